@@ -1,0 +1,336 @@
+//! Messages, and lists of parts.
+
+use std::cell::RefCell;
+use std::ffi::c_void;
+use std::ptr;
+
+use super::ffi::{self, UserData, borrow, borrow_mut, handle, output};
+use super::result::{fmq_result, guard, guard_or};
+use super::transport::fmq_transport;
+use crate::error::{Result, bail, error};
+use crate::message::{self, Message, Payload};
+use crate::os::Deadline;
+use crate::os::fork::Lineage;
+
+/// A handle on some bytes. Sending empties it and receiving fills it, so one handle can serve many messages.
+///
+/// A message may outlive its transport and its region. One thread at a time may use it.
+pub struct fmq_message;
+handle!(fmq_message, Message, "the message");
+
+/// A list that owns the parts of a received multipart message. One thread at a time may use it.
+pub struct fmq_parts;
+handle!(fmq_parts, Parts, "the list of parts");
+
+/// Frees a buffer that was given to `fmq_message_wrap`. It runs once, on any thread, and must not wait on libfmq.
+pub type fmq_free_fn = Option<unsafe extern "C" fn(data: *mut c_void, hint: *mut c_void)>;
+
+/// Handles that a thread keeps for its next messages, which spares each message a trip to the allocator.
+const SPARE_HANDLES: usize = 1024;
+
+thread_local! {
+    #[expect(clippy::vec_box, reason = "the boxes are what is kept")]
+    static SPARE: RefCell<Vec<Box<Message>>> = const { RefCell::new(Vec::new()) };
+}
+
+#[inline(always)]
+pub(super) fn new_handle(message: Message) -> *mut fmq_message {
+    match SPARE.try_with(|spare| spare.borrow_mut().pop()) {
+        Ok(Some(mut handle)) => {
+            // A spare handle is empty, so there is nothing to drop.
+            std::mem::forget(std::mem::replace(&mut *handle, message));
+            ffi::from_box(handle)
+        }
+        _ => ffi::from_box(Box::new(message)),
+    }
+}
+
+/// Each pointer is a handle that the list owns.
+#[derive(Default)]
+pub struct Parts(Vec<*mut fmq_message>);
+
+impl Parts {
+    pub(super) fn push(&mut self, part: Message) {
+        self.0.push(new_handle(part));
+    }
+
+    pub(super) fn handles(&self) -> &[*mut fmq_message] {
+        &self.0
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.0.drain(..).for_each(|handle| unsafe { fmq_message_free(handle) });
+    }
+}
+
+impl Drop for Parts {
+    fn drop(&mut self) {
+        self.clear();
+    }
+}
+
+/// Makes an empty message, to receive into or to send as an empty part. Free it with `fmq_message_free`.
+///
+/// Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_message_new_empty(out: *mut *mut fmq_message) -> fmq_result {
+    guard(|| {
+        unsafe { output(out) }?.write(new_handle(Message::default()));
+        Ok(())
+    })
+}
+
+/// Makes a message of `size` uninitialised bytes. Free it with `fmq_message_free`, even after it was sent.
+///
+/// In a full shmem segment, this waits while queues or other processes hold the memory. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_message_new(
+    transport: *const fmq_transport,
+    size: usize,
+    out: *mut *mut fmq_message,
+) -> fmq_result {
+    guard(|| {
+        let (transport, out) = unsafe { (borrow(transport)?, output(out)?) };
+        out.write(new_handle(Message::new(transport.allocate(size, 0, Deadline::Never)?)));
+        Ok(())
+    })
+}
+
+/// Like `fmq_message_new`, and fills the message with a copy of `data`, which stays the caller's. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_message_new_from(
+    transport: *const fmq_transport,
+    data: *const c_void,
+    size: usize,
+    out: *mut *mut fmq_message,
+) -> fmq_result {
+    guard(|| {
+        let (transport, bytes, out) =
+            unsafe { (borrow(transport)?, ffi::slice(data.cast(), size, "data")?, output(out)?) };
+        out.write(new_handle(Message::new(transport.copy_of(bytes, 0, Deadline::Never)?)));
+        Ok(())
+    })
+}
+
+/// Releases what the message held, and gives it `size` uninitialised bytes. On failure it is left empty.
+///
+/// `alignment` is a power of two, or 0 for none. Later receives into the message keep to it, so a size of 0 prepares
+/// an aligned receive. A wait for memory ends after `timeout_ms`, unless that is negative. Threads: the message's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_message_allocate(
+    message: *mut fmq_message,
+    transport: *const fmq_transport,
+    size: usize,
+    alignment: usize,
+    timeout_ms: i32,
+) -> fmq_result {
+    guard(|| {
+        let (message, transport) = unsafe { (borrow_mut(message)?, borrow(transport)?) };
+        *message = Message::default();
+        message.payload = transport.allocate(size, alignment, Deadline::after_ms(timeout_ms))?;
+        message.alignment = alignment as u32;
+        Ok(())
+    })
+}
+
+struct HostBuffer {
+    data: UserData,
+    hint: UserData,
+    free: fmq_free_fn,
+    lineage: Lineage,
+}
+
+impl Drop for HostBuffer {
+    fn drop(&mut self) {
+        if let Some(free) = self.free.filter(|_| !self.lineage.is_inherited()) {
+            unsafe { free(self.data.get(), self.hint.get()) };
+        }
+    }
+}
+
+/// Releases what the message held, and puts it over the caller's buffer.
+///
+/// The library owns the buffer until it calls `free_fn(data, hint)`. With a null `free_fn` the buffer is static, and
+/// must outlive every use. zeromq sends the buffer itself; shmem copies it and frees it before this returns. After
+/// `FMQ_ERROR_INVALID` the buffer is still the caller's; after any other failure it has been freed.
+///
+/// Threads: the message's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_message_wrap(
+    message: *mut fmq_message,
+    transport: *const fmq_transport,
+    data: *mut c_void,
+    size: usize,
+    free_fn: fmq_free_fn,
+    hint: *mut c_void,
+) -> fmq_result {
+    guard(|| {
+        let (message, transport) = unsafe { (borrow_mut(message)?, borrow(transport)?) };
+        unsafe { ffi::slice(data.cast::<u8>(), size, "data") }?;
+        let buffer = HostBuffer {
+            data: UserData::new(data),
+            hint: UserData::new(hint),
+            free: free_fn,
+            lineage: Lineage::current(),
+        };
+        let mut payload = unsafe { message::foreign(data.cast(), size, buffer) };
+        message::check_layout(size, 0)?;
+        transport.import(&mut payload, Deadline::Never)?;
+        *message = Message::new(payload);
+        Ok(())
+    })
+}
+
+/// Releases what `message` held, and makes it share the bytes of `source`. This is FairMQ's `Copy()`.
+///
+/// Shared bytes must not be changed: see `fmq_message_make_writable`. Threads: the message's; several may share from
+/// one source at once.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_message_share(message: *mut fmq_message, source: *const fmq_message) -> fmq_result {
+    guard(|| {
+        let source = unsafe { borrow(source) }?;
+        let copy = Message { payload: source.payload.share()?, alignment: source.alignment, more: false };
+        *unsafe { borrow_mut(message) }? = copy;
+        Ok(())
+    })
+}
+
+/// Releases what `message` held, and moves the contents of `source` into it. `source` is left empty.
+///
+/// This is how a callback keeps a message that it was lent. Threads: both messages'.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_message_move(message: *mut fmq_message, source: *mut fmq_message) -> fmq_result {
+    guard(|| {
+        unsafe { borrow(message) }?;
+        let contents = std::mem::take(unsafe { borrow_mut(source) }?);
+        *unsafe { borrow_mut(message) }? = contents;
+        Ok(())
+    })
+}
+
+/// If the bytes are shared, replaces them with a copy of the message's own, made by `transport`.
+///
+/// Threads: the message's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_message_make_writable(
+    message: *mut fmq_message,
+    transport: *const fmq_transport,
+) -> fmq_result {
+    guard(|| unsafe { borrow(transport)?.make_writable(borrow_mut(message)?) })
+}
+
+/// Cuts the message down to its first `size` bytes. Messages that share them keep their size. Threads: the message's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_message_shrink(message: *mut fmq_message, size: usize) -> fmq_result {
+    guard(|| unsafe { borrow_mut(message) }?.payload.shrink(size))
+}
+
+/// Releases what the message held, and leaves it empty. Threads: the message's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_message_clear(message: *mut fmq_message) -> fmq_result {
+    guard(|| unsafe { borrow_mut(message) }.map(|message| *message = Message::default()))
+}
+
+/// The bytes, which stay valid until the message is sent, refilled or freed. Null if it is empty or null.
+///
+/// Threads: the message's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_message_data(message: *const fmq_message) -> *mut c_void {
+    guard_or(ptr::null_mut(), || Ok(unsafe { borrow(message) }?.payload.data().cast()))
+}
+
+/// The size in bytes, or 0 for null. Threads: the message's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_message_size(message: *const fmq_message) -> usize {
+    guard_or(0, || Ok(unsafe { borrow(message) }?.payload.size()))
+}
+
+/// Whether the part that was last received into the message has further parts after it. Threads: the message's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_message_has_more(message: *const fmq_message) -> bool {
+    guard_or(false, || Ok(unsafe { borrow(message) }?.more))
+}
+
+/// How many messages refer to these bytes, in queues and other processes too. Above 1, the bytes are shared.
+///
+/// Returns 0 for null. Threads: the message's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_message_reference_count(message: *const fmq_message) -> usize {
+    guard_or(0, || Ok(unsafe { borrow(message) }?.payload.reference_count()))
+}
+
+/// Releases what the message held, and frees the handle. Null is allowed. Threads: the message's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_message_free(message: *mut fmq_message) {
+    guard(|| {
+        let Some(mut handle) = (unsafe { ffi::into_box(message) }) else { return Ok(()) };
+        handle.payload = Payload::EMPTY;
+        let _ = SPARE.try_with(|spare| {
+            let mut spare = spare.borrow_mut();
+            if spare.len() < SPARE_HANDLES {
+                spare.push(handle);
+            }
+        });
+        Ok(())
+    });
+}
+
+/// Runs `send` on the contents of the handles, side by side, and puts back whatever it leaves.
+pub(super) unsafe fn with_gathered<T>(
+    handles: &[*mut fmq_message],
+    send: impl FnOnce(&mut [Message]) -> Result<T>,
+) -> Result<T> {
+    /// No message has this alignment, so it marks one that was gathered already.
+    const GATHERED: u32 = u32::MAX;
+    thread_local!(static SCRATCH: std::cell::Cell<Vec<Message>> = const { std::cell::Cell::new(Vec::new()) });
+    let mut parts = SCRATCH.try_with(std::cell::Cell::take).unwrap_or_default();
+    let gathered = handles.iter().enumerate().try_for_each(|(index, &handle)| {
+        let part = unsafe { borrow_mut(handle) }.map_err(|_| error!(Invalid, "part {index} is null"))?;
+        if part.alignment == GATHERED {
+            bail!(Invalid, "part {index} is the same message as an earlier part; share it with fmq_message_share");
+        }
+        parts.push(std::mem::replace(part, Message { alignment: GATHERED, ..Message::default() }));
+        Ok(())
+    });
+    let outcome = gathered.and_then(|()| send(&mut parts));
+    for (part, &handle) in parts.drain(..).zip(handles) {
+        *unsafe { borrow_mut(handle) }? = part;
+    }
+    let _ = SCRATCH.try_with(|scratch| scratch.set(parts));
+    outcome
+}
+
+/// Makes an empty list. Free it with `fmq_parts_free`. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_parts_new(out: *mut *mut fmq_parts) -> fmq_result {
+    guard(|| {
+        unsafe { output(out) }?.write(ffi::from_box(Box::default()));
+        Ok(())
+    })
+}
+
+/// The number of parts, or 0 for null. Threads: the list's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_parts_count(parts: *const fmq_parts) -> usize {
+    guard_or(0, || Ok(unsafe { borrow(parts) }?.0.len()))
+}
+
+/// The parts as an array, fit for `fmq_channel_send_parts`, or null for null.
+///
+/// The array and its messages stay the list's, until it is refilled, cleared or freed. Threads: the list's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_parts_messages(parts: *const fmq_parts) -> *const *mut fmq_message {
+    guard_or(ptr::null(), || Ok(unsafe { borrow(parts) }?.handles().as_ptr()))
+}
+
+/// Frees the parts, and leaves the list empty. Threads: the list's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_parts_clear(parts: *mut fmq_parts) -> fmq_result {
+    guard(|| unsafe { borrow_mut(parts) }.map(Parts::clear))
+}
+
+/// Frees the list and its parts. Null is allowed. Threads: the list's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_parts_free(parts: *mut fmq_parts) {
+    ffi::release(unsafe { ffi::into_box(parts) });
+}

@@ -1,0 +1,63 @@
+//! How long closing channels wait for their queues.
+
+use std::time::{Duration, Instant};
+
+use super::{Channel, Open};
+use crate::logging::log;
+use crate::os::Deadline;
+use crate::transport::Backlog;
+
+const FIRST_NOTICE: Duration = Duration::from_secs(1);
+const NOTICE_INTERVAL: Duration = Duration::from_secs(10);
+const LONGEST_NAP: Duration = Duration::from_millis(5);
+
+struct Closing<'a> {
+    channel: &'a Channel,
+    open: Open,
+    /// Set while there is no reason to wait for longer than the linger.
+    give_up: Option<Deadline>,
+    next_notice: Instant,
+}
+
+/// Closes channels side by side, so that their waits do not add up and none waits on another.
+pub fn close_all<'a>(channels: impl IntoIterator<Item = &'a Channel>) {
+    let next_notice = Instant::now() + FIRST_NOTICE;
+    let mut closing: Vec<_> = channels
+        .into_iter()
+        .filter_map(|channel| Some(Closing { channel, open: channel.take_open()?, give_up: None, next_notice }))
+        .collect();
+    let mut nap = Duration::from_micros(50);
+    loop {
+        closing.retain_mut(Closing::must_wait);
+        if closing.is_empty() {
+            return;
+        }
+        std::thread::sleep(nap);
+        nap = (nap * 2).min(LONGEST_NAP);
+    }
+}
+
+impl Closing<'_> {
+    fn must_wait(&mut self) -> bool {
+        let Open { socket, config, transport, .. } = &mut self.open;
+        let backlog = socket.backlog();
+        if backlog == Backlog::None {
+            return false;
+        }
+        let in_a_hurry = transport.hurry().is_raised();
+        let waits_for_peer = backlog == Backlog::Draining
+            && config.linger_ms.is_none()
+            && !in_a_hurry
+            && !self.channel.socket_type.is_publisher();
+        if waits_for_peer {
+            self.give_up = None;
+        } else if self.give_up.get_or_insert_with(|| Deadline::after_ms(config.linger_ms())).has_passed() {
+            return false;
+        }
+        if Instant::now() >= self.next_notice {
+            self.next_notice += NOTICE_INTERVAL;
+            log!(Info, "{}: closing waits until a peer has taken the queued messages", self.channel.label);
+        }
+        true
+    }
+}

@@ -1,0 +1,185 @@
+//! The properties of one sub-channel, under FairMQ's names.
+
+use crate::error::{Result, bail};
+use crate::text::{closest, named_enum, parse_bool, parse_bytes, parse_whole};
+use crate::transport::{Buffers, SocketType, TransportKind};
+
+const UNSPECIFIED: &str = "unspecified";
+const DEFAULT_LINGER_MS: i32 = 500;
+
+named_enum! {
+    pub enum Method as "method" {
+        Bind = "bind",
+        Connect = "connect",
+    }
+}
+
+named_enum! {
+    pub enum Key as "channel property" {
+        Type = "type",
+        Method = "method",
+        Address = "address",
+        Transport = "transport",
+        SndBufSize = "sndBufSize",
+        RcvBufSize = "rcvBufSize",
+        SndKernelSize = "sndKernelSize",
+        RcvKernelSize = "rcvKernelSize",
+        SndTimeoutMs = "sndTimeoutMs",
+        RcvTimeoutMs = "rcvTimeoutMs",
+        Linger = "linger",
+        RateLogging = "rateLogging",
+        PortRangeMin = "portRangeMin",
+        PortRangeMax = "portRangeMax",
+        AutoBind = "autoBind",
+    }
+}
+
+impl Key {
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::NAMED.iter().map(|&(_, key)| key)
+    }
+
+    /// The key that a misspelt one was probably meant to be.
+    pub fn closest(typed: &str) -> Option<&'static str> {
+        closest(typed, Self::all().map(Self::name))
+    }
+}
+
+/// A property's value, in the type that FairMQ gives it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Setting {
+    Text(String),
+    Int(i32),
+    Bool(bool),
+}
+
+impl std::fmt::Display for Setting {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Text(text) => text.fmt(formatter),
+            Self::Int(number) => number.fmt(formatter),
+            Self::Bool(flag) => flag.fmt(formatter),
+        }
+    }
+}
+
+/// `None` means that a value was not given, which for some properties differs from giving the default.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ChannelConfig {
+    pub socket_type: Option<SocketType>,
+    pub method: Option<Method>,
+    /// Endpoints with commas between them. Each may start with `@` (bind), or `+` or `>` (connect).
+    pub address: Option<String>,
+    pub transport: Option<TransportKind>,
+    pub buffers: Buffers,
+    pub send_timeout_ms: i32,
+    pub receive_timeout_ms: i32,
+    pub linger_ms: Option<i32>,
+    /// Seconds between rate lines, or 0 for none.
+    pub rate_logging: u32,
+    pub port_range: (u16, u16),
+    pub auto_bind: Option<bool>,
+    /// Something passes the bound address on to the peers, so a busy port may move.
+    pub address_is_published: bool,
+}
+
+impl Default for ChannelConfig {
+    fn default() -> Self {
+        Self {
+            socket_type: None,
+            method: None,
+            address: None,
+            transport: None,
+            buffers: Buffers { send_queue: 1000, receive_queue: 1000, send_kernel: 0, receive_kernel: 0 },
+            send_timeout_ms: -1,
+            receive_timeout_ms: -1,
+            linger_ms: None,
+            rate_logging: 1,
+            port_range: (22000, 23000),
+            auto_bind: None,
+            address_is_published: false,
+        }
+    }
+}
+
+impl ChannelConfig {
+    pub fn set(&mut self, key: Key, text: &str) -> Result<()> {
+        self.parse(key, text.trim()).map_err(|cause| cause.at(key))
+    }
+
+    fn parse(&mut self, key: Key, text: &str) -> Result<()> {
+        let given = |placeholder: &str| (!text.is_empty() && !text.eq_ignore_ascii_case(placeholder)).then_some(text);
+        let count = || parse_whole(text, 0..=i32::MAX as u32);
+        let bytes = || parse_whole(&parse_bytes(text)?.to_string(), 0..=i32::MAX as u32);
+        let milliseconds = || parse_whole(text, -1..=i32::MAX);
+        let port = || parse_whole(text, 1..=u16::MAX);
+        match key {
+            Key::Type => self.socket_type = given(UNSPECIFIED).map(str::parse).transpose()?,
+            Key::Method => self.method = given(UNSPECIFIED).map(str::parse).transpose()?,
+            Key::Address => self.address = given(UNSPECIFIED).map(String::from),
+            Key::Transport => self.transport = given("default").map(str::parse).transpose()?,
+            Key::SndBufSize => self.buffers.send_queue = count()?,
+            Key::RcvBufSize => self.buffers.receive_queue = count()?,
+            Key::SndKernelSize => self.buffers.send_kernel = bytes()?,
+            Key::RcvKernelSize => self.buffers.receive_kernel = bytes()?,
+            Key::SndTimeoutMs => self.send_timeout_ms = milliseconds()?,
+            Key::RcvTimeoutMs => self.receive_timeout_ms = milliseconds()?,
+            Key::Linger => self.linger_ms = Some(milliseconds()?),
+            Key::RateLogging => self.rate_logging = count()?,
+            Key::PortRangeMin => self.port_range.0 = port()?,
+            Key::PortRangeMax => self.port_range.1 = port()?,
+            Key::AutoBind => self.auto_bind = Some(parse_bool(text)?),
+        }
+        Ok(())
+    }
+
+    /// The value in force, given or not.
+    pub fn get(&self, key: Key) -> Setting {
+        let text = |value: Option<&str>, placeholder: &str| Setting::Text(value.unwrap_or(placeholder).into());
+        match key {
+            Key::Type => text(self.socket_type.map(SocketType::name), UNSPECIFIED),
+            Key::Method => text(self.method.map(Method::name), UNSPECIFIED),
+            Key::Address => text(self.address.as_deref(), UNSPECIFIED),
+            Key::Transport => text(self.transport.map(TransportKind::name), "default"),
+            Key::SndBufSize => Setting::Int(self.buffers.send_queue as i32),
+            Key::RcvBufSize => Setting::Int(self.buffers.receive_queue as i32),
+            Key::SndKernelSize => Setting::Int(self.buffers.send_kernel as i32),
+            Key::RcvKernelSize => Setting::Int(self.buffers.receive_kernel as i32),
+            Key::SndTimeoutMs => Setting::Int(self.send_timeout_ms),
+            Key::RcvTimeoutMs => Setting::Int(self.receive_timeout_ms),
+            Key::Linger => Setting::Int(self.linger_ms()),
+            Key::RateLogging => Setting::Int(self.rate_logging as i32),
+            Key::PortRangeMin => Setting::Int(self.port_range.0.into()),
+            Key::PortRangeMax => Setting::Int(self.port_range.1.into()),
+            Key::AutoBind => Setting::Bool(self.auto_bind.unwrap_or(true)),
+        }
+    }
+
+    pub fn linger_ms(&self) -> i32 {
+        self.linger_ms.unwrap_or(DEFAULT_LINGER_MS)
+    }
+
+    /// Refuses a configuration that can never work. A missing address is allowed, since it may come later.
+    pub fn validate(&self) -> Result<()> {
+        if self.socket_type.is_none() {
+            bail!(Config, "no type is given; add one, such as type=push");
+        }
+        if self.method.is_none() && self.address.is_none() {
+            bail!(Config, "no method is given; add method=bind or method=connect");
+        }
+        if let (low, high) = self.port_range
+            && low > high
+        {
+            bail!(Config, "portRangeMin {low} is above portRangeMax {high}");
+        }
+        self.address.as_deref().map_or(Ok(()), |list| super::endpoint::parse_list(list, self.method).map(drop))
+    }
+}
+
+/// Refuses a name that cannot be part of a property key.
+pub fn check_name(name: &str) -> Result<()> {
+    match name.chars().find(|&letter| !letter.is_ascii_alphanumeric() && !"-_[]#".contains(letter)) {
+        Some(letter) => bail!(Config, "channel name {name:?} holds {letter:?}; use letters, digits and - _ [ ] #"),
+        None => Ok(()),
+    }
+}

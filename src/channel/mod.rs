@@ -1,0 +1,235 @@
+//! Channels: one socket with its configuration and counters. A sub-channel of a device is one [`Channel`].
+//!
+//! One thread at a time may use a channel. Its names, counters and peer count can be read from any thread.
+
+mod closing;
+mod config;
+mod counters;
+mod endpoint;
+mod exclusive;
+mod poller;
+mod transfer;
+mod wait;
+
+use std::os::fd::{AsRawFd, RawFd};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+pub use closing::close_all;
+pub use config::{ChannelConfig, Key, Method, Setting, check_name};
+pub use counters::{Counter, Counters, RateMeter};
+pub use poller::Poller;
+pub use transfer::Timeout;
+
+use self::exclusive::Exclusive;
+use self::wait::Waiter;
+use crate::error::{Error, Result, bail, error};
+use crate::logging::log;
+use crate::message::Message;
+use crate::os::fork::Lineage;
+use crate::transport::{Events, PeerCount, Socket, SocketSpec, SocketType, Transport};
+
+pub struct Channel {
+    open: Exclusive<Option<Open>>,
+    counters: Counters,
+    lineage: Lineage,
+    name: String,
+    label: String,
+    identity: String,
+    socket_type: SocketType,
+    peer_count: PeerCount,
+    transport: Weak<Transport>,
+}
+
+struct Open {
+    socket: Box<dyn Socket>,
+    transport: Arc<Transport>,
+    config: ChannelConfig,
+    waiter: Waiter,
+    /// A received part that could not be aligned for want of memory.
+    held_back: Option<Message>,
+    /// The descriptor was handed to an outside event loop.
+    is_watched: bool,
+    /// The endpoints so far, as they were really bound or connected.
+    attached: Vec<String>,
+}
+
+impl Open {
+    fn held_events(&self) -> Events {
+        if self.held_back.is_some() { Events::INPUT } else { Events::empty() }
+    }
+}
+
+impl Channel {
+    /// Opens the socket, without binding or connecting it.
+    pub fn new(transport: &Arc<Transport>, name: &str, mut config: ChannelConfig) -> Result<Arc<Self>> {
+        let id = transport.id();
+        let label = if id.is_empty() { name.to_owned() } else { format!("{id}: {name}") };
+        let socket_type = config.socket_type.ok_or_else(|| error!(Config, "{label}: no type is given"))?;
+        let identity = format!("{id}.{name}.{socket_type}");
+        let spec =
+            SocketSpec { socket_type, identity: identity.clone(), label: label.clone(), buffers: config.buffers };
+        let socket = transport.open_socket(spec).map_err(|cause| cause.at(&label))?;
+        config.transport = Some(transport.kind());
+        Ok(Arc::new(Self {
+            peer_count: socket.peer_count(),
+            open: Exclusive::new(Some(Open {
+                socket,
+                transport: transport.clone(),
+                config,
+                waiter: Waiter::default(),
+                held_back: None,
+                is_watched: false,
+                attached: Vec::new(),
+            })),
+            counters: Counters::default(),
+            transport: Arc::downgrade(transport),
+            lineage: transport.lineage(),
+            name: name.into(),
+            label,
+            identity,
+            socket_type,
+        }))
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// `id.name.type`, which routers see.
+    pub fn identity(&self) -> &str {
+        &self.identity
+    }
+
+    pub fn counters(&self) -> &Counters {
+        &self.counters
+    }
+
+    pub fn peer_count(&self) -> usize {
+        if self.lineage.is_inherited() { 0 } else { (self.peer_count)() }
+    }
+
+    /// Weak, so that a closed channel does not keep its session alive.
+    pub fn transport(&self) -> &Weak<Transport> {
+        &self.transport
+    }
+
+    pub fn config(&self) -> Result<ChannelConfig> {
+        self.with_open(|open| Ok(open.config.clone()))
+    }
+
+    /// Changes a property. Buffer sizes apply to links made from now on.
+    pub fn set(&self, key: Key, value: &str) -> Result<()> {
+        self.with_open(|open| {
+            if matches!(key, Key::Type | Key::Transport | Key::Address) {
+                bail!(State, "the {key} of an open channel cannot be set");
+            }
+            open.config.set(key, value)?;
+            open.socket.set_buffers(open.config.buffers)
+        })
+    }
+
+    /// Binds or connects to each endpoint of a list, by its prefix or else by `method`.
+    ///
+    /// Returns the channel's new `address`: all its endpoints, with hosts resolved and ports as bound. If a host is
+    /// unknown, the error is `ErrorKind::NotFound` and nothing was attached.
+    pub fn attach(&self, list: &str, method: Option<Method>) -> Result<String> {
+        self.with_open(|open| {
+            let mut endpoints = endpoint::parse_list(list, method)?;
+            for endpoint in &mut endpoints {
+                endpoint.address = endpoint.address.clone().resolve()?;
+            }
+            for mut endpoint in endpoints {
+                match endpoint.method {
+                    Method::Bind => {
+                        endpoint.address = endpoint::bind(&mut *open.socket, endpoint.address, &open.config)?
+                    }
+                    Method::Connect => open.socket.connect(&endpoint.address)?,
+                }
+                log!(
+                    Debug,
+                    "Attached channel {} to {endpoint} ({}) ({})",
+                    self.name,
+                    endpoint.method,
+                    self.socket_type
+                );
+                endpoint.has_prefix |= *open.config.method.get_or_insert(endpoint.method) != endpoint.method;
+                open.attached.push(endpoint.to_string());
+                open.config.address = Some(open.attached.join(","));
+            }
+            Ok(open.attached.join(","))
+        })
+    }
+
+    /// A descriptor for outside event loops. As in ZeroMQ, it signals an edge: see [`Channel::events`].
+    pub fn descriptor(&self) -> Result<RawFd> {
+        self.with_open(|open| {
+            open.is_watched = true;
+            Ok(open.socket.descriptor().as_raw_fd())
+        })
+    }
+
+    /// What would succeed now. The descriptor becomes readable when something else may.
+    pub fn events(&self) -> Result<Events> {
+        self.with_open(|open| {
+            let interest = self.possible_events();
+            let mut ready = open.socket.ready(interest)?;
+            if open.is_watched && ready != interest {
+                ready |= open.socket.arm(interest - ready, false)?;
+            }
+            Ok(ready | open.held_events())
+        })
+    }
+
+    /// Later calls fail. See [`close_all`] for the wait.
+    pub fn close(&self) {
+        close_all([self]);
+    }
+
+    fn possible_events(&self) -> Events {
+        let mut events = Events::empty();
+        events.set(Events::INPUT, self.socket_type.can_receive());
+        events.set(Events::OUTPUT, self.socket_type.can_send());
+        events
+    }
+
+    #[inline(always)]
+    fn with_open<T>(&self, work: impl FnOnce(&mut Open) -> Result<T>) -> Result<T> {
+        let mut entered = self.open.enter();
+        match entered.as_deref_mut() {
+            Some(Some(open)) if !self.lineage.is_inherited() => work(open).map_err(|cause| cause.at(&self.label)),
+            state => Err(self.refusal(state.is_none())),
+        }
+    }
+
+    #[cold]
+    fn refusal(&self, in_use: bool) -> Error {
+        let cause = match self.lineage.check() {
+            Err(inherited) => inherited,
+            Ok(()) if in_use => error!(State, "the channel is in use by another thread; give each thread its own"),
+            Ok(()) => error!(State, "the channel is closed"),
+        };
+        cause.at(&self.label)
+    }
+
+    /// Waits for another thread's call to end. A forked child leaves the socket alone, since it is the parent's.
+    fn take_open(&self) -> Option<Open> {
+        loop {
+            match self.open.enter() {
+                Some(mut open) if self.lineage.is_inherited() => {
+                    std::mem::forget(open.take());
+                    return None;
+                }
+                Some(mut open) => return open.take(),
+                None if self.lineage.is_inherited() => return None,
+                None => std::thread::sleep(Duration::from_millis(1)),
+            }
+        }
+    }
+}
+
+impl Drop for Channel {
+    fn drop(&mut self) {
+        self.close();
+    }
+}

@@ -1,0 +1,193 @@
+//! Sending and receiving, with timeouts and counters, on any transport.
+
+use std::slice;
+
+use rustix::event::{PollFd, PollFlags};
+
+use super::wait::{self, Waitable};
+use super::{Channel, Open};
+use crate::error::{Result, bail};
+use crate::message::{MAX_PARTS, Message};
+use crate::os::{self, Deadline, Latch};
+use crate::transport::{Events, Sent, Socket};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Timeout {
+    /// The channel's `sndTimeoutMs` or `rcvTimeoutMs`.
+    Configured,
+    /// Negative means no limit.
+    Ms(i32),
+}
+
+impl Timeout {
+    fn deadline(self, configured: i32) -> Deadline {
+        Deadline::after_ms(if let Self::Ms(given) = self { given } else { configured })
+    }
+}
+
+impl Channel {
+    /// Sends the parts as one message, and returns their size. They are emptied on success, and kept otherwise.
+    #[inline(always)]
+    pub fn send(&self, parts: &mut [Message], timeout: Timeout) -> Result<usize> {
+        self.with_open(|open| {
+            if !self.socket_type.can_send() {
+                bail!(State, "a {} channel cannot send", self.socket_type);
+            }
+            if parts.is_empty() || parts.len() > MAX_PARTS {
+                bail!(Limit, "a message must have 1 to {MAX_PARTS} parts, not {}", parts.len());
+            }
+            let bytes = parts.iter().map(|part| part.payload.size()).sum();
+            match open.socket.try_send(parts)? {
+                Sent::Yes => {}
+                refusal => open.send_slowly(parts, refusal, timeout)?,
+            }
+            self.counters.sent.add(1, bytes);
+            Ok(bytes)
+        })
+    }
+
+    /// Receives one part in place of what the message held, and returns its size.
+    #[inline(always)]
+    pub fn receive(&self, into: &mut Message, timeout: Timeout) -> Result<usize> {
+        self.with_open(|open| {
+            if !self.socket_type.can_receive() {
+                bail!(State, "a {} channel cannot receive", self.socket_type);
+            }
+            if into.alignment != 0 || open.held_back.is_some() {
+                open.receive_aligned(into, timeout)?;
+            } else if !open.socket.try_receive(into)? {
+                open.receive_slowly(into, timeout)?;
+            }
+            self.counters.received.add(u64::from(!into.more), into.payload.size());
+            Ok(into.payload.size())
+        })
+    }
+
+    /// Hands over each part of one message, or of what remains of one, and returns their size.
+    #[inline]
+    pub fn receive_parts(&self, timeout: Timeout, mut keep: impl FnMut(Message)) -> Result<usize> {
+        let mut bytes = 0;
+        loop {
+            let mut part = Message::default();
+            bytes += self.receive(&mut part, timeout)?;
+            let more = part.more;
+            keep(part);
+            if !more {
+                return Ok(bytes);
+            }
+        }
+    }
+
+    /// Sends separate messages until one would have to wait, and returns how many went. Only the first may wait.
+    pub fn send_many(&self, messages: &mut [Message], timeout: Timeout) -> Result<usize> {
+        let Some((first, rest)) = messages.split_first_mut() else { return Ok(0) };
+        self.send(slice::from_mut(first), timeout)?;
+        // A later failure is left for the next call to report, since the count must reach the caller.
+        let went = |message: &mut Message| self.send(slice::from_mut(message), Timeout::Ms(0)).is_ok();
+        Ok(1 + rest.iter_mut().map(went).take_while(|&went| went).count())
+    }
+
+    /// Receives until it would have to wait, and returns how many messages were filled. Only the first may wait.
+    pub fn receive_many(&self, messages: &mut [Message], timeout: Timeout) -> Result<usize> {
+        let Some((first, rest)) = messages.split_first_mut() else { return Ok(0) };
+        self.receive(first, timeout)?;
+        let came = |message: &mut Message| self.receive(message, Timeout::Ms(0)).is_ok();
+        Ok(1 + rest.iter_mut().map(came).take_while(|&came| came).count())
+    }
+}
+
+impl Open {
+    #[inline(never)]
+    fn send_slowly(&mut self, parts: &mut [Message], mut refusal: Sent, timeout: Timeout) -> Result<()> {
+        let deadline = timeout.deadline(self.config.send_timeout_ms);
+        if refusal == Sent::NeedsImport {
+            for part in parts.iter_mut() {
+                self.transport.import(&mut part.payload, deadline)?;
+            }
+            refusal = self.socket.try_send(parts)?;
+        }
+        if refusal == Sent::Yes {
+            return Ok(());
+        }
+        self.wait(Events::OUTPUT, deadline, |socket| Ok(socket.try_send(parts)? == Sent::Yes))
+    }
+
+    #[inline(never)]
+    fn receive_slowly(&mut self, into: &mut Message, timeout: Timeout) -> Result<()> {
+        // What the message holds may be the very memory that the sender is waiting for.
+        drop(into.payload.take());
+        self.wait(Events::INPUT, timeout.deadline(self.config.receive_timeout_ms), |socket| socket.try_receive(into))
+    }
+
+    #[cold]
+    fn receive_aligned(&mut self, into: &mut Message, timeout: Timeout) -> Result<()> {
+        let deadline = timeout.deadline(self.config.receive_timeout_ms);
+        if let Some(part) = self.held_back.take() {
+            (into.payload, into.more) = (part.payload, part.more);
+        } else if !self.socket.try_receive(into)? {
+            self.receive_slowly(into, timeout)?;
+        }
+        let alignment = into.alignment as usize;
+        if !into.payload.data().addr().is_multiple_of(alignment.max(1)) {
+            match self.transport.copy_of(into.payload.bytes(), alignment, deadline) {
+                Ok(aligned) => into.payload = aligned,
+                Err(cause) => {
+                    self.held_back = Some(Message { payload: into.payload.take(), ..*into });
+                    return Err(cause);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn wait(
+        &mut self,
+        interest: Events,
+        deadline: Deadline,
+        attempt: impl FnMut(&mut dyn Socket) -> Result<bool>,
+    ) -> Result<()> {
+        let interrupt = self.transport.interrupt();
+        let mut transfer = Transfer { socket: &mut *self.socket, interest, interrupt, attempt };
+        let outcome = self.waiter.wait(&mut transfer, deadline);
+        // An outside event loop takes a failed transfer to mean that the descriptor will tell it of a change.
+        if outcome.is_err()
+            && self.is_watched
+            && !transfer.socket.arm(interest, false)?.is_empty()
+            && transfer.attempt()?
+        {
+            return Ok(());
+        }
+        outcome
+    }
+}
+
+struct Transfer<'a, F> {
+    socket: &'a mut dyn Socket,
+    interest: Events,
+    interrupt: &'a Latch,
+    attempt: F,
+}
+
+impl<F: FnMut(&mut dyn Socket) -> Result<bool>> Waitable for Transfer<'_, F> {
+    #[inline]
+    fn attempt(&mut self) -> Result<bool> {
+        (self.attempt)(self.socket)
+    }
+
+    fn is_cheap_to_attempt(&self) -> bool {
+        self.socket.is_cheap_to_poll()
+    }
+
+    fn is_interrupted(&self) -> bool {
+        self.interrupt.is_raised()
+    }
+
+    fn sleep(&mut self, until: Deadline, patient: bool, interruptible: bool) -> Result<()> {
+        let patient = patient && self.interest == Events::OUTPUT;
+        if !self.socket.arm(self.interest, patient)?.is_empty() {
+            return Ok(());
+        }
+        let mut watched = [PollFd::from_borrowed_fd(self.socket.descriptor(), PollFlags::IN), self.interrupt.poll_fd()];
+        os::poll(&mut watched[..1 + usize::from(interruptible)], wait::bounded(until, patient))
+    }
+}

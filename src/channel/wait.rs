@@ -1,0 +1,97 @@
+//! Waiting: a short spin while that pays, then a sleep on descriptors.
+
+use std::time::{Duration, Instant};
+
+use crate::error::{Error, Result};
+use crate::os::Deadline;
+
+/// Spinning this long is cheaper than any system call that could end the wait.
+const BUSY_SPIN: Duration = Duration::from_micros(3);
+/// About what a sleep and a wake-up cost on both sides.
+const YIELDING_SPIN: Duration = Duration::from_micros(60);
+/// A wait that ends within this would have ended within the spin, but for the time it takes to wake up.
+const NEAR_MISS: Duration = Duration::from_micros(150);
+/// The most waits in a row that skip the spin after it has failed.
+const MAX_PENALTY: u32 = 64;
+/// How long a blocked sender holds out for a lot of room before it settles for any.
+const PATIENCE: Duration = Duration::from_millis(1);
+/// A transfer that starts after an interrupt, as in `PostRun`, still gets this long. FairMQ gives it the same.
+const GRACE: Duration = Duration::from_millis(100);
+
+/// Something to wait for.
+pub trait Waitable {
+    /// Tries to finish, and says whether it has.
+    fn attempt(&mut self) -> Result<bool>;
+    fn is_cheap_to_attempt(&self) -> bool;
+    fn is_interrupted(&self) -> bool;
+    /// Sleeps unless an attempt may succeed now. An interrupt ends the sleep if `interruptible`.
+    fn sleep(&mut self, until: Deadline, patient: bool, interruptible: bool) -> Result<()>;
+}
+
+/// Remembers whether spinning has paid lately.
+#[derive(Default)]
+pub struct Waiter {
+    spins_to_skip: u32,
+    penalty: u32,
+}
+
+impl Waiter {
+    /// Call it after a first attempt has failed.
+    pub fn wait(&mut self, target: &mut impl Waitable, deadline: Deadline) -> Result<()> {
+        let start = Instant::now();
+        let in_grace = target.is_interrupted();
+        let deadline = if in_grace { deadline.min(Deadline::At(start + GRACE)) } else { deadline };
+        let spins = target.is_cheap_to_attempt() && Deadline::At(start) < deadline;
+        if spins && self.spin(target, start)? {
+            return Ok(());
+        }
+        let patience = Deadline::At(start + PATIENCE);
+        loop {
+            let expired = deadline.has_passed();
+            if (expired || !in_grace) && target.is_interrupted() {
+                return Err(Error::INTERRUPTED);
+            }
+            if expired {
+                return Err(Error::TIMEOUT);
+            }
+            let patient = !patience.has_passed();
+            target.sleep(deadline, patient, !in_grace)?;
+            if target.attempt()? {
+                if start.elapsed() < NEAR_MISS {
+                    self.spins_to_skip /= 2;
+                }
+                return Ok(());
+            }
+        }
+    }
+
+    fn spin(&mut self, target: &mut impl Waitable, start: Instant) -> Result<bool> {
+        if self.spins_to_skip > 0 {
+            self.spins_to_skip -= 1;
+            return Ok(false);
+        }
+        let mut spent = Duration::ZERO;
+        while spent < YIELDING_SPIN {
+            if spent > BUSY_SPIN {
+                // The peer may be waiting for this very core.
+                std::thread::yield_now();
+            }
+            for _ in 0..if spent > BUSY_SPIN { 1 } else { 16 } {
+                if target.attempt()? {
+                    self.penalty /= 2;
+                    return Ok(true);
+                }
+                std::hint::spin_loop();
+            }
+            spent = start.elapsed();
+        }
+        self.penalty = (self.penalty * 2 + 1).min(MAX_PENALTY);
+        self.spins_to_skip = self.penalty - 1;
+        Ok(false)
+    }
+}
+
+/// The end of a sleep that has armed its sockets for output: see `Socket::arm`.
+pub fn bounded(until: Deadline, patient: bool) -> Deadline {
+    if patient { until.min(Deadline::after(PATIENCE)) } else { until }
+}

@@ -1,0 +1,17 @@
+//! FairMQ's messaging, on crash-safe shared memory and on ZeroMQ.
+//!
+//! The product is the C ABI in [`capi`]. Each module imports only from the groups above it.
+
+pub mod error;
+pub mod logging;
+pub mod os;
+pub mod text;
+
+pub mod message;
+pub mod region;
+
+pub mod transport;
+
+pub mod channel;
+
+pub mod capi;

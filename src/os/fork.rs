@@ -1,0 +1,104 @@
+//! What a forked child may do with what it inherits: nothing.
+//!
+//! Handles remember their [`Lineage`] and are inert in a child. A [`Private`] descriptor is closed there, so that a
+//! child never keeps its dead parent's lock or address alive.
+
+use std::cell::RefCell;
+use std::collections::BTreeSet;
+use std::mem::ManuallyDrop;
+use std::ops::Deref;
+use std::os::fd::{AsRawFd, RawFd};
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Mutex, MutexGuard, Once};
+
+use super::lock;
+use crate::error::{Result, bail};
+
+static FORKS: AtomicU32 = AtomicU32::new(0);
+static PRIVATE: Mutex<BTreeSet<RawFd>> = Mutex::new(BTreeSet::new());
+
+thread_local! {
+    static HELD_ACROSS_FORK: RefCell<Option<MutexGuard<'static, BTreeSet<RawFd>>>> = const { RefCell::new(None) };
+}
+
+/// The process that something was made in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Lineage(u32);
+
+impl Lineage {
+    pub fn current() -> Self {
+        static WATCHING: Once = Once::new();
+        // SAFETY: the three handlers are plain functions that live as long as the library.
+        WATCHING.call_once(|| unsafe {
+            libc::pthread_atfork(Some(before_fork), Some(in_parent), Some(in_child));
+        });
+        Self(FORKS.load(Ordering::Relaxed))
+    }
+
+    #[inline(always)]
+    pub fn is_inherited(self) -> bool {
+        self.0 != FORKS.load(Ordering::Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn check(self) -> Result<()> {
+        if self.is_inherited() {
+            bail!(State, "this handle was inherited through fork; the child must create a transport of its own");
+        }
+        Ok(())
+    }
+}
+
+extern "C" fn before_fork() {
+    let _ = HELD_ACROSS_FORK.try_with(|held| held.replace(Some(lock(&PRIVATE))));
+}
+
+extern "C" fn in_parent() {
+    let _ = HELD_ACROSS_FORK.try_with(RefCell::take);
+}
+
+extern "C" fn in_child() {
+    FORKS.fetch_add(1, Ordering::Relaxed);
+    if let Ok(Some(mut descriptors)) = HELD_ACROSS_FORK.try_with(RefCell::take) {
+        for descriptor in std::mem::take(&mut *descriptors) {
+            // SAFETY: its `Private` is inherited, and so neither uses nor closes it again.
+            unsafe { libc::close(descriptor) };
+        }
+    }
+}
+
+/// A descriptor that a forked child does not keep.
+pub struct Private<T: AsRawFd> {
+    descriptor: ManuallyDrop<T>,
+    lineage: Lineage,
+}
+
+impl<T: AsRawFd> Private<T> {
+    /// `open` must not block: forks wait for it.
+    pub fn open<E>(open: impl FnOnce() -> Result<T, E>) -> Result<Self, E> {
+        let lineage = Lineage::current();
+        let mut descriptors = lock(&PRIVATE);
+        let descriptor = open()?;
+        descriptors.insert(descriptor.as_raw_fd());
+        Ok(Self { descriptor: ManuallyDrop::new(descriptor), lineage })
+    }
+}
+
+impl<T: AsRawFd> Deref for Private<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.descriptor
+    }
+}
+
+impl<T: AsRawFd> Drop for Private<T> {
+    fn drop(&mut self) {
+        if !self.lineage.is_inherited() {
+            let mut descriptors = lock(&PRIVATE);
+            descriptors.remove(&self.descriptor.as_raw_fd());
+            // SAFETY: dropped once, here.
+            unsafe { ManuallyDrop::drop(&mut self.descriptor) };
+        }
+    }
+}

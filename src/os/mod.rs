@@ -1,0 +1,79 @@
+//! Thin helpers over Linux.
+
+pub mod barrier;
+pub mod fork;
+pub mod futex;
+mod latch;
+mod time;
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+
+pub use latch::Latch;
+pub use time::{Deadline, poll};
+
+use crate::error::{Context, Result};
+
+/// Locks a mutex. A panic is reported where it crosses the C ABI, so poison adds nothing.
+pub fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Starts a thread that takes none of the host's asynchronous signals.
+pub fn spawn<T: Send + 'static>(name: &str, work: impl FnOnce() -> T + Send + 'static) -> Result<JoinHandle<T>> {
+    // SAFETY: a zeroed signal set is valid, and the mask of this thread is restored below.
+    let previous = unsafe {
+        let (mut blocked, mut previous) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigfillset(&mut blocked);
+        for fault in [libc::SIGSEGV, libc::SIGBUS, libc::SIGFPE, libc::SIGILL, libc::SIGABRT] {
+            libc::sigdelset(&mut blocked, fault);
+        }
+        libc::pthread_sigmask(libc::SIG_BLOCK, &blocked, &mut previous);
+        previous
+    };
+    // The host's callbacks run on these threads, and expect the stack of a C thread.
+    let started = thread::Builder::new().name(name.into()).stack_size(8 << 20).spawn(work);
+    // SAFETY: `previous` was filled in above.
+    unsafe { libc::pthread_sigmask(libc::SIG_SETMASK, &previous, std::ptr::null_mut()) };
+    started.context(format_args!("start thread {name}"))
+}
+
+/// Waits for a thread to end, unless the caller is that thread, as in a callback that frees its own source.
+pub fn join<T>(thread: JoinHandle<T>) {
+    if thread.thread().id() != thread::current().id() {
+        // The panic hook has already printed a panic.
+        drop(thread.join());
+    }
+}
+
+/// A number from the kernel, so that it differs between a parent and its forked child.
+pub fn random() -> u64 {
+    let mut value = 0u64;
+    // SAFETY: writes at most the eight bytes of `value`.
+    unsafe { libc::getrandom((&raw mut value).cast(), size_of::<u64>(), 0) };
+    value
+}
+
+/// Starts to move a cache line to this core. Any address is allowed.
+#[inline(always)]
+pub fn prefetch<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch(address.cast(), std::arch::x86_64::_MM_HINT_T0);
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
+/// Like [`prefetch`], for a line that is about to be written.
+#[inline(always)]
+pub fn prefetch_for_write<T>(address: *const T) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch never faults.
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) address, options(nostack, preserves_flags, readonly));
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}

@@ -1,0 +1,46 @@
+//! Deadlines, and sleeping on descriptors until one.
+
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, Timespec};
+use rustix::io::Errno;
+
+use crate::error::{Context, Result};
+
+/// When a wait gives up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Deadline {
+    At(Instant),
+    Never,
+}
+
+impl Deadline {
+    pub fn after(duration: Duration) -> Self {
+        Instant::now().checked_add(duration).map_or(Self::Never, Self::At)
+    }
+
+    /// From a timeout as FairMQ writes it: milliseconds, and no limit if negative.
+    pub fn after_ms(timeout: i32) -> Self {
+        u64::try_from(timeout).map_or(Self::Never, |ms| Self::after(Duration::from_millis(ms)))
+    }
+
+    pub fn remaining(self) -> Option<Duration> {
+        match self {
+            Self::At(end) => Some(end.saturating_duration_since(Instant::now())),
+            Self::Never => None,
+        }
+    }
+
+    pub fn has_passed(self) -> bool {
+        self.remaining() == Some(Duration::ZERO)
+    }
+}
+
+/// Sleeps until a descriptor is ready, the deadline passes or a signal arrives.
+pub fn poll(descriptors: &mut [PollFd<'_>], deadline: Deadline) -> Result<()> {
+    let timeout = deadline.remaining().and_then(|left| Timespec::try_from(left).ok());
+    match rustix::event::poll(descriptors, timeout.as_ref()) {
+        Ok(_) | Err(Errno::INTR) => Ok(()),
+        Err(cause) => Err(cause).context("wait on descriptors"),
+    }
+}

@@ -1,0 +1,89 @@
+//! Values as people type them.
+
+use std::fmt::Display;
+use std::ops::RangeInclusive;
+
+use crate::error::{Result, bail, error};
+
+pub fn parse_bool(text: &str) -> Result<bool> {
+    match text.trim().to_ascii_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Ok(true),
+        "false" | "no" | "off" | "0" => Ok(false),
+        _ => bail!(Config, "{text:?} is neither true nor false"),
+    }
+}
+
+pub fn parse_whole<T: Copy + Display + Into<i128> + TryFrom<i128>>(text: &str, range: RangeInclusive<T>) -> Result<T> {
+    let value: i128 = text.trim().parse().map_err(|_| error!(Config, "{text:?} is not a whole number"))?;
+    match T::try_from(value) {
+        Ok(fitting) if ((*range.start()).into()..=(*range.end()).into()).contains(&value) => Ok(fitting),
+        _ => bail!(Config, "{value} is outside the range {} to {}", range.start(), range.end()),
+    }
+}
+
+/// A size in bytes, with an optional unit such as `MB` or `GiB`.
+pub fn parse_bytes(text: &str) -> Result<u64> {
+    parse_size::parse_size(text.trim())
+        .map_err(|_| error!(Config, "{text:?} is not a size in bytes, such as 1000000, 64MB or 2GiB"))
+}
+
+/// Looks a word up without regard to case. The error lists the choices.
+pub fn parse_choice<T: Copy>(what: &str, text: &str, choices: &[(&str, T)]) -> Result<T> {
+    let found = choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(text.trim()));
+    found.map(|&(_, value)| value).ok_or_else(|| {
+        let names: Vec<&str> = choices.iter().map(|&(name, _)| name).collect();
+        error!(Config, "unknown {what} {text:?}; use one of {}", names.join(", "))
+    })
+}
+
+/// The known word that `typed` is most likely a slip for.
+pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let typed = typed.to_ascii_lowercase();
+    let slips_allowed = if typed.len() > 5 { 2 } else { 1 };
+    known
+        .into_iter()
+        .filter(|word| word.len().abs_diff(typed.len()) <= slips_allowed)
+        .map(|word| (strsim::osa_distance(&typed, &word.to_ascii_lowercase()), word))
+        .filter(|&(slips, _)| slips <= slips_allowed)
+        .min()
+        .map(|(_, word)| word)
+}
+
+/// Declares an enum whose values have names, with `FromStr` (any case), `Display`, `name` and `from_index`.
+macro_rules! named_enum {
+    ($(#[$meta:meta])* $visibility:vis enum $type:ident as $what:literal { $($variant:ident = $name:literal,)+ }) => {
+        $(#[$meta])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+        $visibility enum $type {
+            $($variant,)+
+        }
+
+        impl $type {
+            const NAMED: &[(&str, Self)] = &[$(($name, Self::$variant),)+];
+
+            pub fn name(self) -> &'static str {
+                Self::NAMED[self as usize].0
+            }
+
+            pub fn from_index(index: usize) -> Option<Self> {
+                Self::NAMED.get(index).map(|&(_, value)| value)
+            }
+        }
+
+        impl std::str::FromStr for $type {
+            type Err = $crate::error::Error;
+
+            fn from_str(text: &str) -> $crate::error::Result<Self> {
+                $crate::text::parse_choice($what, text, Self::NAMED)
+            }
+        }
+
+        impl std::fmt::Display for $type {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                formatter.write_str(self.name())
+            }
+        }
+    };
+}
+
+pub(crate) use named_enum;

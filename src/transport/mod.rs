@@ -1,0 +1,184 @@
+//! A transport makes messages, regions and sockets. [`Transport`] holds what `shmem` and `zeromq` have in common.
+
+mod address;
+mod options;
+mod socket;
+
+use std::mem::ManuallyDrop;
+use std::sync::{Arc, Mutex};
+
+pub use address::{Address, ip_of};
+pub use options::{TransportOptions, When, WhenFull};
+pub use socket::{Backlog, Buffers, Events, PeerCount, Sent, Socket, SocketSpec, SocketType};
+
+use crate::error::{Result, bail};
+use crate::message::{self, Message, Payload};
+use crate::os::fork::Lineage;
+use crate::os::{Deadline, Latch, lock};
+use crate::region::{Acknowledge, Catalogue, Lender, Region, RegionEvent, RegionInfo, RegionOptions, Subscription};
+use crate::text::named_enum;
+
+named_enum! {
+    pub enum TransportKind as "transport" {
+        Zeromq = "zeromq",
+        Shmem = "shmem",
+    }
+}
+
+/// What ends a wait for memory.
+#[derive(Clone, Copy)]
+pub struct Patience<'a> {
+    pub deadline: Deadline,
+    pub interrupt: &'a Latch,
+}
+
+/// One kind of transport. Its payloads, regions and sockets may all outlive it.
+pub trait Backend: Send + Sync {
+    /// The size is above 0, and the layout has passed `message::check_layout`.
+    fn allocate(&self, size: usize, alignment: usize, patience: &Patience<'_>) -> Result<Payload>;
+    /// Makes a payload one that this transport's sockets can send, by a copy if there is no other way.
+    fn import(&self, payload: &mut Payload, patience: &Patience<'_>) -> Result<()>;
+    fn open_socket(&self, spec: SocketSpec) -> Result<Box<dyn Socket>>;
+    fn create_region(&self, size: usize, options: &RegionOptions) -> Result<Arc<dyn Lender>>;
+    fn catalogue(&self) -> Arc<dyn Catalogue>;
+}
+
+pub struct Transport {
+    kind: TransportKind,
+    id: String,
+    backend: ManuallyDrop<Box<dyn Backend>>,
+    interrupt: Latch,
+    hurry: Latch,
+    subscription: Mutex<Option<Subscription>>,
+    lineage: Lineage,
+}
+
+impl Transport {
+    pub fn new(kind: TransportKind, options: &TransportOptions) -> Result<Arc<Self>> {
+        let (interrupt, hurry) = (Latch::new()?, Latch::new()?);
+        Ok(Arc::new(Self {
+            kind,
+            id: options.id.clone(),
+            backend: ManuallyDrop::new(open_backend(kind, options)?),
+            interrupt,
+            hurry,
+            subscription: Mutex::new(None),
+            lineage: Lineage::current(),
+        }))
+    }
+
+    pub fn kind(&self) -> TransportKind {
+        self.kind
+    }
+
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    #[inline(always)]
+    pub fn lineage(&self) -> Lineage {
+        self.lineage
+    }
+
+    /// While this is raised, waits end with `ErrorKind::Interrupted`.
+    pub fn interrupt(&self) -> &Latch {
+        &self.interrupt
+    }
+
+    /// While this is raised, a closing channel waits for its peers no longer than its linger.
+    pub fn hurry(&self) -> &Latch {
+        &self.hurry
+    }
+
+    #[inline(always)]
+    pub fn allocate(&self, size: usize, alignment: usize, deadline: Deadline) -> Result<Payload> {
+        self.lineage.check()?;
+        message::check_layout(size, alignment)?;
+        if size == 0 {
+            return Ok(Payload::EMPTY);
+        }
+        self.backend.allocate(size, alignment, &Patience { deadline, interrupt: &self.interrupt })
+    }
+
+    pub fn copy_of(&self, bytes: &[u8], alignment: usize, deadline: Deadline) -> Result<Payload> {
+        let mut payload = self.allocate(bytes.len(), alignment, deadline)?;
+        payload.fill(bytes);
+        Ok(payload)
+    }
+
+    /// Gives a message whose bytes are shared a copy of its own.
+    pub fn make_writable(&self, message: &mut Message) -> Result<()> {
+        if message.payload.reference_count() > 1 {
+            message.payload = self.copy_of(message.payload.bytes(), message.alignment as usize, Deadline::Never)?;
+        }
+        Ok(())
+    }
+
+    /// See [`Backend::import`]. A failure leaves the payload as it was.
+    pub fn import(&self, payload: &mut Payload, deadline: Deadline) -> Result<()> {
+        self.lineage.check()?;
+        self.backend.import(payload, &Patience { deadline, interrupt: &self.interrupt })
+    }
+
+    pub fn open_socket(&self, spec: SocketSpec) -> Result<Box<dyn Socket>> {
+        self.lineage.check()?;
+        self.backend.open_socket(spec)
+    }
+
+    pub fn create_region(&self, size: usize, options: &RegionOptions, acknowledge: Acknowledge) -> Result<Region> {
+        self.lineage.check()?;
+        if !(1..=message::MAX_SIZE).contains(&size) {
+            bail!(Invalid, "a region must have 1 to {} bytes, not {size}", message::MAX_SIZE);
+        }
+        Region::new(self.backend.create_region(size, options)?, options, acknowledge)
+    }
+
+    pub fn regions(&self) -> Result<Vec<RegionInfo>> {
+        self.lineage.check()?;
+        self.backend.catalogue().list()
+    }
+
+    /// Replaces any earlier subscription.
+    pub fn subscribe_to_regions(
+        &self,
+        callback: impl FnMut(RegionEvent, Option<&RegionInfo>) + Send + 'static,
+    ) -> Result<()> {
+        self.unsubscribe_from_regions()?;
+        let subscription = Subscription::new(self.backend.catalogue(), callback)?;
+        let replaced = lock(&self.subscription).replace(subscription);
+        drop(replaced);
+        Ok(())
+    }
+
+    pub fn unsubscribe_from_regions(&self) -> Result<()> {
+        self.lineage.check()?;
+        // Dropped outside the lock, which the running callback may ask for.
+        let subscription = lock(&self.subscription).take();
+        drop(subscription);
+        Ok(())
+    }
+
+    pub fn is_subscribed_to_regions(&self) -> bool {
+        !self.lineage.is_inherited() && lock(&self.subscription).is_some()
+    }
+}
+
+impl Drop for Transport {
+    fn drop(&mut self) {
+        if self.unsubscribe_from_regions().is_ok() {
+            // SAFETY: dropped once, here.
+            unsafe { ManuallyDrop::drop(&mut self.backend) };
+        } else {
+            // In a forked child the threads are gone, and the shared state is the parent's.
+            std::mem::forget(std::mem::take(&mut self.subscription));
+        }
+    }
+}
+
+fn open_backend(kind: TransportKind, _options: &TransportOptions) -> Result<Box<dyn Backend>> {
+    match kind {
+        TransportKind::Zeromq => bail!(Config, "this build has no zeromq transport"),
+
+        TransportKind::Shmem => bail!(Config, "this build has no shmem transport"),
+    }
+}

@@ -1,0 +1,60 @@
+//! The settings of a transport.
+
+use std::time::Duration;
+
+#[derive(Clone, Debug)]
+pub struct TransportOptions {
+    /// The device's id, for identities and the log.
+    pub id: String,
+    /// libzmq's I/O threads.
+    pub io_threads: u32,
+    pub session: String,
+    /// Replaces the id that is derived from the session and the user.
+    pub shmid: Option<u64>,
+    pub segment_id: u16,
+    /// `None` takes an existing segment as it is, or creates one of the default size.
+    pub segment_size: Option<u64>,
+    pub lock_segment: When,
+    pub zero_segment: When,
+    /// Leave segments and regions in place after the last process.
+    pub keep_files: bool,
+    pub when_full: WhenFull,
+    /// A random number that the successive transports of one device share, or 0. What one of them left unread is
+    /// never adopted by the next, so that a device that was reset starts with empty queues.
+    pub device_token: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum When {
+    Never,
+    OnCreation,
+    Always,
+}
+
+/// What an allocation does in a full segment.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum WhenFull {
+    /// Wait while queues or other processes hold the memory.
+    WaitForOthers,
+    /// Fail after this long.
+    FailAfter(Duration),
+    WaitForEver,
+}
+
+impl Default for TransportOptions {
+    fn default() -> Self {
+        Self {
+            id: String::new(),
+            io_threads: 1,
+            session: "default".into(),
+            shmid: None,
+            segment_id: 0,
+            segment_size: None,
+            lock_segment: When::Never,
+            zero_segment: When::Never,
+            keep_files: false,
+            when_full: WhenFull::WaitForOthers,
+            device_token: 0,
+        }
+    }
+}

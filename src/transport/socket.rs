@@ -1,0 +1,137 @@
+//! What a channel needs from a transport's socket. Nothing here waits: that is done once, in `channel`.
+
+use std::os::fd::BorrowedFd;
+use std::sync::Arc;
+
+use bitflags::bitflags;
+
+use super::Address;
+use crate::error::Result;
+use crate::message::Message;
+use crate::text::named_enum;
+
+named_enum! {
+    /// ZeroMQ's socket types, with its numbers.
+    pub enum SocketType as "socket type" {
+        Pair = "pair",
+        Pub = "pub",
+        Sub = "sub",
+        Req = "req",
+        Rep = "rep",
+        Dealer = "dealer",
+        Router = "router",
+        Pull = "pull",
+        Push = "push",
+        XPub = "xpub",
+        XSub = "xsub",
+    }
+}
+
+impl SocketType {
+    pub fn matches(self, peer: Self) -> bool {
+        use SocketType::*;
+        let one_way = |a, b| {
+            matches!(
+                (a, b),
+                (Pair, Pair)
+                    | (Push, Pull)
+                    | (Pub | XPub, Sub | XSub)
+                    | (Req | Dealer, Rep | Router)
+                    | (Dealer, Dealer)
+                    | (Router, Router)
+            )
+        };
+        one_way(self, peer) || one_way(peer, self)
+    }
+
+    pub fn can_send(self) -> bool {
+        !matches!(self, Self::Pull | Self::Sub)
+    }
+
+    pub fn can_receive(self) -> bool {
+        !matches!(self, Self::Push | Self::Pub)
+    }
+
+    pub fn is_publisher(self) -> bool {
+        matches!(self, Self::Pub | Self::XPub)
+    }
+}
+
+bitflags! {
+    /// The values are those of `ZMQ_POLLIN` and `ZMQ_POLLOUT`.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub struct Events: u32 {
+        const INPUT = 1;
+        const OUTPUT = 2;
+    }
+}
+
+/// Queue sizes count messages, and 0 is no limit. Kernel sizes count bytes, and 0 is the system's choice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Buffers {
+    pub send_queue: u32,
+    pub receive_queue: u32,
+    pub send_kernel: u32,
+    pub receive_kernel: u32,
+}
+
+#[derive(Clone, Debug)]
+pub struct SocketSpec {
+    pub socket_type: SocketType,
+    /// `id.name.type`, which routers see.
+    pub identity: String,
+    /// `id: name`, which starts the socket's log lines.
+    pub label: String,
+    pub buffers: Buffers,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sent {
+    Yes,
+    /// No peer has room.
+    Blocked,
+    /// A part must first go through `Transport::import`.
+    NeedsImport,
+}
+
+/// What a closing socket would lose.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backlog {
+    None,
+    /// Messages that no peer in another process is there to take.
+    Unclaimed,
+    /// Messages that a connected peer in another process has yet to take.
+    Draining,
+}
+
+/// Counts the connected peers, from any thread, even after the socket has closed.
+pub type PeerCount = Arc<dyn Fn() -> usize + Send + Sync>;
+
+/// Dropping a socket closes it at once, and logs as an error what that loses.
+pub trait Socket: Send {
+    /// Applies to links made from now on.
+    fn set_buffers(&mut self, buffers: Buffers) -> Result<()>;
+    /// The address is resolved and has a port. A busy one gives `ErrorKind::AddressInUse`.
+    fn bind(&mut self, address: &Address) -> Result<()>;
+    /// Returns at once, and keeps trying in the background.
+    fn connect(&mut self, address: &Address) -> Result<()>;
+
+    /// Sends one or more parts as one message. They are all emptied, or else all left as they were.
+    fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent>;
+    /// Sets `payload` and `more` from the next part, if there is one. The rest of a multipart message is always there.
+    fn try_receive(&mut self, into: &mut Message) -> Result<bool>;
+
+    /// Which of `interest` would succeed now.
+    fn ready(&mut self, interest: Events) -> Result<Events>;
+    /// Like `ready`, and makes the descriptor readable when one of the rest may have become ready.
+    ///
+    /// A `patient` caller wakes by itself soon, and need not be woken for a little room in a long queue.
+    fn arm(&mut self, interest: Events, patient: bool) -> Result<Events>;
+    fn descriptor(&self) -> BorrowedFd<'_>;
+    /// Whether `ready` and a failed try make no system call, so that a waiter may spin on them.
+    fn is_cheap_to_poll(&self) -> bool;
+
+    fn peer_count(&self) -> PeerCount;
+    /// Called again and again while the socket closes. From the first call on, input is no longer wanted.
+    fn backlog(&mut self) -> Backlog;
+}
