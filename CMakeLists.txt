@@ -1,0 +1,18 @@
+cmake_minimum_required(VERSION 3.20)
+
+file(STRINGS Cargo.toml version_line REGEX "^version = " LIMIT_COUNT 1)
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(fmq VERSION ${version} LANGUAGES C CXX)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Debug uses cargo's dev profile, and any other its release profile" FORCE)
+endif()
+option(FMQ_BUILD_TESTS "Build the conformance suite and the examples" ON)
+
+include(cmake/Library.cmake)
+include(cmake/Install.cmake)
+
+if(FMQ_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(ctest)
+endif()

@@ -1,0 +1,19 @@
+# Installs the library, its header and its package files. Each finds the others by relative paths, so the tree can move.
+
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/fmq")
+configure_package_config_file(cmake/fmqConfig.cmake.in package/fmqConfig.cmake
+  INSTALL_DESTINATION "${package_dir}"
+  PATH_VARS CMAKE_INSTALL_LIBDIR CMAKE_INSTALL_INCLUDEDIR)
+write_basic_package_version_file(package/fmqConfigVersion.cmake COMPATIBILITY SameMajorVersion)
+
+file(RELATIVE_PATH pkgconfig_to_include "${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
+configure_file(cmake/fmq.pc.in package/fmq.pc @ONLY)
+
+install(FILES "${FMQ_LIBRARY}" "${PROJECT_BINARY_DIR}/lib/libfmq.so" TYPE LIB)
+install(FILES include/fmq.h TYPE INCLUDE)
+install(FILES "${PROJECT_BINARY_DIR}/package/fmqConfig.cmake" "${PROJECT_BINARY_DIR}/package/fmqConfigVersion.cmake"
+  DESTINATION "${package_dir}")
+install(FILES "${PROJECT_BINARY_DIR}/package/fmq.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
