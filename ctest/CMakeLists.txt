@@ -1,0 +1,34 @@
+# The conformance suite. To check an installed library, configure this folder on its own:
+#
+#   cmake -S ctest -B check -DCMAKE_PREFIX_PATH=<prefix> && cmake --build check && ctest --test-dir check
+
+cmake_minimum_required(VERSION 3.20)
+if(NOT TARGET fmq::fmq)
+  project(fmq-conformance C CXX)
+  find_package(fmq REQUIRED)
+  enable_testing()
+endif()
+find_package(Threads REQUIRED)
+
+set(CMAKE_C_STANDARD 11)
+add_compile_options(-Wall -Wextra)
+
+add_library(harness STATIC harness/fixtures.c harness/processes.c harness/runner.c)
+target_include_directories(harness PUBLIC harness)
+target_compile_definitions(harness PUBLIC _GNU_SOURCE
+  "TEST_SOURCE_DIR=\"${CMAKE_CURRENT_SOURCE_DIR}\"" "TEST_BINARY_DIR=\"${CMAKE_CURRENT_BINARY_DIR}\"")
+target_link_libraries(harness PUBLIC fmq::fmq Threads::Threads)
+
+# Each cases/<area>.c becomes a program, which ctest asks for its cases.
+file(GLOB case_files CONFIGURE_DEPENDS cases/*.c)
+set(areas "")
+foreach(file IN LISTS case_files)
+  cmake_path(GET file STEM area)
+  add_executable(test-${area} "${file}")
+  target_link_libraries(test-${area} PRIVATE harness)
+  list(APPEND areas ${area})
+endforeach()
+configure_file(harness/discover.cmake.in discover.cmake @ONLY)
+set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${CMAKE_CURRENT_BINARY_DIR}/discover.cmake")
+
+add_subdirectory(header)

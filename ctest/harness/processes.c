@@ -1,0 +1,59 @@
+// Child processes of a case.
+
+#include "runner.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+pid_t child_start(void (*body)(void *), void *argument) {
+    fflush(NULL);
+    pid_t child = fork();
+    CHECK(child >= 0);
+    if (child > 0)
+        return child;
+
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    body(argument);
+    // Not exit: the leak check would blame the child for what the parent's threads hold.
+    fflush(NULL);
+    _exit(EXIT_SUCCESS);
+}
+
+static void execute(void *arguments) {
+    char *const *argv = arguments;
+    execvp(argv[0], argv);
+    FAIL("cannot run %s: %s", argv[0], strerror(errno));
+}
+
+pid_t child_exec(const char *const argv[]) {
+    return child_start(execute, (void *)argv);
+}
+
+int child_wait(pid_t child) {
+    int status;
+    CHECK_EQ(TEMP_FAILURE_RETRY(waitpid(child, &status, 0)), child);
+    return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+}
+
+void child_join(pid_t child) {
+    CHECK_EQ(child_wait(child), EXIT_SUCCESS);
+}
+
+void child_signal(pid_t child, int signal) {
+    CHECK(child > 1); // 0 and below stand for groups of processes.
+    CHECK(signal != SIGKILL || current_run.test->kills);
+    CHECK_EQ(kill(child, signal), 0);
+}
+
+void child_kill(pid_t child) {
+    child_signal(child, SIGKILL);
+    CHECK_EQ(child_wait(child), 128 + SIGKILL);
+}
+
+void *child_shared(size_t size) {
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    CHECK(memory != MAP_FAILED);
+    return memory;
+}
