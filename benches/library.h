@@ -1,0 +1,44 @@
+// What the workloads ask of a messaging library. with_libfmq.c and with_fairmq.cpp each provide it.
+//
+// Each message starts with its sequence number. Any failure ends the process.
+
+#ifndef LIBRARY_H
+#define LIBRARY_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+enum { PART_COUNT = 8, BATCH_SIZE = 64 };
+
+struct channel;
+
+__attribute__((noreturn)) void fail(const char *cause);
+
+void library_open(const char *transport, const char *session);
+struct channel *library_channel(const char *socket_type, bool bind, const char *address);
+void *library_region(size_t size, void (*acknowledged)(size_t blocks));
+void library_close(void);
+
+// These make new messages.
+void send_one(struct channel *channel, size_t size, uint64_t number);
+void send_parts(struct channel *channel, size_t size, uint64_t number);
+void send_batch(struct channel *channel, size_t size, uint64_t first_number);
+void send_block(struct channel *channel, void *block, size_t size);
+
+// These check the size, release what they received, and give its numbers.
+uint64_t receive_one(struct channel *channel, size_t size);
+uint64_t receive_parts(struct channel *channel, size_t size);
+size_t receive_batch(struct channel *channel, size_t size, uint64_t numbers[BATCH_SIZE]);
+
+uint64_t forward_one(struct channel *input, struct channel *output);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

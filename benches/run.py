@@ -1,0 +1,147 @@
+"""Times libfmq, and FairMQ beside it if that is given, and prints a table in Markdown.
+
+The libraries take turns within each row, since times drift on a shared or virtual machine.
+"""
+
+import argparse
+import json
+import statistics
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import Path
+
+KIB = 1024
+MIB = 1024 * KIB
+
+Figures = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Library:
+    name: str
+    workloads: Path
+
+
+@dataclass(frozen=True)
+class Unit:
+    name: str
+    scale: float
+    higher_is_better: bool
+
+
+MILLIONS = Unit("M/s", 1e-6, higher_is_better=True)
+MICROSECONDS = Unit("us", 1e6, higher_is_better=False)
+
+
+def gigabytes(message_size: int) -> Unit:
+    return Unit("GB/s", message_size * 1e-9, higher_is_better=True)
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    unit: Unit
+    measure: Callable[[Library, float], Figures]
+
+
+def workload(name: str, transport: str, size: int) -> Callable[[Library, float], Figures]:
+    def measure(library: Library, seconds: float) -> Figures:
+        command = [str(library.workloads), name, transport, str(size), str(seconds)]
+        output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, timeout=seconds + 60).stdout
+        figures: Figures = json.loads(next(line for line in output.splitlines() if line.startswith("{")))
+        return figures
+
+    return measure
+
+
+ROWS = [
+    Row("shmem-64B", MILLIONS, workload("stream", "shmem", 64)),
+    Row("shmem-4KiB", MILLIONS, workload("stream", "shmem", 4 * KIB)),
+    Row("shmem-1MiB", MILLIONS, workload("stream", "shmem", MIB)),
+    Row("shmem-8-parts-1KiB", MILLIONS, workload("parts", "shmem", KIB)),
+    Row("shmem-region-1KiB", MILLIONS, workload("region", "shmem", KIB)),
+    Row("shmem-batch-64B", MILLIONS, workload("batch", "shmem", 64)),
+    Row("shmem-batch-4KiB", MILLIONS, workload("batch", "shmem", 4 * KIB)),
+    Row("shmem-chain-of-4-4KiB", MILLIONS, workload("chain", "shmem", 4 * KIB)),
+    Row("shmem-round-trip-64B", MICROSECONDS, workload("round-trip", "shmem", 64)),
+    Row("zeromq-64B", MILLIONS, workload("stream", "zeromq", 64)),
+    Row("zeromq-1KiB", gigabytes(KIB), workload("stream", "zeromq", KIB)),
+    Row("zeromq-16KiB", gigabytes(16 * KIB), workload("stream", "zeromq", 16 * KIB)),
+    Row("zeromq-1MiB", gigabytes(MIB), workload("stream", "zeromq", MIB)),
+    Row("zeromq-round-trip-64B", MICROSECONDS, workload("round-trip", "zeromq", 64)),
+]
+
+
+def rounded(value: float) -> str:
+    return f"{value:.0f}" if value >= 100 else f"{value:#.3g}"
+
+
+def summary(values: list[float]) -> str:
+    return f"{rounded(statistics.median(values))} ({rounded(min(values))} to {rounded(max(values))})"
+
+
+def advantage(unit: Unit, ours: list[float], theirs: list[float]) -> str:
+    better, worse = (ours, theirs) if unit.higher_is_better else (theirs, ours)
+    divisor = statistics.median(worse)
+    return f"{rounded(statistics.median(better) / divisor)}x" if divisor else "-"
+
+
+def print_cells(cells: list[str]) -> None:
+    widths = [30, 11, 26, 26, 9]
+    print("| " + " | ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=False)) + " |", flush=True)
+
+
+def report(row: Row, libraries: list[Library], repetitions: int, seconds: float) -> None:
+    runs: dict[Library, list[Figures]] = {library: [] for library in libraries}
+    for repetition in range(repetitions):
+        for library in reversed(libraries) if repetition % 2 else libraries:
+            runs[library].append(row.measure(library, seconds))
+
+    names = list(runs[libraries[0]][0])
+    for name in names:
+        columns = [[figures[name] * row.unit.scale for figures in runs[library]] for library in libraries]
+        title = f"{row.name}, {name}" if len(names) > 1 else row.name
+        ratios = [advantage(row.unit, columns[0], theirs) for theirs in columns[1:]]
+        print_cells([title, row.unit.name, *map(summary, columns), *ratios])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Rows: " + " ".join(row.name for row in ROWS))
+    parser.add_argument("rows", nargs="*", default=[""], help="parts of row names, or patterns; all rows by default")
+    parser.add_argument("--programs", type=Path, required=True, help="the folder in which benches/ was built")
+    parser.add_argument("--fairmq", default="", help="where FairMQ is installed")
+    parser.add_argument("--repetitions", type=int, help="5 by default")
+    parser.add_argument("--seconds", type=float, help="measured in each run, after its warm-up; 1 by default")
+    parser.add_argument("--quick", action="store_true", help="one repetition of 0.3 seconds")
+    options = parser.parse_args()
+
+    repetitions, seconds = (1, 0.3) if options.quick else (5, 1.0)
+    repetitions = repetitions if options.repetitions is None else options.repetitions
+    seconds = seconds if options.seconds is None else options.seconds
+    if repetitions < 1 or not seconds > 0:
+        parser.error("--repetitions and --seconds must be above 0")
+    for pattern in options.rows:
+        if not any(fnmatch(row.name, f"*{pattern}*") for row in ROWS):
+            parser.error(f"no row matches {pattern!r}; --help lists them")
+
+    libraries = [Library("libfmq", options.programs / "bench-libfmq")]
+    if options.fairmq:
+        libraries.append(Library("FairMQ", options.programs / "bench-fairmq"))
+
+    print(f"Median (least to most) of {repetitions} x {seconds:g} s\n")
+    titles = ["Row", "Unit", *(library.name for library in libraries), *(["Advantage"] if options.fairmq else [])]
+    print_cells(titles)
+    print_cells(["---"] * len(titles))
+    for row in ROWS:
+        if any(fnmatch(row.name, f"*{pattern}*") for pattern in options.rows):
+            report(row, libraries, repetitions, seconds)
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except (OSError, subprocess.SubprocessError) as error:
+        sys.exit(f"run.py: {error}")

@@ -1,0 +1,192 @@
+// What each process of a workload does. It is the same code for each library.
+
+#include "workloads.h"
+#include "library.h"
+
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+enum { REGION_BLOCKS = 16384, MAX_TRIPS = 1 << 24 };
+
+// The sequence number that ends a stream. A whole batch can count up from it.
+static const uint64_t END = UINT64_MAX / 2;
+
+static double now_s(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+static bool is_measured(const struct setting *setting) {
+    return atomic_load_explicit(setting->measured, memory_order_relaxed);
+}
+
+// ---- Senders
+
+static inline void stream(const struct setting *setting, void (*send)(struct channel *, size_t, uint64_t), int step) {
+    struct channel *output = library_channel("push", true, setting->downstream);
+    for (uint64_t number = 0; !is_measured(setting); number += step)
+        send(output, setting->size, number);
+    send(output, setting->size, END);
+}
+
+static void send_singly(const struct setting *setting) {
+    stream(setting, send_one, 1);
+}
+
+static void send_multipart(const struct setting *setting) {
+    stream(setting, send_parts, 1);
+}
+
+static void send_batches(const struct setting *setting) {
+    stream(setting, send_batch, BATCH_SIZE);
+}
+
+static char *region;
+static _Alignas(128) atomic_uint_fast64_t acknowledged_blocks;
+
+static void count_acknowledged(size_t blocks) {
+    atomic_fetch_add(&acknowledged_blocks, blocks);
+}
+
+// One receiver releases the blocks in order, so a count says which are free.
+static void send_next_block(struct channel *output, size_t size, uint64_t number) {
+    static _Alignas(128) uint64_t sent, allowed;
+    while (sent == allowed && sent == (allowed = acknowledged_blocks + REGION_BLOCKS))
+        sched_yield();
+    char *block = region + sent++ % REGION_BLOCKS * size;
+    memcpy(block, &number, sizeof number);
+    send_block(output, block, size);
+}
+
+static void send_blocks(const struct setting *setting) {
+    region = library_region(REGION_BLOCKS * setting->size, count_acknowledged);
+    stream(setting, send_next_block, 1);
+}
+
+static void forward(const struct setting *setting) {
+    struct channel *input = library_channel("pull", false, setting->upstream);
+    struct channel *output = library_channel("push", true, setting->downstream);
+    while (forward_one(input, output) != END) {
+    }
+}
+
+// ---- Receivers
+
+// Checks the order of messages, and prints their rate over the time that follows the warm-up.
+struct meter {
+    const struct setting *setting;
+    uint64_t count, count_at_start;
+    double start_s;
+};
+
+static void meter_read_clock(struct meter *meter) {
+    double now = now_s(), elapsed = now - meter->start_s;
+    if (meter->count == 0) {
+        meter->start_s = now;
+    } else if (meter->count_at_start == 0 && elapsed >= meter->setting->warm_up_s) {
+        meter->count_at_start = meter->count;
+        meter->start_s = now;
+    } else if (meter->count_at_start > 0 && elapsed >= meter->setting->measure_s && !is_measured(meter->setting)) {
+        printf("{\"rate\": %.0f}\n", (double)(meter->count - meter->count_at_start) / elapsed);
+        *meter->setting->measured = true;
+    }
+}
+
+// Returns false at the end of the stream.
+static inline bool meter_count(struct meter *meter, uint64_t number) {
+    if (number == END)
+        return false;
+    if (number != meter->count)
+        fail("a message is missing, repeated or out of order");
+    if (number % 512 == 0)
+        meter_read_clock(meter);
+    meter->count++;
+    return true;
+}
+
+static inline void drain(const struct setting *setting, uint64_t (*receive)(struct channel *, size_t)) {
+    struct channel *input = library_channel("pull", false, setting->upstream);
+    struct meter meter = {.setting = setting};
+    while (meter_count(&meter, receive(input, setting->size))) {
+    }
+}
+
+static void receive_singly(const struct setting *setting) {
+    drain(setting, receive_one);
+}
+
+static void receive_multipart(const struct setting *setting) {
+    drain(setting, receive_parts);
+}
+
+static void receive_batches(const struct setting *setting) {
+    struct channel *input = library_channel("pull", false, setting->upstream);
+    struct meter meter = {.setting = setting};
+    uint64_t numbers[BATCH_SIZE];
+    for (size_t count;;) {
+        count = receive_batch(input, setting->size, numbers);
+        if (numbers[count - 1] == END + BATCH_SIZE - 1)
+            return;
+        for (size_t i = 0; i < count && numbers[i] < END; i++)
+            meter_count(&meter, numbers[i]);
+    }
+}
+
+// ---- Round trips
+
+static void round_trip(struct channel *peer, size_t size, uint64_t number) {
+    send_one(peer, size, number);
+    if (receive_one(peer, size) != number)
+        fail("a reply has the wrong number");
+}
+
+static int compare_floats(const void *left, const void *right) {
+    float a = *(const float *)left, b = *(const float *)right;
+    return (a > b) - (a < b);
+}
+
+// Each time includes one reading of the clock.
+static void ping(const struct setting *setting) {
+    static float trips_s[MAX_TRIPS];
+    memset(trips_s, 0, sizeof trips_s); // Takes the page faults out of the measurement.
+    struct channel *peer = library_channel("pair", true, setting->downstream);
+
+    uint64_t number = 0;
+    round_trip(peer, setting->size, number++);
+    for (double end = now_s() + setting->warm_up_s; now_s() < end;)
+        round_trip(peer, setting->size, number++);
+
+    size_t count = 0;
+    for (double before = now_s(), end = before + setting->measure_s; before < end && count < MAX_TRIPS;) {
+        round_trip(peer, setting->size, number++);
+        double after = now_s();
+        trips_s[count++] = (float)(after - before);
+        before = after;
+    }
+    round_trip(peer, setting->size, END);
+
+    qsort(trips_s, count, sizeof *trips_s, compare_floats);
+    printf("{\"median\": %g, \"99.9th\": %g}\n", trips_s[count / 2], trips_s[count * 999 / 1000]);
+}
+
+static void echo(const struct setting *setting) {
+    struct channel *peer = library_channel("pair", false, setting->upstream);
+    for (uint64_t number = 0; number != END;) {
+        number = receive_one(peer, setting->size);
+        send_one(peer, setting->size, number);
+    }
+}
+
+const struct workload WORKLOADS[] = {
+    {"stream", {{"sender", send_singly}, {"receiver", receive_singly}}},
+    {"parts", {{"sender", send_multipart}, {"receiver", receive_multipart}}},
+    {"batch", {{"sender", send_batches}, {"receiver", receive_batches}}},
+    {"region", {{"sender", send_blocks}, {"receiver", receive_singly}}},
+    {"chain", {{"sender", send_singly}, {"forwarder", forward}, {"forwarder", forward}, {"receiver", receive_singly}}},
+    {"round-trip", {{"ping", ping}, {"echo", echo}}},
+    {0},
+};

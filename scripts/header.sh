@@ -1,0 +1,13 @@
+#!/bin/sh
+# Generates include/fmq.h from src/capi. With --check, it changes nothing and fails if the header is stale.
+set -eu
+cd "$(dirname "$0")/.."
+
+generate="cbindgen --quiet --config cbindgen.toml src/capi/mod.rs"
+
+if [ "${1-}" != --check ]; then
+    $generate --output include/fmq.h
+elif ! $generate | diff -u include/fmq.h -; then
+    echo "include/fmq.h does not match src/capi: run 'make header'" >&2
+    exit 1
+fi

@@ -1,0 +1,80 @@
+#!/bin/sh
+# Installs what is missing for each purpose given: build, header, bench or test.
+# System packages come from apt, and pinned tools go into .tools/. With nothing missing, it needs no network.
+set -eu
+cd "$(dirname "$0")/.."
+
+CBINDGEN_VERSION=0.29.4
+
+die() {
+    printf '%s\n' "$@" >&2
+    exit 1
+}
+
+has() {
+    command -v "$1" >/dev/null
+}
+
+missing=""
+
+# need <Debian package> <a command that succeeds if it is there>
+need() {
+    package=$1
+    shift
+    "$@" >/dev/null 2>&1 || missing="$missing $package"
+}
+
+install_missing() {
+    [ -n "$missing" ] || return 0
+    has apt-get || die "Install these, by the names that your system has for them, and try again:$missing"
+    install="apt-get update && apt-get install --yes --no-install-recommends$missing"
+    echo "Installing:$missing"
+    if [ "$(id -u)" -eq 0 ]; then
+        DEBIAN_FRONTEND=noninteractive sh -c "$install"
+    elif ! { has sudo && sudo sh -c "$install"; }; then
+        die "Run this as root, and try again:" "    $install"
+    fi
+}
+
+install_cbindgen() {
+    [ "$(cbindgen --version 2>/dev/null)" = "cbindgen $CBINDGEN_VERSION" ] ||
+        cargo install cbindgen --version $CBINDGEN_VERSION --locked --debug --root .tools
+}
+
+install_rust_linters() {
+    { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1 || rustup component add rustfmt clippy
+}
+
+install_python_tools() {
+    ! cmp --silent scripts/requirements.txt .tools/requirements.txt || return 0
+    python3 -m venv .tools
+    .tools/bin/python -m pip install --quiet --requirement scripts/requirements.txt
+    cp scripts/requirements.txt .tools/
+}
+
+has cargo || die "cargo was not found. Install Rust (https://rustup.rs), and try again."
+
+need build-essential has c++
+for purpose in "$@"; do
+    case $purpose in
+    build) need cmake has cmake ;;
+    bench) need python3 has python3 ;;
+    test)
+        need clang-format has clang-format
+        need pkgconf has pkg-config
+        need python3-venv python3 -c 'import ensurepip'
+        need util-linux has unshare
+        ;;
+    esac
+done
+install_missing
+
+for purpose in "$@"; do
+    case $purpose in
+    header) install_cbindgen ;;
+    test)
+        install_rust_linters
+        install_python_tools
+        ;;
+    esac
+done
