@@ -7,7 +7,7 @@ use super::{Backing, Claim, Payload};
 
 type Keeper = Box<dyn Send + Sync>;
 
-static FOREIGN: Backing = Backing {
+pub static FOREIGN: Backing = Backing {
     // SAFETY: a claim owns one count of the `Arc`.
     release: |claim| drop(unsafe { keeper(claim) }),
     share: |claim| {

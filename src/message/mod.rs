@@ -8,7 +8,7 @@ mod foreign;
 use std::mem;
 use std::ptr;
 
-pub use foreign::foreign;
+pub use foreign::{FOREIGN, foreign};
 
 use crate::error::{Result, bail};
 

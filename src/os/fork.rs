@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::os::fd::{AsRawFd, RawFd};
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 use std::sync::{Mutex, MutexGuard, Once};
 
 use super::lock;
@@ -99,6 +99,31 @@ impl<T: AsRawFd> Drop for Private<T> {
             descriptors.remove(&self.descriptor.as_raw_fd());
             // SAFETY: dropped once, here.
             unsafe { ManuallyDrop::drop(&mut self.descriptor) };
+        }
+    }
+}
+
+/// A static value that a forked child makes anew, since a thread that it lacks may have locked the parent's.
+pub struct PerProcess<T>(AtomicPtr<(Lineage, T)>);
+
+impl<T: Default + Send + Sync> PerProcess<T> {
+    #[expect(clippy::new_without_default, reason = "only for statics")]
+    pub const fn new() -> Self {
+        Self(AtomicPtr::new(std::ptr::null_mut()))
+    }
+
+    pub fn get(&self) -> &T {
+        loop {
+            let current = self.0.load(Ordering::Acquire);
+            // SAFETY: a value that was stored is never freed.
+            if let Some((_, value)) = unsafe { current.as_ref() }.filter(|(lineage, _)| !lineage.is_inherited()) {
+                return value;
+            }
+            let fresh = Box::into_raw(Box::new((Lineage::current(), T::default())));
+            if self.0.compare_exchange(current, fresh, Ordering::AcqRel, Ordering::Acquire).is_err() {
+                // SAFETY: no other thread has seen it.
+                drop(unsafe { Box::from_raw(fresh) });
+            }
         }
     }
 }
