@@ -3,6 +3,7 @@
 mod address;
 mod options;
 mod socket;
+mod zeromq;
 
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, Mutex};
@@ -175,9 +176,9 @@ impl Drop for Transport {
     }
 }
 
-fn open_backend(kind: TransportKind, _options: &TransportOptions) -> Result<Box<dyn Backend>> {
+fn open_backend(kind: TransportKind, options: &TransportOptions) -> Result<Box<dyn Backend>> {
     match kind {
-        TransportKind::Zeromq => bail!(Config, "this build has no zeromq transport"),
+        TransportKind::Zeromq => Ok(Box::new(zeromq::Zeromq::new(options)?)),
 
         TransportKind::Shmem => bail!(Config, "this build has no shmem transport"),
     }

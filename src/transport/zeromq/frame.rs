@@ -1,0 +1,337 @@
+//! Turns payloads into libzmq's messages and back, without a copy.
+//!
+//! A buffer is one block of the pool, which starts with libzmq's own header. So a buffer that nobody shares becomes a
+//! frame in place, and a received frame becomes a buffer. Any other payload travels in a [`Parcel`].
+//!
+//! [`Frame`] and [`Content`] mirror `msg.hpp` of libzmq 4.3.5, and a test holds them against it.
+
+use std::ffi::c_void;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::{AtomicI64, AtomicU32, Ordering};
+
+use crossbeam_utils::CachePadded;
+
+use super::{ffi, pool};
+use crate::error::{Result, error};
+use crate::message::{Backing, Claim, FOREIGN, Payload};
+
+const KIND_INLINE: u8 = 101;
+const KIND_LONG: u8 = 102;
+const FLAG_MORE: u8 = 1;
+const FLAG_SHARED: u8 = 128;
+
+type Release = unsafe extern "C" fn(data: *mut u8, hint: *mut c_void);
+
+/// libzmq calls `release` with the last reference, and then gives the block back to the pool.
+#[repr(C)]
+struct Content {
+    data: *mut u8,
+    size: usize,
+    release: Option<Release>,
+    hint: *mut c_void,
+    /// Counts the claims on a buffer, and the frames that have `FLAG_SHARED`.
+    references: AtomicU32,
+}
+
+impl Content {
+    #[inline(always)]
+    fn new(data: *mut u8, size: usize) -> Self {
+        Self { data, size, release: None, hint: ptr::null_mut(), references: AtomicU32::new(1) }
+    }
+}
+
+static BUFFER: Backing = Backing {
+    // SAFETY: a claim owns one reference, and the block came from the pool.
+    release: |claim| unsafe {
+        let references = references(claim);
+        if references.load(Ordering::Acquire) == 1 || references.fetch_sub(1, Ordering::AcqRel) == 1 {
+            pool::free(claim.owner.cast_mut().cast());
+        }
+    },
+    share: |claim| {
+        // SAFETY: the caller's claim is live.
+        unsafe { references(claim) }.fetch_add(1, Ordering::Relaxed);
+        Ok(claim)
+    },
+    // SAFETY: as above.
+    count: |claim| unsafe { references(claim) }.load(Ordering::Acquire) as usize,
+    shrunk: |_, _| {},
+    queued: |_| {},
+};
+
+#[inline(always)]
+unsafe fn references<'a>(claim: Claim) -> &'a AtomicU32 {
+    // SAFETY: a live claim of `BUFFER` points to a `Content`.
+    unsafe { &(*claim.owner.cast::<Content>()).references }
+}
+
+/// A new buffer. The layout has passed `message::check_layout`.
+#[inline]
+pub fn allocate(size: usize, alignment: usize) -> Result<Payload> {
+    let padding = if alignment > 16 { alignment } else { 0 };
+    let block = block_of(size_of::<Content>() + padding + size)
+        .ok_or_else(|| error!(NoMemory, "cannot allocate a message of {size} bytes: out of memory"))?;
+    let mask = padding.saturating_sub(1);
+    let data = block.wrapping_add(size_of::<Content>()).map_addr(|address| (address + mask) & !mask);
+    // SAFETY: the block has room for the header, the padding and the bytes, and the claim owns it.
+    unsafe {
+        block.cast::<Content>().write(Content::new(data, size));
+        Ok(Payload::new(data, size, &BUFFER, Claim { owner: block.cast(), token: 0 }))
+    }
+}
+
+#[inline(always)]
+fn block_of(size: usize) -> Option<*mut u8> {
+    NonNull::new(pool::allocate(size)).map(NonNull::as_ptr)
+}
+
+/// Counts the parts that libzmq holds for one socket, with no counter that two threads write.
+pub struct Ledger {
+    issued: i64,
+    /// Counts down from 0. The ledger adds `issued` when it ends, and whoever then reaches 0 frees it.
+    balance: NonNull<Balance>,
+}
+
+type Balance = CachePadded<AtomicI64>;
+
+// SAFETY: the balance is atomic.
+unsafe impl Send for Ledger {}
+
+impl Ledger {
+    pub fn new() -> Self {
+        Self { issued: 0, balance: NonNull::from(Box::leak(Box::default())) }
+    }
+
+    pub fn outstanding(&self) -> u64 {
+        // SAFETY: the balance lives at least as long as the ledger.
+        (self.issued + unsafe { self.balance.as_ref() }.load(Ordering::Acquire)) as u64
+    }
+}
+
+impl Drop for Ledger {
+    fn drop(&mut self) {
+        // SAFETY: this is the ledger's one addition.
+        unsafe { adjust(self.balance.as_ptr(), self.issued) };
+    }
+}
+
+#[inline(always)]
+unsafe fn adjust(balance: *mut Balance, change: i64) {
+    // SAFETY: the balance is 0 again only after the ledger and each of its parts have made their change.
+    unsafe {
+        if (*balance).fetch_add(change, Ordering::AcqRel) + change == 0 {
+            drop(Box::from_raw(balance));
+        }
+    }
+}
+
+unsafe extern "C" fn release_buffer(_: *mut u8, balance: *mut c_void) {
+    // SAFETY: the part was issued against this balance.
+    unsafe { adjust(balance.cast(), -1) };
+}
+
+#[repr(C)]
+struct Parcel {
+    content: Content,
+    balance: *mut Balance,
+    payload: Payload,
+}
+
+unsafe extern "C" fn release_parcel(_: *mut u8, parcel: *mut c_void) {
+    let parcel = parcel.cast::<Parcel>();
+    // SAFETY: this was the last reference, and the part was issued against this balance.
+    unsafe {
+        (&raw mut (*parcel).payload).drop_in_place();
+        adjust((*parcel).balance, -1);
+    }
+}
+
+/// A `zmq_msg_t`.
+#[repr(C)]
+pub struct Frame {
+    metadata: *mut c_void,
+    /// With `inline_rest`, the bytes of an inline frame.
+    content: *mut Content,
+    inline_rest: [u8; 25],
+    inline_size: u8,
+    kind: u8,
+    flags: u8,
+    routing: [u8; 20],
+}
+
+// SAFETY: libzmq's messages may move between threads.
+unsafe impl Send for Frame {}
+
+impl Frame {
+    pub const EMPTY: Self = Self {
+        metadata: ptr::null_mut(),
+        content: ptr::null_mut(),
+        inline_rest: [0; 25],
+        inline_size: 0,
+        kind: KIND_INLINE,
+        flags: 0,
+        routing: [0; 20],
+    };
+
+    /// Takes the payload, unless there is no memory. `fans_out` says that several peers may get the frame.
+    #[inline(always)]
+    pub fn pack(payload: &mut Payload, ledger: &mut Ledger, fans_out: bool) -> Result<Self> {
+        let (data, size, balance) = (payload.address(), payload.size(), ledger.balance.as_ptr());
+        let content = match payload.claim_of(&BUFFER) {
+            // SAFETY: the claim is live. As the only one, it owns the block, which passes to the frame.
+            Some(claim) if !fans_out && unsafe { references(claim) }.load(Ordering::Acquire) == 1 => unsafe {
+                let content = claim.owner.cast::<Content>().cast_mut();
+                content.write(Content {
+                    release: Some(release_buffer),
+                    hint: balance.cast(),
+                    ..Content::new(data, size)
+                });
+                payload.forget();
+                content
+            },
+            _ => {
+                let block = block_of(size_of::<Parcel>()).ok_or_else(|| error!(NoMemory, "out of memory"))?;
+                // libzmq passes the address of an empty frame to `memcpy` too.
+                let data = if size == 0 { block } else { data };
+                let content = Content { release: Some(release_parcel), hint: block.cast(), ..Content::new(data, size) };
+                // SAFETY: the block has the size and the alignment of a parcel.
+                unsafe { block.cast::<Parcel>().write(Parcel { content, balance, payload: payload.take() }) };
+                block.cast()
+            }
+        };
+        ledger.issued += 1;
+        Ok(Self { content, kind: KIND_LONG, ..Self::EMPTY })
+    }
+
+    /// Undoes [`Frame::pack`], for a frame that was not sent.
+    pub fn withdraw(&mut self) -> Payload {
+        // SAFETY: no other frame refers to the parcel.
+        self.parcel().map_or_else(|| self.adopt(), |parcel| unsafe { (*parcel).payload.take() })
+    }
+
+    /// Sends the frame, and then marks its payload as queued.
+    #[inline(always)]
+    pub fn send(&mut self, socket: &ffi::RawSocket, more: bool) -> std::io::Result<bool> {
+        // SAFETY: the frame keeps its parcel alive.
+        let payload = self.parcel().map(|parcel| unsafe { &(*parcel).payload });
+        // These kinds keep no such mark, and a host's free callback must not run in here.
+        let Some(payload) = payload.filter(|it| it.claim_of(&BUFFER).or(it.claim_of(&FOREIGN)).is_none()) else {
+            return socket.send(self, more);
+        };
+        // A second reference keeps the payload alive, however soon libzmq is done with it.
+        // SAFETY: no other thread knows the content yet.
+        unsafe { (*self.content).references.store(2, Ordering::Relaxed) };
+        self.flags |= FLAG_SHARED;
+        let _second = Self { ..*self };
+        socket.send(self, more).inspect(|&taken| _ = taken.then(|| payload.mark_queued()))
+    }
+
+    /// The payload of a received frame, which is left empty. After a failure the frame is as it was.
+    #[inline(always)]
+    pub fn unpack(&mut self) -> Result<Payload> {
+        let payload = match self.parcel() {
+            // It came over inproc://. A new claim keeps the count of references exact.
+            // SAFETY: the frame keeps its parcel alive.
+            Some(parcel) => unsafe { &(*parcel).payload }.share()?,
+            None if self.kind == KIND_LONG && self.flags & FLAG_SHARED == 0 => self.adopt(),
+            None if self.bytes().is_empty() => Payload::EMPTY,
+            None => {
+                let mut copy = allocate(self.bytes().len(), 0)?;
+                copy.fill(self.bytes());
+                copy
+            }
+        };
+        *self = Self::EMPTY;
+        Ok(payload)
+    }
+
+    /// Takes the block of a long frame that is neither shared nor a parcel.
+    #[inline(always)]
+    fn adopt(&mut self) -> Payload {
+        self.kind = KIND_INLINE;
+        // SAFETY: the frame owned the block, and no longer refers to it.
+        unsafe {
+            let content = &mut *self.content;
+            if let Some(release) = content.release.take() {
+                release(content.data, content.hint);
+            }
+            *content.references.get_mut() = 1;
+            Payload::new(content.data, content.size, &BUFFER, Claim { owner: self.content.cast(), token: 0 })
+        }
+    }
+
+    /// Only a parcel is its own hint.
+    #[inline(always)]
+    fn parcel(&self) -> Option<*mut Parcel> {
+        // SAFETY: a long frame keeps its content alive.
+        (self.kind == KIND_LONG && unsafe { (*self.content).hint } == self.content.cast()).then(|| self.content.cast())
+    }
+
+    #[inline(always)]
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: with libzmq's zero-copy receive turned off, a frame is long or inline.
+        unsafe {
+            match self.kind {
+                KIND_LONG => std::slice::from_raw_parts((*self.content).data, (*self.content).size),
+                _ => std::slice::from_raw_parts((&raw const self.content).cast(), self.inline_size.into()),
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub fn has_more(&self) -> bool {
+        self.flags & FLAG_MORE != 0
+    }
+}
+
+impl Drop for Frame {
+    #[inline(always)]
+    fn drop(&mut self) {
+        if self.kind != KIND_INLINE || !self.metadata.is_null() {
+            // SAFETY: the frame is a valid message, and is not used again.
+            unsafe { ffi::zmq_msg_close(self) };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::ffi::c_int;
+
+    use super::*;
+
+    unsafe extern "C" {
+        fn zmq_msg_init_buffer(frame: *mut Frame, data: *const u8, size: usize) -> c_int;
+        fn zmq_msg_copy(to: *mut Frame, from: *mut Frame) -> c_int;
+    }
+
+    #[test]
+    fn the_layout_is_libzmqs() {
+        assert_eq!((size_of::<Frame>(), size_of::<Content>()), (64, 40));
+        for (size, kind) in [(33, KIND_INLINE), (34, KIND_LONG)] {
+            let (bytes, mut frame, mut copy) = (Vec::from_iter(0..size), Frame::EMPTY, Frame::EMPTY);
+            // SAFETY: both frames are valid, and the bytes have the size given.
+            unsafe {
+                assert_eq!(zmq_msg_init_buffer(&mut frame, bytes.as_ptr(), bytes.len()), 0);
+                assert_eq!(zmq_msg_copy(&mut copy, &mut frame), 0);
+            }
+            assert_eq!((copy.kind, copy.bytes()), (kind, &bytes[..]));
+            if kind == KIND_LONG {
+                // SAFETY: a long frame keeps its content alive.
+                let references = unsafe { &(*copy.content).references };
+                assert_eq!((copy.flags, references.load(Ordering::Relaxed)), (FLAG_SHARED, 2));
+            }
+        }
+    }
+
+    #[test]
+    fn the_ledger_counts_a_part_until_libzmq_releases_it() {
+        let mut ledger = Ledger::new();
+        for fans_out in [false, true] {
+            let frame = Frame::pack(&mut allocate(100, 0).unwrap(), &mut ledger, fans_out).unwrap();
+            assert_eq!(ledger.outstanding(), 1);
+            drop(frame);
+            assert_eq!(ledger.outstanding(), 0);
+        }
+    }
+}

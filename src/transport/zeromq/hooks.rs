@@ -1,0 +1,151 @@
+//! What libzmq calls in place of the C library's functions of the same names: see `libzmq.h`.
+//!
+//! Each keeps the contract of the function that it stands for.
+
+use std::ffi::{c_int, c_void};
+use std::io;
+use std::os::fd::{FromRawFd, OwnedFd};
+use std::time::Duration;
+
+use libc::{EPOLL_CTL_ADD, EPOLL_CTL_DEL, EPOLLERR, EPOLLHUP, EPOLLIN, EPOLLOUT, epoll_event};
+
+use super::{network, pool};
+use crate::os::{self, fork::Private};
+
+/// A listener without descriptors stays readable, and would take a whole core.
+const ACCEPT_PAUSE: Duration = Duration::from_millis(1);
+
+fn fail(code: c_int) -> c_int {
+    // SAFETY: the location is this thread's `errno`.
+    unsafe { libc::__errno_location().write(code) };
+    -1
+}
+
+fn errno() -> c_int {
+    io::Error::last_os_error().raw_os_error().unwrap_or(libc::EIO)
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn libzmq_malloc(size: usize) -> *mut c_void {
+    pool::allocate(size).cast()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn libzmq_realloc(old: *mut c_void, size: usize) -> *mut c_void {
+    let new = pool::allocate(size);
+    if !new.is_null() && !old.is_null() {
+        // SAFETY: `old` came from the pool, and both blocks hold what is copied.
+        unsafe {
+            new.copy_from_nonoverlapping(old.cast(), size.min(pool::capacity(old.cast())));
+            pool::free(old.cast());
+        }
+    }
+    new.cast()
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn libzmq_free(memory: *mut c_void) {
+    if !memory.is_null() {
+        // SAFETY: all of libzmq's blocks come from the pool.
+        unsafe { pool::free(memory.cast()) };
+    }
+}
+
+/// The host's sequence of `rand` must not depend on when a link reconnects.
+#[unsafe(no_mangle)]
+extern "C" fn libzmq_rand() -> c_int {
+    os::random() as c_int & libc::RAND_MAX
+}
+
+/// Registers the descriptor that `open` returns, which a forked child will not keep.
+fn register(open: impl FnOnce() -> c_int) -> Result<c_int, c_int> {
+    let opened = Private::open(|| match open() {
+        -1 => Err(errno()),
+        // SAFETY: the descriptor is new, and libzmq closes it only through `libzmq_close`.
+        descriptor => Ok(unsafe { OwnedFd::from_raw_fd(descriptor) }),
+    });
+    network::with(|network| network.opened(opened))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn libzmq_socket(domain: c_int, kind: c_int, protocol: c_int) -> c_int {
+    // Not blocking, so that `accept4` cannot hold up a fork.
+    // SAFETY: takes no pointers.
+    register(|| unsafe { libc::socket(domain, kind | libc::SOCK_NONBLOCK, protocol) }).unwrap_or_else(fail)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn libzmq_accept4(
+    listener: c_int,
+    address: *mut libc::sockaddr,
+    length: *mut libc::socklen_t,
+    flags: c_int,
+) -> c_int {
+    // SAFETY: the caller's arguments are passed on.
+    register(|| unsafe { libc::accept4(listener, address, length, flags) }).unwrap_or_else(|code| {
+        if code != libc::EAGAIN {
+            std::thread::sleep(ACCEPT_PAUSE);
+        }
+        // libzmq aborts on most other codes, and for ipc:// even on `EMFILE`.
+        fail(libc::EAGAIN)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn libzmq_close(descriptor: c_int) -> c_int {
+    // SAFETY: libzmq owns each descriptor that was not registered.
+    if network::with(|network| network.close(descriptor)) { 0 } else { unsafe { libc::close(descriptor) } }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn libzmq_recv(descriptor: c_int, buffer: *mut c_void, size: usize, flags: c_int) -> isize {
+    // SAFETY: the caller's arguments are passed on, and the call filled as many bytes as it says.
+    let outcome = unsafe {
+        match usize::try_from(libc::recv(descriptor, buffer, size, flags)) {
+            Ok(count) => Ok(std::slice::from_raw_parts(buffer.cast(), count)),
+            Err(_) => Err(errno()),
+        }
+    };
+    match outcome {
+        Err(libc::EAGAIN) => -1,
+        _ if !network::with(|network| network.received(descriptor, outcome)) => fail(libc::EAGAIN) as isize,
+        Ok(bytes) => bytes.len() as isize,
+        Err(code) => fail(code) as isize,
+    }
+}
+
+/// If the peer hangs up while the receive queue is full, libzmq drops what the kernel still holds (its bug 4660). It
+/// must learn of the end from `recv` alone. So a connection that waits for nothing leaves the epoll set here, and
+/// [`libzmq_epoll_wait`] hides the hang-up of one that does wait.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn libzmq_epoll_ctl(
+    epoll: c_int,
+    operation: c_int,
+    descriptor: c_int,
+    event: *mut epoll_event,
+) -> c_int {
+    // SAFETY: only a removal may come without an event.
+    let interest = if operation == EPOLL_CTL_DEL { 0 } else { unsafe { (*event).events } };
+    let before = network::with(|network| network.link(descriptor).map(|link| link.set_interest(interest)));
+    let operation = match (before, interest) {
+        (Some(0), 0) => return 0,
+        (Some(0), _) => EPOLL_CTL_ADD,
+        (Some(_), 0) => EPOLL_CTL_DEL,
+        _ => operation,
+    };
+    // SAFETY: the caller's event is passed on.
+    unsafe { libc::epoll_ctl(epoll, operation, descriptor, event) }
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn libzmq_epoll_wait(epoll: c_int, events: *mut epoll_event, room: c_int, timeout: c_int) -> c_int {
+    // SAFETY: the caller's arguments are passed on.
+    let count = unsafe { libc::epoll_wait(epoll, events, room, timeout) };
+    // SAFETY: the call filled that many.
+    for event in unsafe { std::slice::from_raw_parts_mut(events, count.max(0) as usize) } {
+        if event.events & (EPOLLIN | EPOLLOUT) as u32 != 0 {
+            event.events &= !(EPOLLERR | EPOLLHUP) as u32;
+        }
+    }
+    count
+}

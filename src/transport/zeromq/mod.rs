@@ -1,0 +1,57 @@
+//! The `zeromq` transport: libzmq, with FairMQ's bytes on the wire. `docs/zeromq.md` explains the design.
+
+mod context;
+mod ffi;
+mod frame;
+mod greeting;
+mod hooks;
+mod inproc;
+mod link;
+mod network;
+mod pool;
+mod region;
+mod socket;
+
+use std::sync::Arc;
+
+use self::context::Context;
+use self::region::Regions;
+use self::socket::ZeromqSocket;
+use super::{Backend, Patience, Socket, SocketSpec, TransportOptions};
+use crate::error::Result;
+use crate::message::Payload;
+use crate::region::{Catalogue, Lender, RegionOptions};
+
+pub struct Zeromq {
+    context: Arc<Context>,
+    regions: Arc<Regions>,
+}
+
+impl Zeromq {
+    pub fn new(options: &TransportOptions) -> Result<Self> {
+        Ok(Self { context: Arc::new(Context::new(options.io_threads)?), regions: Arc::default() })
+    }
+}
+
+impl Backend for Zeromq {
+    fn allocate(&self, size: usize, alignment: usize, _: &Patience<'_>) -> Result<Payload> {
+        frame::allocate(size, alignment)
+    }
+
+    /// Any memory goes out as it is.
+    fn import(&self, _: &mut Payload, _: &Patience<'_>) -> Result<()> {
+        Ok(())
+    }
+
+    fn open_socket(&self, spec: SocketSpec) -> Result<Box<dyn Socket>> {
+        Ok(Box::new(ZeromqSocket::new(&self.context, spec)?))
+    }
+
+    fn create_region(&self, size: usize, options: &RegionOptions) -> Result<Arc<dyn Lender>> {
+        self.regions.create(size, options)
+    }
+
+    fn catalogue(&self) -> Arc<dyn Catalogue> {
+        self.regions.clone()
+    }
+}

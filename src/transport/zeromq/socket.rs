@@ -1,0 +1,343 @@
+//! A libzmq socket behind the [`Socket`] trait.
+
+use std::io;
+use std::os::fd::{BorrowedFd, RawFd};
+use std::os::unix::fs::MetadataExt;
+use std::path::{self, Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags};
+
+use super::context::Context;
+use super::ffi::{EFSM, RawSocket, SocketOption};
+use super::frame::{Frame, Ledger};
+use super::inproc::Member;
+use super::network::Links;
+use crate::error::{Context as _, Error, Result, bail, error};
+use crate::logging::log;
+use crate::message::Message;
+use crate::os::{self, Deadline, lock};
+use crate::transport::{Address, Backlog, Buffers, Events, PeerCount, Sent, Socket, SocketSpec, SocketType};
+
+const MAX_IDENTITY: usize = 255;
+/// How long a pair socket gives libzmq to let go of an inproc peer that has closed.
+const PARTING_TIME: Duration = Duration::from_millis(20);
+
+pub struct ZeromqSocket {
+    // These four are dropped in this order.
+    incoming: Frame,
+    raw: RawSocket,
+    links: Links,
+    context: Arc<Context>,
+
+    /// `incoming` holds a part that could not be handed over for want of memory.
+    has_incoming: bool,
+    outgoing: Vec<Frame>,
+    ledger: Ledger,
+    has_sent: bool,
+    descriptor: RawFd,
+    spec: SocketSpec,
+    member: Arc<Member>,
+    inproc_names: Vec<String>,
+    uses_network: bool,
+    /// The files of bound ipc:// addresses, with their inodes.
+    files: Vec<(PathBuf, u64)>,
+}
+
+impl ZeromqSocket {
+    pub fn new(context: &Arc<Context>, spec: SocketSpec) -> Result<Self> {
+        let identity = spec.identity.as_bytes();
+        let fits = identity.len() <= MAX_IDENTITY;
+        if !fits && matches!(spec.socket_type, SocketType::Req | SocketType::Dealer | SocketType::Router) {
+            bail!(Limit, "identity {:?} is over {MAX_IDENTITY} bytes; shorten the id or the name", spec.identity);
+        }
+        let open = || -> io::Result<_> {
+            let raw = context.socket(spec.socket_type)?;
+            if fits {
+                raw.set_bytes(SocketOption::RoutingId, identity)?;
+            }
+            Ok((raw.get(SocketOption::Descriptor)?, context.collector.watch(&raw, &spec)?, raw))
+        };
+        let (descriptor, links, raw) = open().context("open a ZeroMQ socket")?;
+        let mut socket = Self {
+            incoming: Frame::EMPTY,
+            raw,
+            links,
+            context: context.clone(),
+            has_incoming: false,
+            outgoing: Vec::new(),
+            ledger: Ledger::new(),
+            has_sent: false,
+            descriptor,
+            member: Member::new(&spec.label, spec.socket_type),
+            spec,
+            inproc_names: Vec::new(),
+            uses_network: false,
+            files: Vec::new(),
+        };
+        socket.set_buffers(socket.spec.buffers)?;
+        Ok(socket)
+    }
+
+    /// Prepares the socket for a tcp:// or ipc:// address, and spells that for libzmq.
+    fn network_endpoint(&mut self, address: &Address) -> io::Result<String> {
+        self.uses_network = true;
+        // Only where needed, since it would turn IPv4 addresses into mapped ones.
+        self.raw.set(SocketOption::Ipv6, matches!(address, Address::Tcp { host, .. } if host.contains(':')).into())?;
+        Ok(match address {
+            // libzmq would make up a name.
+            Address::Ipc(path) if path.starts_with('*') => format!("ipc://./{path}"),
+            _ => address.to_string(),
+        })
+    }
+
+    fn bind_inproc(&mut self, name: &str) -> io::Result<()> {
+        let mut directory = lock(&self.context.directory);
+        if directory.is_bound(name) {
+            return Err(io::Error::from_raw_os_error(libc::EADDRINUSE));
+        }
+        self.member.endpoints_to_bind(name).try_for_each(|endpoint| self.raw.bind(&endpoint))?;
+        let mismatches = directory.bind(name, &self.member);
+        drop(directory);
+        mismatches.iter().for_each(|text| log!(Error, "{text}"));
+        self.inproc_names.push(name.into());
+        Ok(())
+    }
+
+    fn connect_inproc(&mut self, name: &str) -> io::Result<()> {
+        let mut directory = lock(&self.context.directory);
+        self.raw.connect(&self.member.endpoint_to_connect(name))?;
+        let mismatch = directory.connect(name, &self.member);
+        drop(directory);
+        mismatch.inspect(|text| log!(Error, "{text}"));
+        self.inproc_names.push(name.into());
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn stay_connected(&mut self) -> Result<()> {
+        if self.member.is_orphaned() { self.reconnect_inproc() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn reconnect_inproc(&mut self) -> Result<()> {
+        if self.spec.socket_type == SocketType::Pair {
+            // It turns a new peer away until it has read all from the old one, and libzmq's reaper has answered.
+            let deadline = Deadline::after(PARTING_TIME);
+            while !deadline.has_passed() {
+                if self.events()?.contains(Events::INPUT) {
+                    return Ok(());
+                }
+                os::poll(&mut [PollFd::from_borrowed_fd(self.descriptor(), PollFlags::IN)], deadline)?;
+            }
+        }
+        for name in lock(&self.context.directory).take_orphaned(&self.inproc_names, &self.member) {
+            self.raw.connect(&self.member.endpoint_to_connect(name)).context("connect again")?;
+        }
+        Ok(())
+    }
+
+    fn events(&self) -> Result<Events> {
+        self.raw.events().context("poll a ZeroMQ socket")
+    }
+
+    /// Sends the first part of a message, which decides the fate of the others.
+    #[inline(always)]
+    fn send_first(&mut self, part: &mut Message, more: bool) -> Result<bool> {
+        let mut frame = Frame::pack(&mut part.payload, &mut self.ledger, self.spec.socket_type.is_publisher())?;
+        match frame.send(&self.raw, more) {
+            Ok(true) => Ok(true),
+            outcome => {
+                part.payload = frame.withdraw();
+                outcome.map_err(|cause| self.explain(cause, "send", "receive"))
+            }
+        }
+    }
+
+    fn send_parts(&mut self, first: &mut Message, rest: &mut [Message]) -> Result<bool> {
+        // Packed ahead, since nothing may fail once the first part has gone.
+        let packed = rest.iter_mut().try_for_each(|part| {
+            let frame = Frame::pack(&mut part.payload, &mut self.ledger, self.spec.socket_type.is_publisher());
+            frame.map(|frame| self.outgoing.push(frame))
+        });
+        let outcome = packed.and_then(|()| self.send_first(first, true));
+        let count = rest.len();
+        for (index, (frame, part)) in self.outgoing.iter_mut().zip(rest).enumerate() {
+            if matches!(outcome, Ok(true)) {
+                // A refusal means that the peer has just left. libzmq then drops the whole message with its queue.
+                let _ = frame.send(&self.raw, index + 1 < count);
+            } else {
+                part.payload = frame.withdraw();
+            }
+        }
+        self.outgoing.clear();
+        outcome
+    }
+
+    #[cold]
+    fn explain(&self, cause: io::Error, doing: &str, due: &str) -> Error {
+        let socket_type = self.spec.socket_type;
+        match cause.raw_os_error() {
+            Some(EFSM) => error!(State, "a {socket_type} channel cannot {doing} now: it must {due} first"),
+            _ => error!(System, "cannot {doing}: {cause}"),
+        }
+    }
+
+    /// Whatever is queued has an inproc peer, whose queue outlives this socket.
+    fn is_queue_safe(&self) -> bool {
+        self.ledger.outstanding() == 0 || (!self.uses_network && self.member.peers() > 0)
+    }
+
+    fn log_losses(&mut self) {
+        let (label, losses) = (&self.spec.label, self.links.abandon());
+        // Among other news, this releases the queues of peers that have left.
+        let has_input = self.has_incoming | self.raw.events().is_ok_and(|events| events.contains(Events::INPUT));
+        match self.ledger.outstanding() {
+            count @ 1.. if !self.is_queue_safe() => {
+                log!(Error, "{label}: closing drops {count} queued messages or parts, which no peer has taken");
+            }
+            _ if losses.output => log!(Error, "{label}: closing drops what a peer has yet to read"),
+            _ => {}
+        }
+        let is_lossless = !matches!(self.spec.socket_type, SocketType::Sub | SocketType::XSub | SocketType::XPub);
+        if is_lossless && (has_input || losses.input) {
+            log!(Error, "{label}: closing drops messages that had arrived and were not received");
+        }
+    }
+}
+
+impl Socket for ZeromqSocket {
+    fn set_buffers(&mut self, buffers: Buffers) -> Result<()> {
+        let or_system = |bytes: u32| if bytes == 0 { -1 } else { bytes as i32 };
+        [
+            (SocketOption::SendQueue, buffers.send_queue as i32),
+            (SocketOption::ReceiveQueue, buffers.receive_queue as i32),
+            (SocketOption::SendKernel, or_system(buffers.send_kernel)),
+            (SocketOption::ReceiveKernel, or_system(buffers.receive_kernel)),
+        ]
+        .into_iter()
+        // Setting a queue size sends a command along each link, even one that is being torn down.
+        .filter(|&(option, value)| self.raw.get(option).ok() != Some(value))
+        .try_for_each(|(option, value)| self.raw.set(option, value))
+        .context("set the buffer sizes")
+    }
+
+    fn bind(&mut self, address: &Address) -> Result<()> {
+        match address {
+            Address::Inproc(name) => self.bind_inproc(name),
+            _ => self.network_endpoint(address).and_then(|endpoint| self.raw.bind(&endpoint)),
+        }
+        .context(format_args!("bind {address}"))?;
+        if let Address::Ipc(path) = address
+            && !path.starts_with('@')
+        {
+            self.files.extend(path::absolute(path).ok().zip(inode(Path::new(path))));
+        }
+        Ok(())
+    }
+
+    fn connect(&mut self, address: &Address) -> Result<()> {
+        match address {
+            Address::Inproc(name) => self.connect_inproc(name),
+            _ => self.network_endpoint(address).and_then(|endpoint| self.raw.connect(&endpoint)),
+        }
+        .context(format_args!("connect to {address}"))
+    }
+
+    fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent> {
+        self.stay_connected()?;
+        let Some((first, rest)) = parts.split_first_mut() else { return Ok(Sent::Yes) };
+        while !if rest.is_empty() { self.send_first(first, false) } else { self.send_parts(first, rest) }? {
+            // A send looks for news of room only once in a millisecond.
+            if !self.events()?.contains(Events::OUTPUT) {
+                return Ok(Sent::Blocked);
+            }
+        }
+        if !self.has_sent {
+            self.has_sent = true;
+            self.links.note_first_send();
+        }
+        Ok(Sent::Yes)
+    }
+
+    fn try_receive(&mut self, into: &mut Message) -> Result<bool> {
+        self.stay_connected()?;
+        if !self.has_incoming {
+            let outcome = self.raw.receive(&mut self.incoming);
+            self.has_incoming = outcome.map_err(|cause| self.explain(cause, "receive", "send"))?;
+            if !self.has_incoming {
+                return Ok(false);
+            }
+        }
+        let more = self.incoming.has_more();
+        (into.payload, into.more) = (self.incoming.unpack()?, more);
+        self.has_incoming = false;
+        Ok(true)
+    }
+
+    fn ready(&mut self, interest: Events) -> Result<Events> {
+        let mut events = self.events()?;
+        // Asked after the news were read, or the wake-up for a closed peer could be spent unnoticed.
+        if self.member.is_orphaned() {
+            self.reconnect_inproc()?;
+            events = self.events()?;
+        }
+        events.set(Events::INPUT, events.contains(Events::INPUT) || self.has_incoming);
+        Ok(events & interest)
+    }
+
+    /// libzmq always signals its descriptor.
+    fn arm(&mut self, interest: Events, _patient: bool) -> Result<Events> {
+        self.ready(interest)
+    }
+
+    fn descriptor(&self) -> BorrowedFd<'_> {
+        // SAFETY: it is open for as long as the socket.
+        unsafe { BorrowedFd::borrow_raw(self.descriptor) }
+    }
+
+    fn is_cheap_to_poll(&self) -> bool {
+        false
+    }
+
+    fn peer_count(&self) -> PeerCount {
+        let (network_peers, member) = (self.links.peer_counter(), self.member.clone());
+        let most = if self.spec.socket_type == SocketType::Pair { 1 } else { usize::MAX };
+        Arc::new(move || most.min(network_peers() + member.peers()))
+    }
+
+    fn backlog(&mut self) -> Backlog {
+        if !self.has_sent {
+            return Backlog::None;
+        }
+        // Among other news, this releases the queues of peers that have left.
+        let _ = self.raw.events();
+        let is_queue_safe = self.is_queue_safe();
+        match self.links.drain(is_queue_safe) {
+            Backlog::None if !is_queue_safe => Backlog::Unclaimed,
+            backlog => backlog,
+        }
+    }
+}
+
+impl Drop for ZeromqSocket {
+    fn drop(&mut self) {
+        self.log_losses();
+        for name in &self.inproc_names {
+            let mut directory = lock(&self.context.directory);
+            if directory.leave(name, &self.member) {
+                // Closing would free the name only later, on another thread.
+                self.member.endpoints_to_bind(name).for_each(|endpoint| drop(self.raw.unbind(&endpoint)));
+            }
+        }
+        for (path, _) in self.files.iter().filter(|(path, bound)| inode(path) == Some(*bound)) {
+            // The next bind replaces a file that stays.
+            let _ = std::fs::remove_file(path);
+        }
+    }
+}
+
+fn inode(path: &Path) -> Option<u64> {
+    path.symlink_metadata().ok().map(|metadata| metadata.ino())
+}
