@@ -17,3 +17,14 @@ install(FILES include/fmq.h TYPE INCLUDE)
 install(FILES "${PROJECT_BINARY_DIR}/package/fmqConfig.cmake" "${PROJECT_BINARY_DIR}/package/fmqConfigVersion.cmake"
   DESTINATION "${package_dir}")
 install(FILES "${PROJECT_BINARY_DIR}/package/fmq.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+
+set(notices "${PROJECT_BINARY_DIR}/third-party")
+add_custom_command(OUTPUT "${notices}/crates.txt"
+  COMMAND "${CMAKE_COMMAND}" "-DCARGO=${FMQ_CARGO}" "-DDESTINATION=${notices}" -P cmake/CollectNotices.cmake
+  DEPENDS Cargo.lock cmake/CollectNotices.cmake
+  WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
+  VERBATIM)
+add_custom_target(fmq-notices DEPENDS "${notices}/crates.txt")
+add_dependencies(fmq-library fmq-notices)
+install(FILES LICENSE-APACHE LICENSE-MIT NOTICE TYPE DOC)
+install(DIRECTORY "${notices}" TYPE DOC)
