@@ -19,10 +19,20 @@ set(FMQ_LIBRARY "${PROJECT_BINARY_DIR}/lib/${FMQ_SONAME}")
 file(MAKE_DIRECTORY "${PROJECT_BINARY_DIR}/lib")
 file(CREATE_LINK ${FMQ_SONAME} "${PROJECT_BINARY_DIR}/lib/libfmq.so" SYMBOLIC)
 
+set(rustc_flags -Clink-arg=-Wl,-soname,${FMQ_SONAME})
+if(FMQ_SANITIZE)
+  # Only libfmq's own crate is instrumented, so cargo reuses the rest. The C compiler's runtime serves both languages.
+  set(cargo_environment RUSTC_BOOTSTRAP=fmq)
+  list(APPEND rustc_flags -Zsanitizer=address -Zexternal-clangrt)
+  add_compile_options(-fsanitize=address -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address)
+endif()
+
 # Always runs, since only cargo knows what is out of date.
 add_custom_target(fmq-library ALL
-  COMMAND "${FMQ_CARGO}" rustc --lib --crate-type cdylib --locked --profile ${cargo_profile}
-          --target-dir "${FMQ_CARGO_TARGET_DIR}" -- -Clink-arg=-Wl,-soname,${FMQ_SONAME}
+  COMMAND "${CMAKE_COMMAND}" -E env ${cargo_environment}
+          "${FMQ_CARGO}" rustc --lib --crate-type cdylib --locked --profile ${cargo_profile}
+          --target-dir "${FMQ_CARGO_TARGET_DIR}" -- ${rustc_flags}
   COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${cargo_output}/libfmq.so" "${FMQ_LIBRARY}"
   BYPRODUCTS "${FMQ_LIBRARY}"
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"

@@ -1,0 +1,12 @@
+# Tests of the install rules. They need this project's build folder, so ctest/ on its own leaves them out.
+
+if(FMQ_SANITIZE)
+  return() # An instrumented library loads only into instrumented programs.
+endif()
+
+foreach(check find_package pkg_config conformance_suite exports notices)
+  add_test(NAME packaging.${check} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check.sh" ${check})
+  set_tests_properties(packaging.${check} PROPERTIES LABELS packaging TIMEOUT 300 RESOURCE_LOCK install
+    ENVIRONMENT "CMAKE=${CMAKE_COMMAND};CTEST=${CMAKE_CTEST_COMMAND};CC=${CMAKE_C_COMPILER};BUILD=${PROJECT_BINARY_DIR};\
+LIBDIR=${CMAKE_INSTALL_LIBDIR};VERSION=${PROJECT_VERSION}")
+endforeach()
