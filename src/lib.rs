@@ -5,6 +5,7 @@
 pub mod error;
 pub mod logging;
 pub mod os;
+pub mod subscribers;
 pub mod text;
 
 pub mod message;
@@ -13,5 +14,9 @@ pub mod region;
 pub mod transport;
 
 pub mod channel;
+
+pub mod config;
+
+pub mod device;
 
 pub mod capi;

@@ -49,7 +49,7 @@ pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
         .map(|(_, word)| word)
 }
 
-/// Declares an enum whose values have names, with `FromStr` (any case), `Display`, `name` and `from_index`.
+/// Declares an enum whose values have names, with `FromStr` (any case), `Display`, `name`, `c_name` and `from_index`.
 macro_rules! named_enum {
     ($(#[$meta:meta])* $visibility:vis enum $type:ident as $what:literal { $($variant:ident = $name:literal,)+ }) => {
         $(#[$meta])*
@@ -63,6 +63,10 @@ macro_rules! named_enum {
 
             pub fn name(self) -> &'static str {
                 Self::NAMED[self as usize].0
+            }
+
+            pub fn c_name(self) -> *const std::ffi::c_char {
+                [$(concat!($name, "\0"),)+][self as usize].as_ptr().cast()
             }
 
             pub fn from_index(index: usize) -> Option<Self> {

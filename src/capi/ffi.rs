@@ -2,11 +2,12 @@
 //!
 //! Each function here is unsafe for one reason: its pointer must be null or valid, as the header asks of callers.
 
+use std::borrow::Cow;
 use std::ffi::{CStr, CString, c_char, c_void};
 use std::mem::MaybeUninit;
 use std::sync::Arc;
 
-use super::result::guard;
+use super::result::{fmq_result, guard};
 use crate::error::{Error, Result, error};
 
 /// An opaque C type, and the Rust value that a pointer to it really points to.
@@ -108,6 +109,29 @@ pub unsafe fn optional_text<'a>(start: *const c_char, name: &str) -> Result<Opti
     text.map(|text| text.to_str().map_err(|_| error!(Invalid, "{name} {text:?} is not UTF-8"))).transpose()
 }
 
+/// A text for people, which is never refused. Null is "".
+pub unsafe fn lossy_text<'a>(start: *const c_char) -> Cow<'a, str> {
+    if start.is_null() { "".into() } else { unsafe { CStr::from_ptr(start) }.to_string_lossy() }
+}
+
+pub unsafe fn texts<'a>(start: *const *const c_char, count: usize, name: &str) -> Result<Vec<&'a str>> {
+    unsafe { slice(start, count, name) }?.iter().map(|&item| unsafe { text(item, name) }).collect()
+}
+
+/// The value of an enum that C has named by one of the constants `family`.
+pub fn constant<T>(number: u32, from_index: fn(usize) -> Option<T>, family: &str) -> Result<T> {
+    from_index(number as usize).ok_or_else(|| error!(Invalid, "{number} is not one of {family}"))
+}
+
+/// Runs the body of an entry that has one output.
+#[inline(always)]
+pub unsafe fn answer<T>(out: *mut T, body: impl FnOnce() -> Result<T>) -> fmq_result {
+    guard(|| {
+        unsafe { output(out) }?.write(body()?);
+        Ok(())
+    })
+}
+
 pub fn to_c_string(text: &str) -> CString {
     CString::new(text.replace('\0', "\\0")).unwrap_or_default()
 }
@@ -139,5 +163,29 @@ impl UserData {
 
     pub fn get(self) -> *mut c_void {
         self.0
+    }
+}
+
+/// Tells the host that the library is done with a pointer. It runs once, on any thread.
+pub type fmq_release_fn = Option<unsafe extern "C" fn(user: *mut c_void)>;
+
+/// A pointer of the host that is released when this is dropped.
+pub struct Owned(UserData, fmq_release_fn);
+
+impl Owned {
+    pub fn new(pointer: *mut c_void, release: fmq_release_fn) -> Self {
+        Self(UserData(pointer), release)
+    }
+
+    pub fn get(&self) -> *mut c_void {
+        self.0.get()
+    }
+}
+
+impl Drop for Owned {
+    fn drop(&mut self) {
+        if let Some(release) = self.1 {
+            unsafe { release(self.get()) };
+        }
     }
 }

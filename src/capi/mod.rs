@@ -10,9 +10,20 @@
 
 mod channel;
 mod config;
+mod control;
+#[expect(dead_code, reason = "its constants are for C")]
+mod device;
 mod ffi;
+#[expect(dead_code, reason = "its constants are for C")]
+mod log;
+#[expect(dead_code, reason = "its constants are for C")]
+mod machine;
 mod message;
+#[expect(dead_code, reason = "its constants are for C")]
+mod options;
 mod poller;
+mod program;
+mod property;
 mod region;
 mod result;
 mod transport;

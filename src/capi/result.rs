@@ -1,10 +1,10 @@
 //! Result codes, the text of the last error, and the guard around each entry.
 
 use std::cell::RefCell;
-use std::ffi::{CString, c_char};
+use std::ffi::{CString, c_char, c_int};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use super::ffi::to_c_string;
+use super::ffi::{lossy_text, to_c_string};
 use crate::error::{Error, ErrorKind, Result, error};
 
 /// What a call came to. After anything but `FMQ_OK`, `fmq_last_error` has the cause.
@@ -89,6 +89,25 @@ fn record(error: Error) -> fmq_result {
 fn record_panic(panic: Box<dyn std::any::Any + Send>) -> fmq_result {
     let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
     record(error!(Internal, "internal error in libfmq: {}", text.unwrap_or("unknown")))
+}
+
+/// The error that a callback means by a code other than `FMQ_OK`: that of its last failed call, if the codes match.
+#[cold]
+pub fn callback_error(code: c_int) -> Error {
+    let last = LAST_ERROR.try_with(RefCell::take).ok().flatten().map(|(error, _)| error);
+    match last.filter(|error| fmq_result::from(error.kind()) as c_int == code) {
+        _ if code == fmq_result::FMQ_INTERRUPTED as c_int => Error::INTERRUPTED,
+        Some(error) => error!(Callback, "{error}"),
+        None => error!(Callback, "the callback returned {code}"),
+    }
+}
+
+/// Makes `cause` this thread's last error, and returns `FMQ_ERROR_CALLBACK`: `return fmq_fail("bad checksum");`.
+///
+/// Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_fail(cause: *const c_char) -> fmq_result {
+    guard(|| Err(Error::new(ErrorKind::Callback, unsafe { lossy_text(cause) })))
 }
 
 /// The cause of this thread's last failed call, or "". Never null.

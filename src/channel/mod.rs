@@ -18,6 +18,7 @@ use std::time::Duration;
 pub use closing::close_all;
 pub use config::{ChannelConfig, Key, Method, Setting, check_name};
 pub use counters::{Counter, Counters, RateMeter};
+pub use endpoint::parse_list as parse_endpoints;
 pub use poller::Poller;
 pub use transfer::Timeout;
 

@@ -1,0 +1,135 @@
+//! Properties, and the ways to fill them: the command line, `--channel-config` and JSON files.
+//!
+//! No code of the host runs under the store's lock: not a subscriber, and not the functions of a host value.
+
+mod arguments;
+mod channel_json;
+mod channel_list;
+pub mod channels;
+mod description;
+mod options;
+mod settings;
+mod value;
+
+use std::collections::BTreeMap;
+use std::ops::Bound;
+use std::sync::Mutex;
+
+pub use arguments::{Arguments, unknown_option};
+pub use channel_json::{parse_json, read_json};
+pub use channel_list::parse_channel_list;
+pub use options::{Kind, OptionSpec, Options};
+pub use settings::{follow_log_options, region_options, transport_options};
+pub use value::{HostValue, Value};
+
+use crate::error::{Result, bail, error};
+use crate::os::lock;
+use crate::subscribers::Subscribers;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Property {
+    pub value: Value,
+    /// It was written by the user or a plugin, and not filled in as a default.
+    pub is_given: bool,
+}
+
+impl Property {
+    pub fn given(value: Value) -> Self {
+        Self { value, is_given: true }
+    }
+}
+
+pub type Properties = BTreeMap<String, Property>;
+pub type Subscriber = dyn Fn(&str, &Property) + Send + Sync;
+
+#[derive(Default)]
+pub struct Config {
+    properties: Mutex<Properties>,
+    subscribers: Subscribers<Subscriber>,
+}
+
+impl From<Properties> for Config {
+    fn from(properties: Properties) -> Self {
+        Self { properties: Mutex::new(properties), subscribers: Subscribers::default() }
+    }
+}
+
+impl Config {
+    pub fn get(&self, key: &str) -> Option<Property> {
+        lock(&self.properties).get(key).cloned()
+    }
+
+    pub fn is_given(&self, key: &str) -> bool {
+        lock(&self.properties).get(key).is_some_and(|property| property.is_given)
+    }
+
+    /// The value, converted. Errors name the key.
+    pub fn read<T>(&self, key: &str, convert: impl FnOnce(&Value) -> Result<T>) -> Result<Option<T>> {
+        self.get(key).map(|property| convert(&property.value).map_err(|cause| cause.at(key))).transpose()
+    }
+
+    pub fn require<T>(&self, key: &str, convert: impl FnOnce(&Value) -> Result<T>) -> Result<T> {
+        self.read(key, convert)?.ok_or_else(|| error!(NotFound, "there is no property {key:?}"))
+    }
+
+    /// The value's text, unless it is missing or empty.
+    pub fn text(&self, key: &str) -> Option<String> {
+        self.get(key).map(|property| property.value.to_string()).filter(|text| !text.is_empty())
+    }
+
+    pub fn with_prefix(&self, prefix: &str) -> Properties {
+        let properties = lock(&self.properties);
+        let from_prefix = properties.range::<str, _>((Bound::Included(prefix), Bound::Unbounded));
+        from_prefix.take_while(|(key, _)| key.starts_with(prefix)).map(|(key, it)| (key.clone(), it.clone())).collect()
+    }
+
+    pub fn set(&self, key: &str, value: Value) {
+        self.merge(&Properties::from([(key.into(), Property::given(value))]));
+    }
+
+    /// Sets all, and then tells the subscribers of each.
+    pub fn merge(&self, changes: &Properties) {
+        let replaced = insert_all(&mut lock(&self.properties), changes);
+        drop(replaced);
+        self.announce(changes);
+    }
+
+    /// Like [`Config::merge`], but changes nothing unless each key exists.
+    pub fn update(&self, changes: &Properties) -> Result<()> {
+        let mut properties = lock(&self.properties);
+        if let Some(key) = changes.keys().find(|&key| !properties.contains_key(key)) {
+            bail!(NotFound, "there is no property {key:?} to update");
+        }
+        let replaced = insert_all(&mut properties, changes);
+        drop(properties);
+        drop(replaced);
+        self.announce(changes);
+        Ok(())
+    }
+
+    pub fn mark_default(&self, key: &str) -> Result<()> {
+        let marked = lock(&self.properties).get_mut(key).map(|property| property.is_given = false);
+        marked.ok_or_else(|| error!(NotFound, "there is no property {key:?} to mark"))
+    }
+
+    pub fn delete(&self, key: &str) {
+        let removed = lock(&self.properties).remove(key);
+        drop(removed);
+    }
+
+    /// They hear of each property that is set, on the thread that sets it.
+    pub fn subscribers(&self) -> &Subscribers<Subscriber> {
+        &self.subscribers
+    }
+
+    fn announce(&self, changes: &Properties) {
+        for (key, property) in changes {
+            self.subscribers.for_each(|subscriber| subscriber(key, property));
+        }
+    }
+}
+
+/// Returns what was replaced, for the caller to drop outside the lock.
+fn insert_all(properties: &mut Properties, changes: &Properties) -> Vec<Property> {
+    changes.iter().filter_map(|(key, property)| properties.insert(key.clone(), property.clone())).collect()
+}

@@ -1,0 +1,189 @@
+//! The built-in controller, as `--control` and `--catch-signals` choose it.
+//!
+//! It takes each step from a state subscription. Its threads only sleep on signals and on keys.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::thread::JoinHandle;
+
+use crossbeam_utils::atomic::AtomicCell;
+
+use super::signals::Signals;
+use super::{Device, State, Transition, keyboard};
+use crate::error::Result;
+use crate::logging::log;
+use crate::os::fork::Lineage;
+use crate::os::{self, Latch};
+use crate::text::parse_choice;
+
+/// FairMQ's name for it, which plugins see as the holder of control.
+const NAME: &str = "control";
+/// The number makes it the last subscriber, so the others hear of a state before it asks to leave that.
+const SUBSCRIBER: &str = "9223372036854775807 fmq.control";
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Mode {
+    Static,
+    Interactive,
+    Gui,
+    None,
+}
+
+const MODES: &[(&str, Mode)] = &[
+    ("static", Mode::Static),
+    ("dynamic", Mode::Interactive),
+    ("external", Mode::Interactive),
+    ("interactive", Mode::Interactive),
+    ("gui", Mode::Gui),
+    ("none", Mode::None),
+];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Plan {
+    Start,
+    /// Keys, or other controllers, say what comes next.
+    Attend,
+    ExitAfterRun,
+    ExitNow,
+}
+
+/// What the controller's threads and its subscription share.
+pub struct Pilot {
+    pub device: Arc<Device>,
+    plan: AtomicCell<Plan>,
+    after_start: Plan,
+    /// Ends the threads.
+    pub dismissed: Latch,
+}
+
+impl Pilot {
+    pub fn has_control(&self) -> bool {
+        self.device.control.holder().as_deref() == Some(NAME)
+    }
+
+    pub fn is_starting(&self) -> bool {
+        self.plan.load() == Plan::Start
+    }
+
+    pub fn is_attending(&self) -> bool {
+        self.plan.load() == Plan::Attend && !self.dismissed.is_raised()
+    }
+
+    /// From now on it acts as `static` does.
+    pub fn stop_attending(&self) {
+        if self.plan.compare_exchange(Plan::Attend, Plan::ExitAfterRun).is_ok() {
+            self.step();
+        }
+    }
+
+    /// Takes control from whoever has it, and ends the device by the shortest way.
+    pub fn exit_now(&self) {
+        self.plan.store(Plan::ExitNow);
+        self.device.control.steal(NAME);
+        self.device.leave();
+        self.step();
+    }
+
+    fn notice(&self, state: State) {
+        if state == State::Running && self.plan.compare_exchange(Plan::Start, self.after_start).is_ok() {
+            self.device.machine.wake();
+        }
+        self.step();
+    }
+
+    fn step(&self) {
+        if self.device.machine.state().is_final() {
+            self.device.control.release(NAME);
+        } else if self.has_control() {
+            self.device.machine.advance(|state| match self.plan.load() {
+                Plan::Start => state.toward_running().filter(|_| state != State::Running),
+                Plan::Attend => Some(Transition::CompleteInit),
+                Plan::ExitAfterRun if state == State::Running => None,
+                Plan::ExitAfterRun => {
+                    // Also if the run ended by asking for STOP itself.
+                    self.device.has_finished.store(state != State::ResettingDevice, Ordering::Relaxed);
+                    state.toward_exit()
+                }
+                Plan::ExitNow => state.toward_exit(),
+            });
+        }
+    }
+}
+
+/// It works until it is dropped, which also restores the terminal and the signal handlers.
+pub struct Controller {
+    pilot: Arc<Pilot>,
+    threads: Vec<JoinHandle<()>>,
+    lineage: Lineage,
+}
+
+impl Controller {
+    /// If another controller has control, this one only handles signals.
+    pub fn start(device: &Arc<Device>) -> Result<Self> {
+        // Instant before the first thread starts. A transport that needs it reports a failure.
+        let _ = os::barrier::register();
+        let config = device.config();
+        let catches_signals = config.read("catch-signals", |it| it.to_whole(i32::MIN..=i32::MAX))?.unwrap_or(1) > 0;
+        let dismissed = Latch::new()?;
+        let mode = match parse_choice("control mode", config.text("control").as_deref().unwrap_or("dynamic"), MODES) {
+            Ok(Mode::None) => Mode::None,
+            _ if device.control.take(NAME).is_err() => Mode::None,
+            Ok(mode) => mode,
+            Err(cause) => {
+                log!(Error, "{cause}; going on with static");
+                Mode::Static
+            }
+        };
+        let plan = AtomicCell::new(if mode == Mode::None { Plan::Attend } else { Plan::Start });
+        let after_start = if mode == Mode::Static { Plan::ExitAfterRun } else { Plan::Attend };
+        let pilot = Arc::new(Pilot { device: device.clone(), plan, after_start, dismissed });
+        let mut controller = Self { pilot: pilot.clone(), threads: Vec::new(), lineage: Lineage::current() };
+
+        let subscriber = pilot.clone();
+        let notice = move |state| {
+            subscriber.notice(state);
+            Ok(())
+        };
+        device.machine.state_subscribers().add(SUBSCRIBER, Box::new(notice));
+        if catches_signals {
+            let signals = Signals::catch()?;
+            controller.spawn("fmq-signals", move |pilot| watch_signals(pilot, &signals))?;
+        }
+        if mode == Mode::Interactive {
+            controller.spawn("fmq-keys", keyboard::serve)?;
+        }
+        pilot.step();
+        Ok(controller)
+    }
+
+    fn spawn(&mut self, name: &str, work: impl FnOnce(&Pilot) + Send + 'static) -> Result<()> {
+        let pilot = self.pilot.clone();
+        self.threads.push(os::spawn(name, move || work(&pilot))?);
+        Ok(())
+    }
+}
+
+impl Drop for Controller {
+    fn drop(&mut self) {
+        let threads = std::mem::take(&mut self.threads);
+        if self.lineage.is_inherited() {
+            return std::mem::forget(threads);
+        }
+        let device = &self.pilot.device;
+        self.pilot.dismissed.raise();
+        device.machine.wake();
+        threads.into_iter().for_each(os::join);
+        device.machine.state_subscribers().remove(SUBSCRIBER);
+        device.control.release(NAME);
+    }
+}
+
+fn watch_signals(pilot: &Pilot, signals: &Signals) {
+    if let Some(signal) = signals.wait(&pilot.dismissed) {
+        log!(Info, "Received device shutdown request (signal {signal}).");
+        log!(Info, "Shutting down. Press Ctrl-C again to end at once.");
+        pilot.exit_now();
+        // The handlers stay in place until then.
+        let _ = pilot.dismissed.wait(os::Deadline::Never);
+    }
+}

@@ -1,0 +1,269 @@
+//! Devices: a state machine that opens channels from properties, and calls the host at each stage.
+//!
+//! The order of states and callbacks is FairMQ's. Every callback runs on the thread that is in [`Device::run`].
+
+mod attach;
+mod channels;
+mod control;
+mod controller;
+mod inputs;
+mod keyboard;
+mod machine;
+mod program;
+mod rate;
+mod signals;
+mod states;
+mod transports;
+
+use std::collections::HashMap;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
+
+pub use channels::Expected;
+pub use control::Control;
+pub use controller::Controller;
+pub use inputs::DataHandler;
+pub use machine::{Machine, Progress};
+pub use program::Program;
+pub use rate::RateLimiter;
+pub use states::{State, Transition};
+
+use self::channels::Channels;
+use self::inputs::Inputs;
+use self::rate::RateLog;
+use self::transports::Transports;
+use crate::channel::Channel;
+use crate::config::{Config, Value};
+use crate::error::{ErrorKind, Result};
+use crate::logging::log;
+use crate::os::{Deadline, lock};
+use crate::text::named_enum;
+use crate::transport::{Transport, TransportKind};
+
+named_enum! {
+    pub enum Stage as "stage" {
+        Init = "init",
+        ChannelsCreated = "channels-created",
+        Bind = "bind",
+        Connect = "connect",
+        InitTask = "init-task",
+        PreRun = "pre-run",
+        ConditionalRun = "conditional-run",
+        Run = "run",
+        PostRun = "post-run",
+        ResetTask = "reset-task",
+        Reset = "reset",
+    }
+}
+
+/// Whether a loop goes on after a callback.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Flow {
+    Continue,
+    Done,
+}
+
+pub type StageHandler = Arc<dyn Fn() -> Result<Flow> + Send + Sync>;
+
+pub struct Device {
+    machine: Arc<Machine>,
+    config: Mutex<Arc<Config>>,
+    transports: Arc<Transports>,
+    channels: Channels,
+    stages: Mutex<HashMap<Stage, StageHandler>>,
+    inputs: Inputs,
+    control: Control,
+    program: Mutex<Program>,
+    /// The last run ended by itself, so a reset waits until slow peers have taken its data.
+    has_finished: AtomicBool,
+    addresses_are_published: AtomicBool,
+}
+
+impl Device {
+    pub fn new() -> Arc<Self> {
+        let transports = Arc::new(Transports::new());
+        let interrupted = transports.clone();
+        Arc::new(Self {
+            machine: Arc::new(Machine::new(move |raised| interrupted.set_interrupt(raised))),
+            config: Mutex::default(),
+            transports,
+            channels: Channels::default(),
+            stages: Mutex::default(),
+            inputs: Inputs::default(),
+            control: Control::default(),
+            program: Mutex::default(),
+            has_finished: AtomicBool::new(false),
+            addresses_are_published: AtomicBool::new(false),
+        })
+    }
+
+    #[inline(always)]
+    pub fn machine(&self) -> &Machine {
+        &self.machine
+    }
+
+    pub fn control(&self) -> &Control {
+        &self.control
+    }
+
+    pub fn config(&self) -> Arc<Config> {
+        lock(&self.config).clone()
+    }
+
+    pub fn set_config(&self, config: Arc<Config>) {
+        let replaced = std::mem::replace(&mut *lock(&self.config), config);
+        drop(replaced);
+    }
+
+    /// Says that something passes bound addresses on to the peers, so that a busy port may move.
+    pub fn set_addresses_published(&self, published: bool) {
+        self.addresses_are_published.store(published, Ordering::Relaxed);
+    }
+
+    pub fn set_stage(&self, stage: Stage, handler: Option<StageHandler>) {
+        match handler {
+            Some(handler) => lock(&self.stages).insert(stage, handler),
+            None => lock(&self.stages).remove(&stage),
+        };
+    }
+
+    /// It counts from the next run on.
+    pub fn set_data_handler(&self, channel: &str, handler: Option<DataHandler>) {
+        self.inputs.set(channel, handler);
+    }
+
+    /// The sub-channels of a channel, or none. After a reset they are closed, and stay in memory.
+    #[inline]
+    pub fn sub_channels(&self, name: &[u8]) -> &[Arc<Channel>] {
+        self.channels.table().find(name)
+    }
+
+    pub fn channel(&self, name: &str, index: usize) -> Result<&Arc<Channel>> {
+        self.channels.table().get(name, index)
+    }
+
+    /// Opens the transport if need be. `None` stands for the property `transport`.
+    pub fn transport(&self, kind: Option<TransportKind>) -> Result<Arc<Transport>> {
+        let config = self.config();
+        self.transports.get(kind.map_or_else(|| default_transport(&config), Ok)?, &config)
+    }
+
+    /// Runs the state machine on this thread, until `EXITING` or `ERROR`.
+    pub fn run(&self) -> Result<()> {
+        self.machine.run(&|_| Ok(()), &|state| self.handle(state))
+    }
+
+    /// Makes the work of every state end at once, and closing wait no longer than the linger.
+    fn leave(&self) {
+        self.transports.hurry();
+        self.machine.leave();
+    }
+
+    fn handle(&self, state: State) -> Result<()> {
+        match state {
+            State::InitializingDevice => self.initialize()?,
+            State::Binding => {
+                attach::bind(self.channels.table(), &self.config())?;
+                self.call(Stage::Bind)?;
+            }
+            State::Connecting => {
+                let connected = attach::connect(self.channels.table(), &self.config(), &self.machine);
+                self.forgive_interrupt(connected.and_then(|()| self.call(Stage::Connect)))?;
+            }
+            State::InitializingTask => self.call(Stage::InitTask)?,
+            State::Running => self.run_task()?,
+            State::ResettingTask => self.call(Stage::ResetTask)?,
+            State::ResettingDevice => {
+                self.call(Stage::Reset)?;
+                self.close();
+            }
+            _ => {}
+        }
+        self.machine.advance(|_| Some(Transition::Auto));
+        Ok(())
+    }
+
+    fn initialize(&self) -> Result<()> {
+        // Controllers may change properties until they ask for COMPLETE INIT.
+        self.machine.wait_until(Deadline::Never, |progress| progress.next.is_some());
+        if self.machine.wait_until(Deadline::after_ms(0), |progress| progress.next == Some(State::Error)) {
+            return Ok(());
+        }
+        self.call(Stage::Init)?;
+        let config = self.config();
+        rate_limiter(&config)?;
+        attach::init_timeout(&config)?;
+        let planned = channels::plan(&config, self.addresses_are_published.load(Ordering::Relaxed))?;
+        self.transport(None)?;
+        self.channels.open(planned, |kind| self.transport(kind))?;
+        self.channels.table().check(&lock(&self.program).channels)?;
+        self.inputs.resolve(self.channels.table())?;
+        self.call(Stage::ChannelsCreated)
+    }
+
+    fn run_task(&self) -> Result<()> {
+        log!(Info, "fair::mq::Device running...");
+        self.has_finished.store(false, Ordering::Relaxed);
+        let _rate_log = RateLog::start(self.channels.table(), &self.machine)?;
+        self.call(Stage::PreRun)?;
+        let inputs = self.inputs.resolve(self.channels.table())?;
+        if inputs.is_empty() {
+            self.forgive_interrupt(self.run_conditionally())?;
+            self.call(Stage::Run)?;
+        } else {
+            self.forgive_interrupt(inputs::serve(inputs, &self.machine))?;
+        }
+        self.has_finished.store(self.machine.advance(|_| Some(Transition::Stop)), Ordering::Relaxed);
+        self.call(Stage::PostRun)
+    }
+
+    fn run_conditionally(&self) -> Result<()> {
+        let Some(step) = self.handler(Stage::ConditionalRun) else { return Ok(()) };
+        let (step, machine, mut limiter) = (&*step, self.machine(), rate_limiter(&self.config())?);
+        while !machine.must_yield() && step().map_err(|cause| cause.at(Stage::ConditionalRun))? == Flow::Continue {
+            if let Some(resume) = limiter.tick() {
+                machine.wait_until(resume, Progress::must_yield);
+            }
+        }
+        Ok(())
+    }
+
+    fn handler(&self, stage: Stage) -> Option<StageHandler> {
+        lock(&self.stages).get(&stage).cloned()
+    }
+
+    fn call(&self, stage: Stage) -> Result<()> {
+        let Some(handler) = self.handler(stage) else { return Ok(()) };
+        self.forgive_interrupt(handler().map(drop).map_err(|cause| cause.at(stage)))
+    }
+
+    /// Work that a state change has interrupted has ended in the ordinary way.
+    fn forgive_interrupt(&self, outcome: Result<()>) -> Result<()> {
+        match outcome {
+            Err(cause) if cause.kind() == ErrorKind::Interrupted && self.machine.must_yield() => Ok(()),
+            outcome => outcome,
+        }
+    }
+
+    fn close(&self) {
+        if !self.has_finished.swap(false, Ordering::Relaxed) {
+            self.transports.hurry();
+        }
+        self.channels.close();
+        self.transports.release(self.machine.is_leaving());
+    }
+}
+
+impl Drop for Device {
+    fn drop(&mut self) {
+        self.close();
+    }
+}
+
+fn default_transport(config: &Config) -> Result<TransportKind> {
+    config.text("transport").map_or(Ok(TransportKind::Zeromq), |name| name.parse())
+}
+
+fn rate_limiter(config: &Config) -> Result<RateLimiter> {
+    Ok(RateLimiter::new(config.read("rate", Value::to_float)?.unwrap_or(0.0)))
+}

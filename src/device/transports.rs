@@ -1,0 +1,78 @@
+//! A device's transports: at most one of each kind, from its first use until the device is reset.
+
+use std::sync::{Arc, Mutex};
+
+use crate::config::{Config, transport_options};
+use crate::error::Result;
+use crate::os::fork::Lineage;
+use crate::os::{self, lock};
+use crate::transport::{Transport, TransportKind, TransportOptions};
+
+pub struct Transports {
+    open: Mutex<Open>,
+    /// Held while one is opened, which may take long. Interrupts do not wait for it.
+    opening: Mutex<()>,
+    device_token: u64,
+    lineage: Lineage,
+}
+
+#[derive(Default)]
+struct Open {
+    transports: Vec<Arc<Transport>>,
+    is_interrupted: bool,
+    is_in_a_hurry: bool,
+}
+
+impl Transports {
+    pub fn new() -> Self {
+        Self {
+            open: Mutex::default(),
+            opening: Mutex::default(),
+            device_token: os::random(),
+            lineage: Lineage::current(),
+        }
+    }
+
+    pub fn get(&self, kind: TransportKind, config: &Config) -> Result<Arc<Transport>> {
+        self.lineage.check()?;
+        let _opening = lock(&self.opening);
+        if let Some(found) = lock(&self.open).transports.iter().find(|transport| transport.kind() == kind) {
+            return Ok(found.clone());
+        }
+        let options = TransportOptions { device_token: self.device_token, ..transport_options(config)? };
+        let transport = Transport::new(kind, &options)?;
+        self.change(|open| open.transports.push(transport.clone()));
+        Ok(transport)
+    }
+
+    pub fn set_interrupt(&self, raised: bool) {
+        self.change(|open| open.is_interrupted = raised);
+    }
+
+    pub fn hurry(&self) {
+        self.change(|open| open.is_in_a_hurry = true);
+    }
+
+    pub fn release(&self, stay_in_a_hurry: bool) {
+        let mut open = lock(&self.open);
+        open.is_in_a_hurry = stay_in_a_hurry;
+        let released = std::mem::take(&mut open.transports);
+        drop(open);
+        drop(released);
+    }
+
+    /// Makes a change, and brings each transport's latches into line. A forked child leaves its parent's alone.
+    fn change(&self, change: impl FnOnce(&mut Open)) {
+        let mut open = lock(&self.open);
+        change(&mut open);
+        for transport in open.transports.iter().filter(|_| !self.lineage.is_inherited()) {
+            if open.is_in_a_hurry {
+                transport.hurry().raise();
+            }
+            match open.is_interrupted {
+                true => transport.interrupt().raise(),
+                false => transport.interrupt().lower(),
+            }
+        }
+    }
+}
