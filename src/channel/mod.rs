@@ -67,6 +67,8 @@ impl Channel {
         let id = transport.id();
         let label = if id.is_empty() { name.to_owned() } else { format!("{id}: {name}") };
         let socket_type = config.socket_type.ok_or_else(|| error!(Config, "{label}: no type is given"))?;
+        // Routers and reps tell their peers apart by identity, so FairMQ too makes up a missing id.
+        let id = if id.is_empty() { &format!("{:016x}", crate::os::random()) } else { id };
         let identity = format!("{id}.{name}.{socket_type}");
         let spec =
             SocketSpec { socket_type, identity: identity.clone(), label: label.clone(), buffers: config.buffers };
