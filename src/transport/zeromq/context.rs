@@ -7,8 +7,8 @@ use rustix::event::{EventfdFlags, eventfd};
 
 use super::ffi::{ContextOption, RawContext, RawSocket, SocketOption};
 use super::inproc::Directory;
-use super::network::Collector;
 use super::pool;
+use super::watch::Collector;
 use crate::error::{Context as _, Result, bail};
 use crate::transport::SocketType;
 
@@ -66,8 +66,15 @@ impl Context {
         for (option, value) in SOCKET_SETTINGS {
             socket.set(option, value)?;
         }
-        if socket_type == SocketType::Sub {
-            socket.set_bytes(SocketOption::Subscribe, b"")?;
+        match socket_type {
+            SocketType::Sub => socket.set_bytes(SocketOption::Subscribe, b"")?,
+            // Otherwise a peer that restarts is ignored for good if its earlier messages are still unread.
+            SocketType::Router | SocketType::Rep => socket.set(SocketOption::Handover, 1)?,
+            _ => {}
+        }
+        if matches!(socket_type, SocketType::Pair | SocketType::Router | SocketType::Rep) {
+            // A peer is held in its handshake for as long as another has its place.
+            socket.set(SocketOption::HandshakeTimeout, 0)?;
         }
         Ok(socket)
     }

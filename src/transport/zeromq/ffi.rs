@@ -43,7 +43,9 @@ pub enum SocketOption {
     KeepaliveIdle = 36,
     KeepaliveInterval = 37,
     Ipv6 = 42,
+    Handover = 56,
     ConnectRoutingId = 61,
+    HandshakeTimeout = 66,
     InBatchSize = 101,
     OutBatchSize = 102,
 }
@@ -57,8 +59,8 @@ unsafe extern "C" {
     fn zmq_setsockopt(socket: *mut c_void, option: c_int, value: *const c_void, size: usize) -> c_int;
     fn zmq_getsockopt(socket: *mut c_void, option: c_int, value: *mut c_void, size: *mut usize) -> c_int;
     fn zmq_bind(socket: *mut c_void, endpoint: *const c_char) -> c_int;
-    fn zmq_unbind(socket: *mut c_void, endpoint: *const c_char) -> c_int;
     fn zmq_connect(socket: *mut c_void, endpoint: *const c_char) -> c_int;
+    fn zmq_disconnect(socket: *mut c_void, endpoint: *const c_char) -> c_int;
     fn zmq_socket_monitor(socket: *mut c_void, endpoint: *const c_char, events: c_int) -> c_int;
     fn zmq_msg_send(frame: *mut Frame, socket: *mut c_void, flags: c_int) -> c_int;
     fn zmq_msg_recv(frame: *mut Frame, socket: *mut c_void, flags: c_int) -> c_int;
@@ -153,8 +155,9 @@ impl RawSocket {
         self.with_endpoint(zmq_bind, endpoint)
     }
 
-    pub fn unbind(&self, endpoint: &str) -> io::Result<()> {
-        self.with_endpoint(zmq_unbind, endpoint)
+    /// Undoes a bind or a connect, if there was one.
+    pub fn detach(&self, endpoint: &str) {
+        let _ = self.with_endpoint(zmq_disconnect, endpoint);
     }
 
     pub fn connect(&self, endpoint: &str) -> io::Result<()> {

@@ -7,14 +7,14 @@ use crate::transport::SocketType;
 const SHMEM_HELLO: &[u8] = b"FMQSHMEM";
 const SIGNATURE_SIZE: usize = 10;
 const GREETING_SIZE: usize = 64;
-/// A property of the READY command, up to the last byte of its value's length.
-const TYPE_PROPERTY: &[u8] = b"\x0bSocket-Type\0\0\0";
-/// Far more than any peer sends before it names its type.
-const MAX_OPENING: usize = 16 << 10;
+const FLAG_LONG: u8 = 2;
+/// Far more than any peer's READY command.
+const MAX_COMMAND: u64 = 1 << 20;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Peer {
-    Zmtp3(SocketType),
+    /// With its identity, which may be empty.
+    Zmtp3(SocketType, Vec<u8>),
     /// ZeroMQ 3, which has no handshake after its greeting.
     Zmtp2(SocketType),
     /// A ZeroMQ socket with a security mechanism.
@@ -37,22 +37,34 @@ impl Peer {
             &[1, number] => return Some(SocketType::from_index(number.into()).map_or(Self::Stranger, Self::Zmtp2)),
             _ => {}
         }
-        let (greeting, command) = bytes.split_at_checked(GREETING_SIZE)?;
+        let (greeting, frame) = bytes.split_at_checked(GREETING_SIZE)?;
         if !greeting[SIGNATURE_SIZE + 2..].starts_with(b"NULL\0") {
             return Some(Self::Secured);
         }
-        let Some(start) = command.windows(TYPE_PROPERTY.len()).position(|it| it == TYPE_PROPERTY) else {
-            return (bytes.len() > MAX_OPENING).then_some(Self::Stranger);
-        };
-        let (&length, value) = command[start + TYPE_PROPERTY.len()..].split_first()?;
-        Some(String::from_utf8_lossy(value.get(..length.into())?).parse().map_or(Self::Stranger, Self::Zmtp3))
+        let (flags, mut frame) = frame.split_first()?;
+        let size = take_number(&mut frame, if flags & FLAG_LONG == 0 { 1 } else { 8 })?;
+        let command = if size > MAX_COMMAND { &[] } else { frame.get(..size as usize)? };
+        Some(Self::from_ready(command).unwrap_or(Self::Stranger))
+    }
+
+    fn from_ready(command: &[u8]) -> Option<Self> {
+        let mut properties = command.strip_prefix(b"\x05READY")?;
+        let (mut socket_type, mut identity) = (None, Vec::new());
+        while !properties.is_empty() {
+            match (take_field(&mut properties, 1)?, take_field(&mut properties, 4)?) {
+                (b"Socket-Type", value) => socket_type = str::from_utf8(value).ok()?.parse().ok(),
+                (b"Identity", value) => identity = value.into(),
+                _ => {}
+            }
+        }
+        Some(Self::Zmtp3(socket_type?, identity))
     }
 
     /// Why a socket of type `own` cannot talk to this peer.
-    pub fn objection(self, own: SocketType) -> Option<String> {
-        Some(match self {
-            Self::Zmtp3(theirs) | Self::Zmtp2(theirs) if own.matches(theirs) => return None,
-            Self::Zmtp3(theirs) | Self::Zmtp2(theirs) => {
+    pub fn objection(&self, own: SocketType) -> Option<String> {
+        Some(match *self {
+            Self::Zmtp3(theirs, _) | Self::Zmtp2(theirs) if own.matches(theirs) => return None,
+            Self::Zmtp3(theirs, _) | Self::Zmtp2(theirs) => {
                 format!("its socket type is {theirs}, which does not match this end's {own}")
             }
             Self::Secured => "it asks for a ZeroMQ security mechanism, and this end has none".into(),
@@ -60,6 +72,16 @@ impl Peer {
             Self::Stranger => "it is not a ZeroMQ socket of a known version and type".into(),
         })
     }
+}
+
+fn take_number(bytes: &mut &[u8], width: usize) -> Option<u64> {
+    Some(bytes.split_off(..width)?.iter().fold(0, |number, &digit| number << 8 | u64::from(digit)))
+}
+
+/// A field that starts with its length, in `width` bytes.
+fn take_field<'a>(bytes: &mut &'a [u8], width: usize) -> Option<&'a [u8]> {
+    let length = take_number(bytes, width)?;
+    bytes.split_off(..length as usize)
 }
 
 #[cfg(test)]
@@ -74,9 +96,10 @@ mod tests {
 
     #[test]
     fn a_peer_is_known_at_the_last_byte_and_no_sooner() {
-        let ready = [&greeting(b"NULL"), &b"\x04\x1a\x05READY\x0bSocket-Type\0\0\0\x04PUSH"[..]].concat();
+        let command = b"\x04\x28\x05READY\x0bSocket-Type\0\0\0\x03REQ\x08Identity\0\0\0\x02me";
+        let ready = [&greeting(b"NULL"), &command[..]].concat();
         for (bytes, peer) in [
-            (&ready[..], Peer::Zmtp3(SocketType::Push)),
+            (&ready[..], Peer::Zmtp3(SocketType::Req, b"me".into())),
             (b"\xff\0\0\0\0\0\0\0\x01\x7f\x01\x07", Peer::Zmtp2(SocketType::Pull)),
             (&greeting(b"CURVE"), Peer::Secured),
             (b"FMQSHMEM", Peer::Shmem),

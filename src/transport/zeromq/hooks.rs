@@ -7,7 +7,8 @@ use std::io;
 use std::os::fd::{FromRawFd, OwnedFd};
 use std::time::Duration;
 
-use libc::{EPOLL_CTL_ADD, EPOLL_CTL_DEL, EPOLLERR, EPOLLHUP, EPOLLIN, EPOLLOUT, epoll_event};
+use libc::{EPOLL_CTL_DEL, EPOLLERR, EPOLLHUP, EPOLLIN, EPOLLOUT, epoll_event};
+use rustix::io::Errno;
 
 use super::{network, pool};
 use crate::os::{self, fork::Private};
@@ -99,23 +100,19 @@ unsafe extern "C" fn libzmq_close(descriptor: c_int) -> c_int {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn libzmq_recv(descriptor: c_int, buffer: *mut c_void, size: usize, flags: c_int) -> isize {
-    // SAFETY: the caller's arguments are passed on, and the call filled as many bytes as it says.
-    let outcome = unsafe {
-        match usize::try_from(libc::recv(descriptor, buffer, size, flags)) {
-            Ok(count) => Ok(std::slice::from_raw_parts(buffer.cast(), count)),
-            Err(_) => Err(errno()),
-        }
+    let Some(size) = network::with(|network| network.screen(descriptor, size)) else {
+        return fail(libc::EAGAIN) as isize;
     };
-    match outcome {
-        Err(libc::EAGAIN) => -1,
-        _ if !network::with(|network| network.received(descriptor, outcome)) => fail(libc::EAGAIN) as isize,
-        Ok(bytes) => bytes.len() as isize,
-        Err(code) => fail(code) as isize,
+    // SAFETY: the caller's arguments are passed on, with a size that is no larger.
+    let outcome = usize::try_from(unsafe { libc::recv(descriptor, buffer, size, flags) }).map_err(|_| errno());
+    match network::with(|network| network.received(descriptor, outcome.map_err(Errno::from_raw_os_error))) {
+        Ok(count) => count as isize,
+        Err(cause) => fail(cause.raw_os_error()) as isize,
     }
 }
 
 /// If the peer hangs up while the receive queue is full, libzmq drops what the kernel still holds (its bug 4660). It
-/// must learn of the end from `recv` alone. So a connection that waits for nothing leaves the epoll set here, and
+/// must learn of the end from `recv` alone. So a link that waits for nothing leaves the epoll set, and
 /// [`libzmq_epoll_wait`] hides the hang-up of one that does wait.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn libzmq_epoll_ctl(
@@ -125,16 +122,13 @@ unsafe extern "C" fn libzmq_epoll_ctl(
     event: *mut epoll_event,
 ) -> c_int {
     // SAFETY: only a removal may come without an event.
-    let interest = if operation == EPOLL_CTL_DEL { 0 } else { unsafe { (*event).events } };
-    let before = network::with(|network| network.link(descriptor).map(|link| link.set_interest(interest)));
-    let operation = match (before, interest) {
-        (Some(0), 0) => return 0,
-        (Some(0), _) => EPOLL_CTL_ADD,
-        (Some(_), 0) => EPOLL_CTL_DEL,
-        _ => operation,
-    };
-    // SAFETY: the caller's event is passed on.
-    unsafe { libc::epoll_ctl(epoll, operation, descriptor, event) }
+    let wish = if operation == EPOLL_CTL_DEL { epoll_event { events: 0, u64: 0 } } else { unsafe { *event } };
+    match network::with(|network| network.link(descriptor).map(|link| link.watch(epoll, wish))) {
+        Some(Ok(())) => 0,
+        Some(Err(cause)) => fail(cause.raw_os_error().unwrap_or(libc::EIO)),
+        // SAFETY: the caller's arguments are passed on.
+        None => unsafe { libc::epoll_ctl(epoll, operation, descriptor, event) },
+    }
 }
 
 #[unsafe(no_mangle)]

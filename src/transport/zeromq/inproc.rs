@@ -1,134 +1,195 @@
 //! `inproc://` addresses, for which libzmq neither checks socket types, nor counts peers, nor reconnects.
+//!
+//! libzmq sees each name as several endpoints. Each connecting type has its own, so that only matching types meet. Each
+//! successive peer of a pair has its own too, where it queues its messages until the one before is done with.
 
 use std::collections::{BTreeMap, HashMap};
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::time::Duration;
 
+use super::context::Context;
+use super::ffi::RawSocket;
 use super::greeting::Peer;
-use crate::transport::SocketType;
+use crate::logging::log;
+use crate::os::lock;
+use crate::transport::{Events, SocketSpec, SocketType};
 
-/// The inproc side of one socket.
-pub struct Member {
+/// How long a pair gives libzmq's reaper to take away a peer that has closed.
+const PARTING_TIME: Duration = Duration::from_millis(10);
+
+/// Who uses which name in one context.
+pub type Directory = HashMap<String, Entry>;
+
+#[derive(Default)]
+pub struct Entry {
+    bound: Option<Arc<Member>>,
+    connected: BTreeMap<usize, Arc<Member>>,
+    /// Counts the departures after which the other end has to attach again.
+    generation: u64,
+}
+
+/// What other sockets know of one.
+struct Member {
     label: String,
     socket_type: SocketType,
     peers: AtomicUsize,
-    is_orphaned: AtomicBool,
+    news: Arc<AtomicBool>,
 }
 
-impl Member {
-    pub fn new(label: &str, socket_type: SocketType) -> Arc<Self> {
-        Arc::new(Self { label: label.into(), socket_type, peers: 0.into(), is_orphaned: false.into() })
-    }
-
-    pub fn peers(&self) -> usize {
-        self.peers.load(Ordering::Relaxed)
-    }
-
-    /// A socket that it was connected to has closed: see [`Directory::take_orphaned`].
-    #[inline(always)]
-    pub fn is_orphaned(&self) -> bool {
-        self.is_orphaned.load(Ordering::Relaxed)
-    }
-
-    /// Each type connects to an endpoint of its own, so that only matching types ever meet.
-    pub fn endpoint_to_connect(&self, name: &str) -> String {
-        endpoint(self.socket_type, name)
-    }
-
-    pub fn endpoints_to_bind(&self, name: &str) -> impl Iterator<Item = String> {
-        let peers = (0..).map_while(SocketType::from_index).filter(|&peer| self.socket_type.matches(peer));
-        peers.map(move |peer| endpoint(peer, name))
-    }
-
-    fn key(self: &Arc<Self>) -> usize {
-        Arc::as_ptr(self).addr()
-    }
+struct Attachment {
+    name: String,
+    is_bound: bool,
+    generation: u64,
 }
 
-fn endpoint(connecting: SocketType, name: &str) -> String {
-    format!("inproc://{connecting}/{name}")
-}
-
-/// Who uses which name in one context.
-#[derive(Default)]
-pub struct Directory(HashMap<String, Entry>);
-
-#[derive(Default)]
-struct Entry {
-    bound: Option<Arc<Member>>,
-    connections: BTreeMap<usize, Connection>,
-}
-
-struct Connection {
+/// The inproc side of one socket.
+pub struct Inproc {
+    context: Arc<Context>,
     member: Arc<Member>,
-    /// Its socket has to connect again.
-    is_broken: bool,
+    attachments: Vec<Attachment>,
 }
 
-impl Directory {
-    pub fn is_bound(&self, name: &str) -> bool {
-        self.0.get(name).is_some_and(|entry| entry.bound.is_some())
+impl Inproc {
+    pub fn new(context: &Arc<Context>, spec: &SocketSpec, news: &Arc<AtomicBool>) -> Self {
+        let (label, socket_type) = (spec.label.clone(), spec.socket_type);
+        let member = Arc::new(Member { label, socket_type, peers: 0.into(), news: news.clone() });
+        Self { context: context.clone(), member, attachments: Vec::new() }
     }
 
-    /// Returns the mismatches, for the log.
-    pub fn bind(&mut self, name: &str, member: &Arc<Member>) -> Vec<String> {
-        let entry = self.0.entry(name.into()).or_default();
-        entry.bound = Some(member.clone());
-        entry.connections.values().filter_map(|connection| meet(name, member, &connection.member)).collect()
+    pub fn has_peers(&self) -> bool {
+        self.member.peers.load(Ordering::Acquire) > 0
     }
 
-    /// Returns the mismatch, for the log.
-    pub fn connect(&mut self, name: &str, member: &Arc<Member>) -> Option<String> {
-        let entry = self.0.entry(name.into()).or_default();
-        let earlier = entry.connections.insert(member.key(), Connection { member: member.clone(), is_broken: false });
-        meet(name, entry.bound.as_ref().filter(|_| earlier.is_none())?, member)
+    pub fn peer_counter(&self) -> impl Fn() -> usize + use<> {
+        let member = self.member.clone();
+        move || member.peers.load(Ordering::Acquire)
     }
 
-    /// Ends a socket's use of a name, and says whether it was bound there.
-    pub fn leave(&mut self, name: &str, member: &Arc<Member>) -> bool {
-        let Some(entry) = self.0.get_mut(name) else { return false };
-        if let (Some(_), Some(bound)) = (entry.connections.remove(&member.key()), &entry.bound) {
-            part(bound, member);
+    pub fn attach(&mut self, raw: &RawSocket, name: &str, is_bound: bool) -> io::Result<()> {
+        let mut directory = lock(&self.context.directory);
+        let entry = directory.entry(name.into()).or_default();
+        if is_bound && entry.bound.is_some() {
+            return Err(io::Error::from_raw_os_error(libc::EADDRINUSE));
         }
-        let was_bound = entry.bound.take_if(|bound| Arc::ptr_eq(bound, member)).is_some();
-        for connection in entry.connections.values_mut().take_while(|_| was_bound) {
-            if part(member, &connection.member) {
-                connection.is_broken = true;
-                connection.member.is_orphaned.store(true, Ordering::Relaxed);
+        if !is_bound && entry.connected.contains_key(&self.key()) {
+            return Ok(());
+        }
+        let attachment = Attachment { name: name.into(), is_bound, generation: entry.generation };
+        attachment.open(raw, self.member.socket_type)?;
+        self.attachments.push(attachment);
+        let mismatches: Vec<String> = if is_bound {
+            entry.bound = Some(self.member.clone());
+            entry.connected.values().filter_map(|connected| meet(name, &self.member, connected)).collect()
+        } else {
+            entry.connected.insert(self.key(), self.member.clone());
+            entry.bound.iter().filter_map(|bound| meet(name, bound, &self.member)).collect()
+        };
+        drop(directory);
+        mismatches.iter().for_each(|text| log!(Error, "{text}"));
+        Ok(())
+    }
+
+    /// Attaches again wherever the other end has left.
+    pub fn rejoin(&mut self, raw: &RawSocket) -> io::Result<()> {
+        let socket_type = self.member.socket_type;
+        for attachment in &mut self.attachments {
+            let latest = lock(&self.context.directory)[&attachment.name].generation;
+            if attachment.generation == latest {
+                continue;
+            }
+            if socket_type == SocketType::Pair && !has_parted(raw)? {
+                self.member.news.store(true, Ordering::Relaxed);
+                continue;
+            }
+            // The reaper may not have ended the old link yet. One that brings input is left to run dry.
+            if attachment.is_bound || !socket_type.can_receive() {
+                attachment.close(raw, socket_type);
+            }
+            // A bound pair goes through its waiting peers one by one.
+            attachment.generation = if attachment.is_bound { attachment.generation + 1 } else { latest };
+            self.member.news.fetch_or(attachment.generation != latest, Ordering::Relaxed);
+            attachment.open(raw, socket_type)?;
+        }
+        Ok(())
+    }
+
+    /// Frees the names and tells the peers, which closing would do only later, on another thread.
+    pub fn leave(&mut self, raw: &RawSocket) {
+        let (key, socket_type) = (self.key(), self.member.socket_type);
+        let mut directory = lock(&self.context.directory);
+        for attachment in self.attachments.drain(..) {
+            attachment.close(raw, socket_type);
+            let Some(entry) = directory.get_mut(&attachment.name) else { continue };
+            if attachment.is_bound {
+                entry.bound = None;
+                entry.generation += 1;
+                entry.connected.values().for_each(|connected| _ = part(&self.member, connected));
+            } else {
+                entry.connected.remove(&key);
+                let had_peer = entry.bound.as_ref().is_some_and(|bound| part(bound, &self.member));
+                entry.generation +=
+                    u64::from(had_peer && socket_type == SocketType::Pair && entry.connected.is_empty());
+            }
+            if entry.bound.is_none() && entry.connected.is_empty() {
+                directory.remove(&attachment.name);
             }
         }
-        if entry.bound.is_none() && entry.connections.is_empty() {
-            self.0.remove(name);
-        }
-        was_bound
     }
 
-    /// Which of a socket's names it has to connect to again.
-    pub fn take_orphaned<'a>(&mut self, names: &'a [String], member: &Arc<Member>) -> Vec<&'a String> {
-        member.is_orphaned.store(false, Ordering::Relaxed);
-        let is_broken = |name: &&String| {
-            let connection = self.0.get_mut(*name).and_then(|entry| entry.connections.get_mut(&member.key()));
-            connection.is_some_and(|connection| std::mem::take(&mut connection.is_broken))
-        };
-        names.iter().filter(is_broken).collect()
+    fn key(&self) -> usize {
+        Arc::as_ptr(&self.member).addr()
     }
 }
 
-fn meet(name: &str, bound: &Member, connecting: &Member) -> Option<String> {
-    if let Some(objection) = Peer::Zmtp3(bound.socket_type).objection(connecting.socket_type) {
-        return Some(format!("{}: no link with {} at inproc://{name}: {objection}", connecting.label, bound.label));
+impl Attachment {
+    fn endpoints(&self, own: SocketType) -> impl Iterator<Item = String> {
+        let is_served =
+            move |&connecting: &SocketType| if self.is_bound { own.matches(connecting) } else { own == connecting };
+        let types = (0..).map_while(SocketType::from_index).filter(is_served);
+        types.map(|connecting| format!("inproc://{connecting}/{}/{}", self.generation, self.name))
     }
-    for member in [bound, connecting] {
-        member.peers.fetch_add(1, Ordering::Relaxed);
+
+    fn open(&self, raw: &RawSocket, own: SocketType) -> io::Result<()> {
+        self.endpoints(own).try_for_each(|it| if self.is_bound { raw.bind(&it) } else { raw.connect(&it) })
+    }
+
+    fn close(&self, raw: &RawSocket, own: SocketType) {
+        self.endpoints(own).for_each(|endpoint| raw.detach(&endpoint));
+    }
+}
+
+/// A pair turns a new peer away until all from the old one has been received, and the reaper has answered.
+fn has_parted(raw: &RawSocket) -> io::Result<bool> {
+    // One round to hear that the peer has closed, and one to hear the answer.
+    for _ in 0..2 {
+        if raw.events()?.contains(Events::INPUT) {
+            return Ok(false);
+        }
+        std::thread::sleep(PARTING_TIME);
+    }
+    Ok(!raw.events()?.contains(Events::INPUT))
+}
+
+/// Counts two sockets as peers, or else returns the mismatch, for the log.
+fn meet(name: &str, bound: &Member, connected: &Member) -> Option<String> {
+    if let Some(objection) = Peer::Zmtp3(bound.socket_type, Vec::new()).objection(connected.socket_type) {
+        return Some(format!("{}: no link with {} at inproc://{name}: {objection}", connected.label, bound.label));
+    }
+    for member in [bound, connected] {
+        member.news.store(true, Ordering::Release);
+        member.peers.fetch_add(1, Ordering::Release);
     }
     None
 }
 
 /// Says whether the two were peers.
-fn part(bound: &Member, connecting: &Member) -> bool {
-    let were_peers = bound.socket_type.matches(connecting.socket_type);
-    for member in [bound, connecting] {
-        member.peers.fetch_sub(were_peers.into(), Ordering::Relaxed);
+fn part(bound: &Member, connected: &Member) -> bool {
+    let were_peers = bound.socket_type.matches(connected.socket_type);
+    for member in [bound, connected] {
+        member.news.store(true, Ordering::Release);
+        member.peers.fetch_sub(were_peers.into(), Ordering::Release);
     }
     were_peers
 }

@@ -1,19 +1,25 @@
 //! One of libzmq's connections or listeners, as seen from its system calls.
 
+use std::io;
 use std::net::SocketAddr;
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 
+use libc::{EPOLL_CTL_ADD, EPOLL_CTL_DEL, EPOLL_CTL_MOD, EPOLLIN, EPOLLOUT, epoll_event};
 use rustix::io::Errno;
 use rustix::net::{self, RecvFlags, Shutdown};
 
+use super::greeting::Peer;
 use crate::os::fork::Private;
 
 /// Both ends of a TCP connection: this one, and the peer's.
 pub type Ends = (SocketAddr, SocketAddr);
 
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Stage {
-    /// Holds the bytes so far, until they tell what the peer is.
-    Opening(Vec<u8>),
+    /// The bytes so far do not tell what the peer is.
+    Opening,
+    /// The peer's handshake stays in the kernel, with all that follows it, until its place is free.
+    Held,
     /// The peer is welcome, and libzmq has yet to finish the handshake.
     Greeted,
     Up,
@@ -24,37 +30,113 @@ pub struct Link {
     descriptor: Private<OwnedFd>,
     /// The socket that it belongs to, once the monitor has told.
     pub owner: Option<u64>,
-    pub stage: Stage,
+    pub is_accepted: bool,
+    stage: Stage,
+    /// What libzmq has read so far, while it is opening.
+    opening: Vec<u8>,
     /// `None` for ipc://, and before the greeting.
     pub ends: Option<Ends>,
-    /// What libzmq waits for, as epoll events.
-    interest: u32,
+    epoll: RawFd,
+    /// What libzmq waits for, and which of those events the epoll set has.
+    wish: epoll_event,
+    watched: u32,
     /// The peer has closed its end.
     pub has_ended: bool,
     /// The peer closed its end with bytes unread.
     pub was_reset: bool,
 }
 
+/// What a look at the unread bytes of an opening link came to.
+pub enum Opening {
+    /// libzmq may read so many bytes, which do not yet tell what the peer is.
+    Unknown(usize),
+    Known(Peer),
+    /// There is nothing for libzmq to read.
+    Silent,
+}
+
 impl Link {
     pub fn new(descriptor: Private<OwnedFd>) -> Self {
-        let stage = Stage::Opening(Vec::new());
-        Self { descriptor, owner: None, stage, ends: None, interest: 0, has_ended: false, was_reset: false }
+        Self {
+            descriptor,
+            owner: None,
+            is_accepted: false,
+            stage: Stage::Opening,
+            opening: Vec::new(),
+            ends: None,
+            epoll: -1,
+            wish: epoll_event { events: 0, u64: 0 },
+            watched: 0,
+            has_ended: false,
+            was_reset: false,
+        }
+    }
+
+    pub fn stage(&self) -> Stage {
+        self.stage
     }
 
     pub fn is_up(&self) -> bool {
-        matches!(self.stage, Stage::Up)
+        self.stage == Stage::Up
     }
 
-    /// Returns the earlier interest.
-    pub fn set_interest(&mut self, interest: u32) -> u32 {
-        let before = std::mem::replace(&mut self.interest, interest);
-        self.hang_up_if_refused();
-        before
+    pub fn enter(&mut self, stage: Stage) {
+        self.stage = stage;
+        // Only a kernel out of memory fails this, and libzmq's next wish then tries again.
+        let _ = self.watch(self.epoll, self.wish);
+    }
+
+    /// Keeps the epoll set in step with libzmq's wish and with the stage.
+    pub fn watch(&mut self, epoll: RawFd, wish: epoll_event) -> io::Result<()> {
+        (self.epoll, self.wish) = (epoll, wish);
+        // This end's greeting goes out first, so that the peer can name the mismatch too.
+        if self.stage == Stage::Refused && !self.is_writing() {
+            self.shut(Shutdown::Both);
+        }
+        let events = if self.stage == Stage::Held { wish.events & !EPOLLIN as u32 } else { wish.events };
+        let operation = match (self.watched, events) {
+            _ if self.watched == events => return Ok(()),
+            (0, _) => EPOLL_CTL_ADD,
+            (_, 0) => EPOLL_CTL_DEL,
+            _ => EPOLL_CTL_MOD,
+        };
+        let mut event = epoll_event { events, ..wish };
+        // SAFETY: the event is valid during the call.
+        if unsafe { libc::epoll_ctl(epoll, operation, self.descriptor.as_raw_fd(), &mut event) } != 0 {
+            return Err(io::Error::last_os_error());
+        }
+        self.watched = events;
+        Ok(())
+    }
+
+    /// Looks at up to `size` bytes, which libzmq is about to read.
+    pub fn peek(&mut self, size: usize) -> Opening {
+        let mut bytes = [0; 4096];
+        let (room, flags) = (size.min(bytes.len()), RecvFlags::PEEK | RecvFlags::DONTWAIT);
+        let count = match net::recv(&*self.descriptor, &mut bytes[..room], flags) {
+            Ok((count @ 1.., _)) => count,
+            Err(Errno::AGAIN) => return Opening::Silent,
+            // libzmq finds the end for itself.
+            _ => return Opening::Unknown(size),
+        };
+        self.opening.extend(&bytes[..count]);
+        match Peer::from_opening(&self.opening) {
+            Some(peer) => {
+                self.opening.truncate(self.opening.len() - count);
+                Opening::Known(peer)
+            }
+            None if self.opening[0] == 0xff => Opening::Unknown(count),
+            None => {
+                // Given the start of a shmem hello, libzmq would settle on ZMTP 1.0.
+                let _ = net::recv(&*self.descriptor, &mut bytes[..count], RecvFlags::DONTWAIT);
+                Opening::Silent
+            }
+        }
     }
 
     /// libzmq asks for `EPOLLOUT` before it takes a message from its queue, and until the last byte is written.
     pub fn is_writing(&self) -> bool {
-        self.interest & libc::EPOLLOUT as u32 != 0
+        self.wish.events & EPOLLOUT as u32 != 0
     }
 
     /// Whether the kernel holds bytes that the peer has not read (ipc://) or acknowledged (tcp://).
@@ -63,13 +145,6 @@ impl Link {
         // SAFETY: the request writes one `int`.
         unsafe { libc::ioctl(self.descriptor.as_raw_fd(), libc::TIOCOUTQ, &mut count) };
         count > 0
-    }
-
-    /// This end's greeting goes out first, so that the peer can name the mismatch too.
-    pub fn hang_up_if_refused(&self) {
-        if matches!(self.stage, Stage::Refused) && !self.is_writing() {
-            self.shut(Shutdown::Both);
-        }
     }
 
     pub fn shut(&self, how: Shutdown) {

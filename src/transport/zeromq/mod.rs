@@ -8,9 +8,11 @@ mod hooks;
 mod inproc;
 mod link;
 mod network;
+mod owner;
 mod pool;
 mod region;
 mod socket;
+mod watch;
 
 use std::sync::Arc;
 

@@ -5,31 +5,26 @@ use std::os::fd::{BorrowedFd, RawFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
-
-use rustix::event::{PollFd, PollFlags};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::context::Context;
 use super::ffi::{EFSM, RawSocket, SocketOption};
 use super::frame::{Frame, Ledger};
-use super::inproc::Member;
-use super::network::Links;
+use super::inproc::Inproc;
+use super::watch::Links;
 use crate::error::{Context as _, Error, Result, bail, error};
 use crate::logging::log;
 use crate::message::Message;
-use crate::os::{self, Deadline, lock};
 use crate::transport::{Address, Backlog, Buffers, Events, PeerCount, Sent, Socket, SocketSpec, SocketType};
 
 const MAX_IDENTITY: usize = 255;
-/// How long a pair socket gives libzmq to let go of an inproc peer that has closed.
-const PARTING_TIME: Duration = Duration::from_millis(20);
 
 pub struct ZeromqSocket {
     // These four are dropped in this order.
     incoming: Frame,
     raw: RawSocket,
     links: Links,
-    context: Arc<Context>,
+    inproc: Inproc,
 
     /// `incoming` holds a part that could not be handed over for want of memory.
     has_incoming: bool,
@@ -38,8 +33,8 @@ pub struct ZeromqSocket {
     has_sent: bool,
     descriptor: RawFd,
     spec: SocketSpec,
-    member: Arc<Member>,
-    inproc_names: Vec<String>,
+    /// A peer has come or gone.
+    news: Arc<AtomicBool>,
     uses_network: bool,
     /// The files of bound ipc:// addresses, with their inodes.
     files: Vec<(PathBuf, u64)>,
@@ -52,27 +47,27 @@ impl ZeromqSocket {
         if !fits && matches!(spec.socket_type, SocketType::Req | SocketType::Dealer | SocketType::Router) {
             bail!(Limit, "identity {:?} is over {MAX_IDENTITY} bytes; shorten the id or the name", spec.identity);
         }
+        let news = Arc::default();
         let open = || -> io::Result<_> {
             let raw = context.socket(spec.socket_type)?;
             if fits {
                 raw.set_bytes(SocketOption::RoutingId, identity)?;
             }
-            Ok((raw.get(SocketOption::Descriptor)?, context.collector.watch(&raw, &spec)?, raw))
+            Ok((raw.get(SocketOption::Descriptor)?, context.collector.watch(&raw, &spec, &news)?, raw))
         };
         let (descriptor, links, raw) = open().context("open a ZeroMQ socket")?;
         let mut socket = Self {
             incoming: Frame::EMPTY,
             raw,
             links,
-            context: context.clone(),
+            inproc: Inproc::new(context, &spec, &news),
             has_incoming: false,
             outgoing: Vec::new(),
             ledger: Ledger::new(),
             has_sent: false,
             descriptor,
-            member: Member::new(&spec.label, spec.socket_type),
+            news,
             spec,
-            inproc_names: Vec::new(),
             uses_network: false,
             files: Vec::new(),
         };
@@ -92,54 +87,24 @@ impl ZeromqSocket {
         })
     }
 
-    fn bind_inproc(&mut self, name: &str) -> io::Result<()> {
-        let mut directory = lock(&self.context.directory);
-        if directory.is_bound(name) {
-            return Err(io::Error::from_raw_os_error(libc::EADDRINUSE));
-        }
-        self.member.endpoints_to_bind(name).try_for_each(|endpoint| self.raw.bind(&endpoint))?;
-        let mismatches = directory.bind(name, &self.member);
-        drop(directory);
-        mismatches.iter().for_each(|text| log!(Error, "{text}"));
-        self.inproc_names.push(name.into());
-        Ok(())
-    }
-
-    fn connect_inproc(&mut self, name: &str) -> io::Result<()> {
-        let mut directory = lock(&self.context.directory);
-        self.raw.connect(&self.member.endpoint_to_connect(name))?;
-        let mismatch = directory.connect(name, &self.member);
-        drop(directory);
-        mismatch.inspect(|text| log!(Error, "{text}"));
-        self.inproc_names.push(name.into());
-        Ok(())
-    }
-
+    /// A send looks at the news from libzmq's threads only once in a millisecond, and might pick a peer that has left.
     #[inline(always)]
-    fn stay_connected(&mut self) -> Result<()> {
-        if self.member.is_orphaned() { self.reconnect_inproc() } else { Ok(()) }
+    fn keep_up(&mut self) -> Result<()> {
+        if self.news.load(Ordering::Relaxed) { self.events().map(drop) } else { Ok(()) }
     }
 
-    #[cold]
-    fn reconnect_inproc(&mut self) -> Result<()> {
-        if self.spec.socket_type == SocketType::Pair {
-            // It turns a new peer away until it has read all from the old one, and libzmq's reaper has answered.
-            let deadline = Deadline::after(PARTING_TIME);
-            while !deadline.has_passed() {
-                if self.events()?.contains(Events::INPUT) {
-                    return Ok(());
-                }
-                os::poll(&mut [PollFd::from_borrowed_fd(self.descriptor(), PollFlags::IN)], deadline)?;
-            }
+    fn events(&mut self) -> Result<Events> {
+        let poll = |raw: &RawSocket| raw.events().context("poll a ZeroMQ socket");
+        let mut events = poll(&self.raw)?;
+        // Asked after the poll, or the wake-up for a closed peer could be spent unnoticed.
+        if self.news.load(Ordering::Relaxed) && self.news.swap(false, Ordering::Acquire) {
+            self.inproc.rejoin(&self.raw).context("renew an inproc link")?;
+            events = poll(&self.raw)?;
         }
-        for name in lock(&self.context.directory).take_orphaned(&self.inproc_names, &self.member) {
-            self.raw.connect(&self.member.endpoint_to_connect(name)).context("connect again")?;
+        if self.spec.socket_type == SocketType::Pair && events.is_empty() {
+            self.links.vacate();
         }
-        Ok(())
-    }
-
-    fn events(&self) -> Result<Events> {
-        self.raw.events().context("poll a ZeroMQ socket")
+        Ok(events)
     }
 
     /// Sends the first part of a message, which decides the fate of the others.
@@ -186,7 +151,7 @@ impl ZeromqSocket {
 
     /// Whatever is queued has an inproc peer, whose queue outlives this socket.
     fn is_queue_safe(&self) -> bool {
-        self.ledger.outstanding() == 0 || (!self.uses_network && self.member.peers() > 0)
+        self.ledger.outstanding() == 0 || (!self.uses_network && self.inproc.has_peers())
     }
 
     fn log_losses(&mut self) {
@@ -225,7 +190,7 @@ impl Socket for ZeromqSocket {
 
     fn bind(&mut self, address: &Address) -> Result<()> {
         match address {
-            Address::Inproc(name) => self.bind_inproc(name),
+            Address::Inproc(name) => self.inproc.attach(&self.raw, name, true),
             _ => self.network_endpoint(address).and_then(|endpoint| self.raw.bind(&endpoint)),
         }
         .context(format_args!("bind {address}"))?;
@@ -239,17 +204,17 @@ impl Socket for ZeromqSocket {
 
     fn connect(&mut self, address: &Address) -> Result<()> {
         match address {
-            Address::Inproc(name) => self.connect_inproc(name),
+            Address::Inproc(name) => self.inproc.attach(&self.raw, name, false),
             _ => self.network_endpoint(address).and_then(|endpoint| self.raw.connect(&endpoint)),
         }
         .context(format_args!("connect to {address}"))
     }
 
     fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent> {
-        self.stay_connected()?;
+        self.keep_up()?;
         let Some((first, rest)) = parts.split_first_mut() else { return Ok(Sent::Yes) };
         while !if rest.is_empty() { self.send_first(first, false) } else { self.send_parts(first, rest) }? {
-            // A send looks for news of room only once in a millisecond.
+            // The news of room may be unread.
             if !self.events()?.contains(Events::OUTPUT) {
                 return Ok(Sent::Blocked);
             }
@@ -262,11 +227,15 @@ impl Socket for ZeromqSocket {
     }
 
     fn try_receive(&mut self, into: &mut Message) -> Result<bool> {
-        self.stay_connected()?;
+        self.keep_up()?;
         if !self.has_incoming {
             let outcome = self.raw.receive(&mut self.incoming);
             self.has_incoming = outcome.map_err(|cause| self.explain(cause, "receive", "send"))?;
             if !self.has_incoming {
+                // A pair may be ready for its next peer, and a caller that never waits would not find out.
+                if self.spec.socket_type == SocketType::Pair && self.events()?.contains(Events::INPUT) {
+                    return self.try_receive(into);
+                }
                 return Ok(false);
             }
         }
@@ -278,11 +247,6 @@ impl Socket for ZeromqSocket {
 
     fn ready(&mut self, interest: Events) -> Result<Events> {
         let mut events = self.events()?;
-        // Asked after the news were read, or the wake-up for a closed peer could be spent unnoticed.
-        if self.member.is_orphaned() {
-            self.reconnect_inproc()?;
-            events = self.events()?;
-        }
         events.set(Events::INPUT, events.contains(Events::INPUT) || self.has_incoming);
         Ok(events & interest)
     }
@@ -302,9 +266,9 @@ impl Socket for ZeromqSocket {
     }
 
     fn peer_count(&self) -> PeerCount {
-        let (network_peers, member) = (self.links.peer_counter(), self.member.clone());
+        let (network_peers, inproc_peers) = (self.links.peer_counter(), self.inproc.peer_counter());
         let most = if self.spec.socket_type == SocketType::Pair { 1 } else { usize::MAX };
-        Arc::new(move || most.min(network_peers() + member.peers()))
+        Arc::new(move || most.min(network_peers() + inproc_peers()))
     }
 
     fn backlog(&mut self) -> Backlog {
@@ -324,13 +288,7 @@ impl Socket for ZeromqSocket {
 impl Drop for ZeromqSocket {
     fn drop(&mut self) {
         self.log_losses();
-        for name in &self.inproc_names {
-            let mut directory = lock(&self.context.directory);
-            if directory.leave(name, &self.member) {
-                // Closing would free the name only later, on another thread.
-                self.member.endpoints_to_bind(name).for_each(|endpoint| drop(self.raw.unbind(&endpoint)));
-            }
-        }
+        self.inproc.leave(&self.raw);
         for (path, _) in self.files.iter().filter(|(path, bound)| inode(path) == Some(*bound)) {
             // The next bind replaces a file that stays.
             let _ = std::fs::remove_file(path);

@@ -1,0 +1,161 @@
+//! One socket's side of its tcp:// and ipc:// links: which peers it admits, and how many it has.
+
+use std::collections::{HashMap, HashSet};
+use std::os::fd::RawFd;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use super::greeting::Peer;
+use super::link::{Link, Stage};
+use crate::transport::{SocketSpec, SocketType};
+
+/// The least time between two log lines of one kind from one socket.
+const QUIET_TIME: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+pub struct Throttle(Option<Instant>);
+
+impl Throttle {
+    pub fn allows(&mut self) -> bool {
+        let allows = self.0.is_none_or(|last| last.elapsed() >= QUIET_TIME);
+        if allows {
+            self.0 = Some(Instant::now());
+        }
+        allows
+    }
+}
+
+pub struct Owner {
+    label: String,
+    pub socket_type: SocketType,
+    news: Arc<AtomicBool>,
+    pub links: HashSet<RawFd>,
+    greeted: Vec<RawFd>,
+    held: Vec<RawFd>,
+    up: usize,
+    /// The identities of a router's or a rep's peers, each of which can be there only once.
+    identities: HashMap<RawFd, Vec<u8>>,
+    taken_identities: HashSet<Vec<u8>>,
+    /// The link that a bound pair has accepted. Its place stays taken until its last message has been received.
+    partner: Option<RawFd>,
+    pub has_sent: bool,
+    pub discards_input: bool,
+    pub has_discarded: bool,
+    /// The socket has logged its own losses.
+    pub is_closed: bool,
+    complaints: Throttle,
+}
+
+impl Owner {
+    pub fn new(spec: &SocketSpec, news: &Arc<AtomicBool>) -> Self {
+        Self {
+            label: spec.label.clone(),
+            socket_type: spec.socket_type,
+            news: news.clone(),
+            links: HashSet::new(),
+            greeted: Vec::new(),
+            held: Vec::new(),
+            up: 0,
+            identities: HashMap::new(),
+            taken_identities: HashSet::new(),
+            partner: None,
+            has_sent: false,
+            discards_input: false,
+            has_discarded: false,
+            is_closed: false,
+            complaints: Throttle::default(),
+        }
+    }
+
+    /// The next peer of a pair counts while it is held, since only a transfer can let it in.
+    pub fn peers(&self) -> usize {
+        self.up + if self.socket_type == SocketType::Pair { self.held.len() } else { 0 }
+    }
+
+    /// Moves an opening link to its next stage, and returns what is wrong, for the log.
+    ///
+    /// libzmq would finish the handshake with a peer whose place is taken, and then drop all that it sends.
+    pub fn admit(&mut self, descriptor: RawFd, link: &mut Link, peer: Peer) -> Option<String> {
+        let (stage, objection) = match (peer.objection(self.socket_type), self.socket_type, peer) {
+            (Some(objection), ..) => (Stage::Refused, Some(objection)),
+            (_, SocketType::Pair, _) if link.is_accepted && self.partner.is_some() => {
+                (Stage::Held, (self.up > 0).then(|| "a pair has one peer, so it waits for the first to leave".into()))
+            }
+            (_, SocketType::Pair, _) if link.is_accepted => {
+                self.partner = Some(descriptor);
+                (Stage::Greeted, None)
+            }
+            (_, SocketType::Router | SocketType::Rep, Peer::Zmtp3(_, identity)) if !identity.is_empty() => {
+                if self.taken_identities.insert(identity.clone()) {
+                    self.identities.insert(descriptor, identity);
+                    (Stage::Greeted, None)
+                } else {
+                    let identity = identity.escape_ascii();
+                    (Stage::Held, Some(format!("it waits for another peer with the identity \"{identity}\" to leave")))
+                }
+            }
+            _ => (Stage::Greeted, None),
+        };
+        link.enter(stage);
+        match stage {
+            Stage::Greeted => self.greeted.push(descriptor),
+            Stage::Held => self.held.push(descriptor),
+            _ => {}
+        }
+        let objection = objection.filter(|_| self.complaints.allows())?;
+        Some(format!("{}: no link with {}: {objection}", self.label, link.peer_name()))
+    }
+
+    /// Takes over a link that the monitor has named.
+    pub fn adopt(&mut self, descriptor: RawFd, links: &mut HashMap<RawFd, Link>) {
+        self.links.insert(descriptor);
+        if links[&descriptor].stage() == Stage::Greeted {
+            self.greeted.push(descriptor);
+            self.count_greeted(links);
+        }
+    }
+
+    /// The event for a finished handshake does not name its link, so it stands for all that were greeted.
+    pub fn count_greeted(&mut self, links: &mut HashMap<RawFd, Link>) {
+        for descriptor in self.greeted.drain(..) {
+            links.entry(descriptor).and_modify(|link| link.enter(Stage::Up));
+            self.up += 1;
+        }
+        self.news.store(true, Ordering::Release);
+    }
+
+    /// Forgets a link that has left `links`, and returns what was lost with it, for the log.
+    pub fn part(&mut self, descriptor: RawFd, link: &Link, links: &mut HashMap<RawFd, Link>) -> Option<String> {
+        self.links.remove(&descriptor);
+        self.greeted.retain(|&other| other != descriptor);
+        self.held.retain(|&other| other != descriptor);
+        self.up -= usize::from(link.is_up());
+        self.news.store(true, Ordering::Release);
+        if let Some(identity) = self.identities.remove(&descriptor) {
+            self.taken_identities.remove(&identity);
+            self.release_held(links);
+        }
+        if self.partner == Some(descriptor) && !link.is_up() {
+            self.vacate(links);
+        }
+        let is_answerable = link.is_up() && self.has_sent && !self.is_closed && !self.socket_type.is_publisher();
+        (is_answerable && (link.was_reset || link.has_bytes_in_flight()))
+            .then(|| format!("{}: {} left, and the messages on their way to it are lost", self.label, link.peer_name()))
+    }
+
+    /// Frees the place of a pair's peer, if that has left.
+    pub fn vacate(&mut self, links: &mut HashMap<RawFd, Link>) {
+        let is_alive = |link: &Link| matches!(link.stage(), Stage::Greeted | Stage::Up) && !link.has_ended;
+        let has_left = |descriptor: &mut RawFd| !(self.links.contains(descriptor) && is_alive(&links[descriptor]));
+        if self.partner.take_if(has_left).is_some() {
+            self.release_held(links);
+        }
+    }
+
+    fn release_held(&mut self, links: &mut HashMap<RawFd, Link>) {
+        for descriptor in self.held.drain(..) {
+            links.entry(descriptor).and_modify(|link| link.enter(Stage::Opening));
+        }
+    }
+}
