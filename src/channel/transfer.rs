@@ -174,8 +174,9 @@ impl<F: FnMut(&mut dyn Socket) -> Result<bool>> Waitable for Transfer<'_, F> {
         (self.attempt)(self.socket)
     }
 
+    /// Even a system call for each attempt costs far less than a sleep and a wake-up.
     fn is_cheap_to_attempt(&self) -> bool {
-        self.socket.is_cheap_to_poll()
+        true
     }
 
     fn is_interrupted(&self) -> bool {
