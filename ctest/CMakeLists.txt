@@ -13,7 +13,7 @@ find_package(Threads REQUIRED)
 set(CMAKE_C_STANDARD 11)
 add_compile_options(-Wall -Wextra)
 
-add_library(harness STATIC harness/fixtures.c harness/processes.c harness/runner.c)
+add_library(harness STATIC harness/channels.c harness/fixtures.c harness/processes.c harness/runner.c)
 target_include_directories(harness PUBLIC harness)
 target_compile_definitions(harness PUBLIC _GNU_SOURCE
   "TEST_SOURCE_DIR=\"${CMAKE_CURRENT_SOURCE_DIR}\"" "TEST_BINARY_DIR=\"${CMAKE_CURRENT_BINARY_DIR}\"")
@@ -32,3 +32,4 @@ configure_file(harness/discover.cmake.in discover.cmake @ONLY)
 set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${CMAKE_CURRENT_BINARY_DIR}/discover.cmake")
 
 add_subdirectory(header)
+add_subdirectory(interop)

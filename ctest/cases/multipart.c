@@ -1,0 +1,163 @@
+// Multipart messages, and the calls that move many messages at once.
+
+#include "channels.h"
+
+static void make_patterns(const fmq_transport *transport, fmq_message **messages, size_t count, size_t size) {
+    for (size_t i = 0; i < count; i++)
+        messages[i] = pattern_message(transport, size, i);
+}
+
+static void free_all(fmq_message **messages, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        fmq_message_free(messages[i]);
+}
+
+static fmq_parts *receive_parts(fmq_channel *channel, size_t count) {
+    fmq_parts *parts;
+    CHECK_OK(fmq_parts_new(&parts));
+    CHECK_OK(fmq_channel_receive_parts(channel, parts, PATIENCE_MS));
+    CHECK_EQ(fmq_parts_count(parts), count);
+    return parts;
+}
+
+CASE(empty_parts_keep_their_places, EACH_TRANSPORT) {
+    struct link link = link_open("pull", "push");
+    SEND_TEXTS(link.connected, "", "a", "", "", "b", "");
+    SEND_TEXTS(link.connected, "", "");
+    EXPECT_TEXTS(link.bound, "", "a", "", "", "b", "");
+    EXPECT_TEXTS(link.bound, "", "");
+    link_close(link);
+}
+
+CASE(ten_thousand_parts_are_one_message, EACH_TRANSPORT) {
+    static fmq_message *sent[10000];
+    struct link link = link_open("pull", "push");
+    make_patterns(link.transport, sent, COUNT(sent), 300);
+    CHECK_OK(fmq_channel_send_parts(link.connected, sent, COUNT(sent), PATIENCE_MS));
+    fmq_parts *parts = receive_parts(link.bound, COUNT(sent));
+    for (size_t i = 0; i < COUNT(sent); i++) {
+        CHECK_EQ(fmq_message_size(sent[i]), 0);
+        CHECK_PATTERN(fmq_parts_messages(parts)[i], 300, i);
+    }
+    fmq_parts_free(parts);
+    free_all(sent, COUNT(sent));
+    link_close(link);
+}
+
+CASE(single_and_multipart_calls_mix, EACH_TRANSPORT) {
+    struct link link = link_open("pull", "push");
+    pattern_send(link.connected, 100, 1);
+    SEND_TEXTS(link.connected, "head", "two", "more");
+    SEND_TEXTS(link.connected, "next");
+
+    fmq_parts *parts = receive_parts(link.bound, 1);
+    CHECK_PATTERN(fmq_parts_messages(parts)[0], 100, 1);
+    fmq_message *head = receive_message(link.bound);
+    CHECK(fmq_message_has_more(head));
+    CHECK_OK(fmq_channel_receive_parts(link.bound, parts, 0));
+    CHECK_EQ(fmq_parts_count(parts), 2);
+    EXPECT_TEXTS(link.bound, "next");
+    fmq_message_free(head);
+    fmq_parts_free(parts);
+    link_close(link);
+}
+
+CASE(received_parts_can_be_sent_on, EACH_TRANSPORT) {
+    struct link link = link_open("pair", "pair");
+    SEND_TEXTS(link.connected, "there", "", "and back, in a part that is too long to count as a tiny one");
+    fmq_parts *parts = receive_parts(link.bound, 3);
+    CHECK_OK(fmq_channel_send_parts(link.bound, fmq_parts_messages(parts), 3, PATIENCE_MS));
+    EXPECT_TEXTS(link.connected, "there", "", "and back, in a part that is too long to count as a tiny one");
+    fmq_parts_free(parts);
+    link_close(link);
+}
+
+CASE(parts_from_two_senders_never_interleave, EACH_TRANSPORT) {
+    struct link link = link_open("pull", "push");
+    fmq_channel *other = test_connect(link.transport, "push", "link");
+    for (int i = 0; i < 200; i++) {
+        SEND_TEXTS(link.connected, "a", "a", "a");
+        SEND_TEXTS(other, "bb", "bb", "bb");
+    }
+    for (int i = 0; i < 400; i++) {
+        fmq_message *head = receive_message(link.bound);
+        const char *text = fmq_message_size(head) == 1 ? "a" : "bb";
+        EXPECT_TEXTS(link.bound, text, text);
+        fmq_message_free(head);
+    }
+    fmq_channel_free(other);
+    link_close(link);
+}
+
+CASE(a_failed_send_leaves_every_part, EACH_TRANSPORT) {
+    fmq_transport *transport = test_transport();
+    fmq_channel *out = test_bind(transport, "push", "data");
+    fmq_message *sent[3], *shared = empty_message();
+    make_patterns(transport, sent, COUNT(sent), 5000);
+    CHECK_OK(fmq_message_share(shared, sent[1]));
+    CHECK_EQ(fmq_channel_send_parts(out, sent, COUNT(sent), 20), FMQ_TIMEOUT);
+    for (size_t i = 0; i < COUNT(sent); i++) {
+        CHECK_PATTERN(sent[i], 5000, i);
+        CHECK_EQ(fmq_message_reference_count(sent[i]), i == 1 ? 2 : 1);
+    }
+
+    fmq_channel *in = test_connect(transport, "pull", "data");
+    CHECK_OK(fmq_channel_send_parts(out, sent, COUNT(sent), PATIENCE_MS));
+    for (size_t i = 0; i < COUNT(sent); i++)
+        pattern_expect(in, 5000, i);
+    expect_silence(in);
+    fmq_message_free(shared);
+    free_all(sent, COUNT(sent));
+    link_close((struct link){transport, out, in});
+}
+
+CASE(a_bad_list_of_parts_sends_nothing, EACH_TRANSPORT) {
+    struct link link = link_open("pull", "push");
+    fmq_message *part = pattern_message(link.transport, 100, 1);
+    fmq_message *with_null[] = {part, NULL}, *twice[] = {part, part};
+    CHECK_ERROR(fmq_channel_send_parts(link.connected, with_null, 2, 0), FMQ_ERROR_INVALID, "part 1");
+    CHECK_ERROR(fmq_channel_send_parts(link.connected, twice, 2, 0), FMQ_ERROR_INVALID, "same message");
+    CHECK_ERROR(fmq_channel_send_parts(link.connected, twice, 0, 0), FMQ_ERROR_LIMIT, "parts");
+    CHECK_PATTERN(part, 100, 1);
+    expect_silence(link.bound);
+    fmq_message_free(part);
+    link_close(link);
+}
+
+CASE(batches_are_separate_messages_in_order, EACH_TRANSPORT) {
+    struct link link = link_open("pull", "push");
+    fmq_message *batch[100];
+    size_t count;
+    make_patterns(link.transport, batch, COUNT(batch), 200);
+    CHECK_OK(fmq_channel_send_many(link.connected, batch, COUNT(batch), PATIENCE_MS, &count));
+    CHECK_EQ(count, COUNT(batch));
+
+    for (size_t next = 0; next < COUNT(batch);) {
+        CHECK_OK(fmq_channel_receive_many(link.bound, batch, 32, PATIENCE_MS, &count));
+        CHECK(count >= 1 && count <= 32);
+        for (size_t i = 0; i < count; i++, next++) {
+            CHECK_PATTERN(batch[i], 200, next);
+            CHECK(!fmq_message_has_more(batch[i]));
+        }
+    }
+    CHECK_EQ(fmq_channel_receive_many(link.bound, batch, 32, 0, &count), FMQ_TIMEOUT);
+    free_all(batch, COUNT(batch));
+    link_close(link);
+}
+
+CASE(a_batch_stops_at_a_full_queue, EACH_TRANSPORT) {
+    fmq_transport *transport = test_transport();
+    fmq_channel *out = channel_with_queues(transport, "push", 4);
+    CHECK_OK(fmq_channel_connect(out, test_address("data")));
+    fmq_message *batch[10];
+    size_t count;
+    make_patterns(transport, batch, COUNT(batch), 200);
+    CHECK_OK(fmq_channel_send_many(out, batch, COUNT(batch), PATIENCE_MS, &count));
+    CHECK_EQ(count, 4);
+
+    fmq_channel *in = test_bind(transport, "pull", "data");
+    for (size_t i = 0; i < COUNT(batch); i++)
+        i < count ? pattern_expect(in, 200, i) : CHECK_PATTERN(batch[i], 200, i);
+    free_all(batch, COUNT(batch));
+    link_close((struct link){transport, in, out});
+}

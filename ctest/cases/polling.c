@@ -1,0 +1,149 @@
+// The poller, and the descriptor for outside event loops.
+
+#include "channels.h"
+
+#include <poll.h>
+#include <pthread.h>
+#include <sys/epoll.h>
+
+static fmq_poller *poller_of(fmq_channel *channel, uint32_t events) {
+    fmq_poller *poller;
+    CHECK_OK(fmq_poller_new(&poller));
+    CHECK_OK(fmq_poller_add(poller, channel, events));
+    return poller;
+}
+
+static uint32_t found(const fmq_poller *poller, size_t index) {
+    uint32_t events;
+    CHECK_OK(fmq_poller_events(poller, index, &events));
+    return events;
+}
+
+static uint32_t events_of(fmq_channel *channel) {
+    uint32_t events;
+    CHECK_OK(fmq_channel_events(channel, &events));
+    return events;
+}
+
+static void *send_after_a_while(void *channel) {
+    test_sleep_ms(30);
+    SEND_TEXTS(channel, "late");
+    return NULL;
+}
+
+CASE(a_poller_wakes_for_either_transport, EACH_TRANSPORT) {
+    struct link own = link_open("pull", "push");
+    fmq_transport *transport = test_transport_of(test_on_shmem() ? "zeromq" : "shmem");
+    struct link other = {transport, test_bind(transport, "pull", "other"), test_connect(transport, "push", "other")};
+    fmq_poller *poller = poller_of(own.bound, FMQ_EVENT_INPUT);
+    CHECK_OK(fmq_poller_add(poller, other.bound, FMQ_EVENT_INPUT));
+
+    for (size_t round = 0; round < 4; round++) {
+        CHECK_EQ(fmq_poller_wait(poller, 10), FMQ_TIMEOUT);
+        struct link *active = round % 2 ? &other : &own;
+        pthread_t sender;
+        CHECK_EQ(pthread_create(&sender, NULL, send_after_a_while, active->connected), 0);
+        CHECK_OK(fmq_poller_wait(poller, FMQ_WAIT_FOREVER));
+        CHECK(found(poller, round % 2) == FMQ_EVENT_INPUT && found(poller, 1 - round % 2) == 0);
+        // It reports a level, and not an edge.
+        CHECK_OK(fmq_poller_wait(poller, 0));
+        EXPECT_TEXTS(active->bound, "late");
+        CHECK_EQ(pthread_join(sender, NULL), 0);
+    }
+    fmq_poller_free(poller);
+    link_close(other);
+    link_close(own);
+}
+
+CASE(a_poller_reports_room_to_send, EACH_TRANSPORT) {
+    fmq_transport *transport = test_transport();
+    fmq_channel *out = channel_with_queues(transport, "push", 2), *in = channel_with_queues(transport, "pull", 2);
+    CHECK_OK(fmq_channel_bind(out, test_address("data")));
+    fmq_poller *poller = poller_of(out, FMQ_EVENT_INPUT | FMQ_EVENT_OUTPUT);
+    CHECK_EQ(fmq_poller_wait(poller, 10), FMQ_TIMEOUT);
+    CHECK_OK(fmq_channel_connect(in, test_address("data")));
+    CHECK_OK(fmq_poller_wait(poller, PATIENCE_MS));
+    CHECK_EQ(found(poller, 0), FMQ_EVENT_OUTPUT);
+
+    size_t queued = channel_fill(out, 100000);
+    CHECK_EQ(fmq_poller_wait(poller, 10), FMQ_TIMEOUT);
+    for (size_t i = 0; i < queued; i++)
+        pattern_expect(in, 100000, i);
+    CHECK_OK(fmq_poller_wait(poller, PATIENCE_MS));
+    fmq_poller_free(poller);
+    link_close((struct link){transport, out, in});
+}
+
+CASE(a_poller_stops_for_an_interrupt_or_a_closed_channel, EACH_TRANSPORT) {
+    struct link link = link_open("pull", "push");
+    fmq_poller *poller = poller_of(link.bound, FMQ_EVENT_INPUT);
+    CHECK_OK(fmq_transport_interrupt(link.transport));
+    CHECK_EQ(fmq_poller_wait(poller, FMQ_WAIT_FOREVER), FMQ_INTERRUPTED);
+    link_close(link);
+    CHECK_ERROR(fmq_poller_wait(poller, 0), FMQ_ERROR_STATE, "closed");
+    fmq_poller_free(poller);
+}
+
+CASE(events_follow_the_turns_of_req_and_rep, EACH_TRANSPORT) {
+    struct link link = link_open("rep", "req");
+    CHECK(events_of(link.connected) == FMQ_EVENT_OUTPUT && events_of(link.bound) == 0);
+    SEND_TEXTS(link.connected, "question");
+    CHECK_EQ(events_of(link.connected), 0);
+    CHECK_EVENTUALLY(events_of(link.bound) == FMQ_EVENT_INPUT);
+    EXPECT_TEXTS(link.bound, "question");
+    CHECK_EQ(events_of(link.bound), FMQ_EVENT_OUTPUT);
+    link_close(link);
+}
+
+static struct pollfd watch(fmq_channel *channel) {
+    struct pollfd watched = {.events = POLLIN};
+    CHECK_OK(fmq_channel_descriptor(channel, &watched.fd));
+    return watched;
+}
+
+CASE(the_descriptor_is_quiet_until_something_arrives, EACH_TRANSPORT) {
+    struct link link = link_open("pull", "push");
+    struct pollfd watched = watch(link.bound);
+    for (int round = 0; round < 3; round++) {
+        CHECK_EVENTUALLY(events_of(link.bound) == 0 && poll(&watched, 1, 20) == 0);
+        SEND_TEXTS(link.connected, "news");
+        CHECK_EQ(poll(&watched, 1, PATIENCE_MS), 1);
+        EXPECT_TEXTS(link.bound, "news");
+    }
+    link_close(link);
+}
+
+enum { STREAMED = 5000 };
+
+// Sleeps on the descriptor after each send that fails.
+static void *send_from_a_poll_loop(void *channel) {
+    struct pollfd watched = watch(channel);
+    for (size_t i = 0; i < STREAMED; i++) {
+        fmq_message *message = pattern_message(fmq_channel_transport(channel), 2000, i);
+        for (fmq_result result; (result = fmq_channel_send(channel, message, 0)) != FMQ_OK;)
+            CHECK(result == FMQ_TIMEOUT && poll(&watched, 1, PATIENCE_MS) == 1);
+        fmq_message_free(message);
+    }
+    return NULL;
+}
+
+CASE(event_loops_at_both_ends_miss_no_wake_up, EACH_TRANSPORT) {
+    fmq_transport *transport = test_transport();
+    fmq_channel *out = channel_with_queues(transport, "push", 3), *in = channel_with_queues(transport, "pull", 3);
+    CHECK_OK(fmq_channel_bind(out, test_address("data")));
+    CHECK_OK(fmq_channel_connect(in, test_address("data")));
+    int loop = epoll_create1(0);
+    struct epoll_event event = {.events = EPOLLIN | EPOLLET};
+    CHECK_EQ(epoll_ctl(loop, EPOLL_CTL_ADD, watch(in).fd, &event), 0);
+
+    pthread_t sender;
+    CHECK_EQ(pthread_create(&sender, NULL, send_from_a_poll_loop, out), 0);
+    for (size_t i = 0; i < STREAMED; i++) {
+        while (events_of(in) == 0)
+            CHECK_EQ(epoll_wait(loop, &event, 1, PATIENCE_MS), 1);
+        pattern_expect(in, 2000, i);
+    }
+    CHECK_EQ(pthread_join(sender, NULL), 0);
+    close(loop);
+    link_close((struct link){transport, out, in});
+}
