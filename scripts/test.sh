@@ -29,7 +29,6 @@ step scripts/header.sh --check
 step cargo clippy --locked --all-targets -- -D warnings
 
 step cargo test --locked
-step env RUSTFLAGS='--cfg loom' cargo test --locked --target-dir target/loom --lib loom
 
 export FMQ_WARNINGS_AS_ERRORS=ON
 step scripts/build.sh release

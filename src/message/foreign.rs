@@ -35,3 +35,10 @@ pub unsafe fn foreign(data: *mut u8, size: usize, keeper: impl Send + Sync + 'st
     // SAFETY: the claim owns the keeper, and the caller vouches for the bytes.
     unsafe { Payload::new(data, size, &FOREIGN, Claim { owner, token: 0 }) }
 }
+
+/// A copy of a few bytes in private memory.
+pub fn on_heap(bytes: &[u8]) -> Payload {
+    let mut copy = bytes.to_vec();
+    // SAFETY: the vector's buffer stays where it is until the vector is dropped.
+    unsafe { foreign(copy.as_mut_ptr(), bytes.len(), copy) }
+}

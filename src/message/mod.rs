@@ -8,6 +8,7 @@ mod foreign;
 use std::mem;
 use std::ptr;
 
+pub use foreign::on_heap;
 pub use foreign::{FOREIGN, foreign};
 
 use crate::error::{Result, bail};

@@ -13,6 +13,8 @@ pub fn wait(word: &AtomicU32, expected: u32, deadline: Deadline) {
     let _ = futex::wait(word, Flags::empty(), expected, timeout.as_ref());
 }
 
-pub fn wake_all(word: &AtomicU32) {
-    let _ = futex::wake(word, Flags::empty(), i32::MAX as u32);
+/// The word may be unmapped by now.
+pub fn wake_all(word: *const AtomicU32) {
+    // SAFETY: the kernel only looks the address up.
+    unsafe { libc::syscall(libc::SYS_futex, word.addr(), libc::FUTEX_WAKE, i32::MAX) };
 }

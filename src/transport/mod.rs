@@ -2,6 +2,7 @@
 
 mod address;
 mod options;
+mod shmem;
 mod socket;
 mod zeromq;
 
@@ -179,7 +180,6 @@ impl Drop for Transport {
 fn open_backend(kind: TransportKind, options: &TransportOptions) -> Result<Box<dyn Backend>> {
     match kind {
         TransportKind::Zeromq => Ok(Box::new(zeromq::Zeromq::new(options)?)),
-
-        TransportKind::Shmem => bail!(Config, "this build has no shmem transport"),
+        TransportKind::Shmem => Ok(Box::new(shmem::ShmemBackend::open(options)?)),
     }
 }

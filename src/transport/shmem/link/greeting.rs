@@ -1,0 +1,156 @@
+//! What two ports tell each other at an address, before they are linked.
+//!
+//! Each sends eight magic bytes, and its [`Hello`] only after it has seen the other's. So a ZeroMQ socket never gets
+//! enough bytes to take them for a message.
+
+use std::os::fd::OwnedFd;
+
+use rustix::io::Errno;
+use rustix::net::{RecvFlags, SendFlags};
+
+use super::PortId;
+use crate::os::fork::Private;
+use crate::transport::SocketType;
+use crate::transport::shmem::layout::{PORTS, VERSION};
+use crate::transport::shmem::session::Member;
+
+const MAGIC: &[u8] = b"FMQSHMEM";
+/// Lines of text, padded with zeroes. The first is the layout version, in every version.
+const HELLO_SIZE: usize = 1024;
+const NAME_CHARS: usize = 64;
+const ZMTP_SIGNATURE: u8 = 0xff;
+
+pub struct Hello {
+    instance: u64,
+    pub port: PortId,
+    socket_type: SocketType,
+    shmid: String,
+    session: String,
+    host: String,
+    pub label: String,
+}
+
+impl Hello {
+    pub fn of(member: &Member, port: PortId) -> Self {
+        let record = member.control.at(&PORTS, port.index);
+        Self {
+            instance: member.instance(),
+            port,
+            socket_type: record.socket_type(),
+            shmid: member.shmid.to_string(),
+            session: printable(&member.options.session),
+            host: printable(&rustix::system::uname().nodename().to_string_lossy()),
+            label: printable(&record.label.get()),
+        }
+    }
+
+    fn encode(&self) -> Vec<u8> {
+        let Self { instance, port: PortId { index, serial }, socket_type, shmid, session, host, label } = self;
+        let text =
+            format!("{VERSION}\n{instance}\n{index}\n{serial}\n{socket_type}\n{shmid}\n{session}\n{host}\n{label}\n");
+        let mut bytes = text.into_bytes();
+        bytes.resize(HELLO_SIZE, 0);
+        bytes
+    }
+
+    fn decode(bytes: &[u8]) -> Result<Self, String> {
+        let text = String::from_utf8_lossy(bytes);
+        let mut lines = text.split('\n').map(printable);
+        let mut line = || lines.next();
+        match line().unwrap_or_default() {
+            version if version == VERSION.to_string() => {}
+            version => return Err(format!("it has shmem layout version {version:?}, and this end has {VERSION}")),
+        }
+        let mut fields = || {
+            Some(Self {
+                instance: line()?.parse().ok()?,
+                port: PortId { index: line()?.parse().ok()?, serial: line()?.parse().ok()? },
+                socket_type: line()?.parse().ok()?,
+                shmid: line()?,
+                session: line()?,
+                host: line()?,
+                label: line()?,
+            })
+        };
+        fields().ok_or_else(|| "its greeting is garbled".into())
+    }
+
+    /// Why this end cannot be linked to the peer, if it cannot.
+    pub fn check(&self, peer: &Self) -> Result<(), String> {
+        let Self { label, session, shmid, host, socket_type, .. } = peer;
+        Err(if *shmid != self.shmid {
+            format!(
+                "{label} is in session {session:?} (shmid {shmid}), and this end in session {:?} (shmid {}); \
+                 give both the same --session",
+                self.session, self.shmid
+            )
+        } else if peer.instance != self.instance {
+            format!(
+                "{label} on host {host} does not share this end's /dev/shm on host {}; use transport=zeromq between hosts",
+                self.host
+            )
+        } else if !self.socket_type.matches(*socket_type) {
+            format!("{label} is a {socket_type} socket, which does not match this {} socket", self.socket_type)
+        } else {
+            return Ok(());
+        })
+    }
+}
+
+fn printable(text: &str) -> String {
+    text.chars().take(NAME_CHARS).map(|letter| if letter.is_control() { '?' } else { letter }).collect()
+}
+
+pub enum Progress {
+    Waiting,
+    Greeted(Hello),
+    /// The peer is not a shmem port that this one can understand.
+    Refused(String),
+    /// There was no peer, or it went away.
+    Ended,
+}
+
+pub struct Greeting {
+    pub stream: Private<OwnedFd>,
+    has_sent_magic: bool,
+    received: Vec<u8>,
+}
+
+impl Greeting {
+    pub fn new(stream: Private<OwnedFd>) -> Self {
+        Self { stream, has_sent_magic: false, received: Vec::new() }
+    }
+
+    /// Does all that can be done without waiting.
+    pub fn advance(&mut self, own: impl Fn() -> Hello) -> Progress {
+        self.exchange(own)
+            .unwrap_or_else(|cause| if cause == Errno::AGAIN { Progress::Waiting } else { Progress::Ended })
+    }
+
+    fn exchange(&mut self, own: impl Fn() -> Hello) -> Result<Progress, Errno> {
+        // A new socket's buffer takes so few bytes whole.
+        let send = |bytes: &[u8]| rustix::net::send(&*self.stream, bytes, SendFlags::NOSIGNAL);
+        if !self.has_sent_magic {
+            send(MAGIC)?;
+            self.has_sent_magic = true;
+        }
+        let mut buffer = [0; MAGIC.len() + HELLO_SIZE];
+        while self.received.len() < buffer.len() {
+            let known = self.received.len();
+            let (count, _) = rustix::net::recv(&*self.stream, &mut buffer[known..], RecvFlags::empty())?;
+            self.received.extend(&buffer[known..known + count]);
+            if count == 0 {
+                return Ok(Progress::Ended);
+            } else if self.received[0] == ZMTP_SIGNATURE {
+                return Ok(Progress::Refused(
+                    "it speaks zeromq, and this end shmem; give both the same transport".into(),
+                ));
+            } else if !MAGIC.iter().zip(&self.received).all(|(wanted, got)| wanted == got) {
+                return Ok(Progress::Refused("it is not a shmem channel".into()));
+            } else if known < MAGIC.len() && self.received.len() >= MAGIC.len() {
+                send(&own().encode())?;
+            }
+        }
+        Ok(Hello::decode(&self.received[MAGIC.len()..]).map_or_else(Progress::Refused, Progress::Greeted))
+    }
+}

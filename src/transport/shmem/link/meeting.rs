@@ -1,0 +1,85 @@
+//! The sockets at which ports meet. They carry a greeting and no data.
+
+use std::net::SocketAddr;
+use std::os::fd::OwnedFd;
+use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
+
+use rustix::io::Errno;
+use rustix::net::{self, AddressFamily, SocketAddrAny, SocketAddrUnix, SocketFlags, SocketType, sockopt};
+
+use crate::error::{Context, Result, bail};
+use crate::os::fork::Private;
+use crate::transport::shmem::session;
+use crate::transport::{Address, ip_of};
+
+const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
+
+/// Of a resolved `tcp://` or `ipc://` address.
+pub fn socket_address(address: &Address) -> Result<SocketAddrAny> {
+    let unix = match address {
+        Address::Tcp { host, port } => return Ok(SocketAddr::new(ip_of(host)?, *port).into()),
+        Address::Ipc(path) => match path.strip_prefix('@') {
+            Some(name) => SocketAddrUnix::new_abstract_name(name.as_bytes()),
+            None => SocketAddrUnix::new(path.as_str()),
+        },
+        Address::Inproc(_) => bail!(Internal, "{address} has no socket"),
+    };
+    unix.map(Into::into).context(format_args!("use {address}"))
+}
+
+fn open(target: &SocketAddrAny) -> Result<Private<OwnedFd>, Errno> {
+    let socket = Private::open(|| net::socket_with(target.address_family(), SocketType::STREAM, FLAGS, None))?;
+    if target.address_family() != AddressFamily::UNIX {
+        sockopt::set_tcp_nodelay(&*socket, true)?;
+        sockopt::set_socket_reuseaddr(&*socket, true)?;
+    }
+    Ok(socket)
+}
+
+/// Starts to connect.
+pub fn dial(target: &SocketAddrAny) -> Result<Private<OwnedFd>, Errno> {
+    let socket = open(target)?;
+    match net::connect(&*socket, target) {
+        Ok(()) | Err(Errno::INPROGRESS) => Ok(socket),
+        Err(cause) => Err(cause),
+    }
+}
+
+pub struct Listener {
+    pub socket: Private<OwnedFd>,
+    /// The file of an `ipc://` address, and its inode.
+    file: Option<(PathBuf, u64)>,
+}
+
+impl Listener {
+    pub fn bind(address: &Address) -> Result<Self> {
+        let target = socket_address(address)?;
+        let path = match address {
+            Address::Ipc(path) if !path.starts_with('@') => std::path::absolute(path).ok(),
+            _ => None,
+        };
+        // The channel has checked that nothing of value lies there.
+        path.iter().for_each(|path| session::remove(path));
+        let socket = open(&target).and_then(|socket| {
+            net::bind(&*socket, &target)?;
+            net::listen(&*socket, libc::SOMAXCONN).map(|()| socket)
+        });
+        let socket = socket.context(format_args!("bind {address}"))?;
+        Ok(Self { socket, file: path.and_then(|path| path.metadata().ok().map(|found| (path, found.ino()))) })
+    }
+
+    pub fn accept(&self) -> Result<Private<OwnedFd>, Errno> {
+        Private::open(|| net::accept_with(&*self.socket, FLAGS))
+    }
+}
+
+impl Drop for Listener {
+    fn drop(&mut self) {
+        if let Some((path, inode)) = &self.file
+            && path.metadata().is_ok_and(|found| found.ino() == *inode)
+        {
+            session::remove(path);
+        }
+    }
+}

@@ -1,0 +1,327 @@
+//! The thread that accepts, greets, reconnects and notices deaths, whether or not the host makes any call.
+//!
+//! The connecting side makes the link. The bound side only greets, so that both logs can name a mismatch.
+
+use std::collections::HashMap;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, OwnedFd};
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use rustix::event::Timespec;
+use rustix::event::epoll::{self, EventData, EventFlags};
+use rustix::io::Errno;
+
+use super::greeting::{Greeting, Hello, Progress};
+use super::meeting::{self, Listener};
+use super::table::{LinkId, PortId, Refusal};
+use crate::error::{Context, Result, bail};
+use crate::logging::log;
+use crate::os::{self, Latch};
+use crate::transport::Address;
+use crate::transport::shmem::session::Member;
+
+/// How often deaths and broken links are looked for.
+const TICK: Duration = Duration::from_millis(40);
+const FIRST_RETRY: Duration = Duration::from_millis(1);
+const LONGEST_RETRY: Duration = Duration::from_millis(100);
+/// A client that connects and stays silent is dropped after this.
+const GREETING_LIMIT: Duration = Duration::from_secs(10);
+const COMPLAINT_INTERVAL: Duration = Duration::from_secs(10);
+const NUDGE: u64 = 0;
+
+pub struct Service {
+    shared: Arc<Shared>,
+    thread: Option<JoinHandle<()>>,
+}
+
+struct Shared {
+    member: Arc<Member>,
+    epoll: OwnedFd,
+    nudge: Latch,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// By the number that `epoll` reports.
+    tasks: HashMap<u64, Task>,
+    last_number: u64,
+    stopping: bool,
+    /// When each complaint was last logged.
+    complaints: HashMap<String, Instant>,
+    unlogged: Vec<String>,
+}
+
+struct Task {
+    port: PortId,
+    address: Address,
+    role: Role,
+}
+
+enum Role {
+    /// An `inproc://` address has no socket.
+    Listening(Option<Listener>),
+    Answering(Greeting, Instant),
+    Dialling {
+        endpoint: u32,
+        retry: Duration,
+        stage: Stage,
+    },
+}
+
+enum Stage {
+    Due(Instant),
+    Greeting(Greeting),
+    Linked(LinkId),
+}
+
+impl Service {
+    pub fn start(member: Arc<Member>) -> Result<Self> {
+        let epoll = epoll::create(epoll::CreateFlags::CLOEXEC).context("create an epoll set")?;
+        let shared = Arc::new(Shared { member, epoll, nudge: Latch::new()?, state: Mutex::default() });
+        epoll::add(&shared.epoll, shared.nudge.poll_fd(), EventData::new_u64(NUDGE), EventFlags::IN)
+            .context("watch an eventfd")?;
+        let thread = os::spawn("fmq-shmem", {
+            let shared = shared.clone();
+            move || shared.run()
+        })?;
+        Ok(Self { shared, thread: Some(thread) })
+    }
+
+    pub fn bind(&self, port: PortId, address: &Address) -> Result<()> {
+        self.shared.with_state(|state| {
+            let number = state.next_number();
+            let listener = match address {
+                Address::Inproc(_) if state.bound_to(address).is_some() => {
+                    bail!(AddressInUse, "cannot bind {address}: it is in use")
+                }
+                Address::Inproc(_) => None,
+                _ => Some(Listener::bind(address)?),
+            };
+            if let Some(listener) = &listener {
+                self.shared.watch(&*listener.socket, number).context(format_args!("watch {address}"))?;
+            }
+            state.tasks.insert(number, Task { port, address: address.clone(), role: Role::Listening(listener) });
+            // As in ZeroMQ, an inproc link is there as soon as both ends are.
+            let mut waiting: Vec<u64> = Vec::new();
+            for (&number, task) in state.tasks.iter_mut().filter(|(_, task)| task.address == *address) {
+                if let Role::Dialling { stage: Stage::Due(due), .. } = &mut task.role {
+                    *due = Instant::now();
+                    waiting.push(number);
+                }
+            }
+            waiting.into_iter().for_each(|number| self.shared.step(state, number));
+            Ok(())
+        })
+    }
+
+    pub fn connect(&self, port: PortId, endpoint: u32, address: &Address) {
+        self.shared.with_state(|state| {
+            let role = Role::Dialling { endpoint, retry: FIRST_RETRY, stage: Stage::Due(Instant::now()) };
+            let number = state.next_number();
+            state.tasks.insert(number, Task { port, address: address.clone(), role });
+            self.shared.step(state, number);
+        });
+        self.shared.nudge.raise();
+    }
+
+    /// The port's addresses are free on return.
+    pub fn forget(&self, port: PortId) {
+        self.shared.with_state(|state| state.tasks.retain(|_, task| task.port != port));
+    }
+}
+
+impl Drop for Service {
+    fn drop(&mut self) {
+        os::lock(&self.shared.state).stopping = true;
+        self.shared.nudge.raise();
+        if let Some(thread) = self.thread.take() {
+            os::join(thread);
+        }
+    }
+}
+
+impl State {
+    fn next_number(&mut self) -> u64 {
+        self.last_number += 1;
+        self.last_number
+    }
+
+    fn bound_to(&self, address: &Address) -> Option<PortId> {
+        self.tasks
+            .values()
+            .find(|task| matches!(task.role, Role::Listening(_)) && task.address == *address)
+            .map(|it| it.port)
+    }
+
+    fn complain(&mut self, text: String) {
+        // Peers choose some of the words, so there is a limit on different complaints too.
+        self.complaints.retain(|_, logged| logged.elapsed() < COMPLAINT_INTERVAL);
+        if self.complaints.len() < 32 && !self.complaints.contains_key(&text) {
+            self.complaints.insert(text.clone(), Instant::now());
+            self.unlogged.push(text);
+        }
+    }
+}
+
+impl Shared {
+    fn with_state<T>(&self, work: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = os::lock(&self.state);
+        let outcome = work(&mut state);
+        let unlogged = std::mem::take(&mut state.unlogged);
+        drop(state);
+        unlogged.iter().for_each(|text| log!(Warn, "{text}"));
+        outcome
+    }
+
+    fn watch(&self, socket: impl AsFd, number: u64) -> Result<(), Errno> {
+        epoll::add(&self.epoll, socket, EventData::new_u64(number), EventFlags::IN | EventFlags::OUT | EventFlags::ET)
+    }
+
+    fn run(&self) {
+        let mut next_tick = Instant::now() + TICK;
+        let mut wake_at = next_tick;
+        let mut events = [MaybeUninit::uninit(); 64];
+        loop {
+            let timeout = Timespec::try_from(wake_at.saturating_duration_since(Instant::now())).unwrap_or_default();
+            let ready = epoll::wait(&self.epoll, &mut events, Some(&timeout));
+            let mut numbers: Vec<u64> =
+                ready.iter().flat_map(|(ready, _)| ready.iter()).map(|it| it.data.u64()).collect();
+            self.nudge.lower();
+            let now = Instant::now();
+            let is_tick = now >= next_tick;
+            if is_tick {
+                next_tick = now + TICK;
+                self.member.keep_watch();
+            }
+            let next_due = self.with_state(|state| {
+                let is_due = |task: &Task| match &task.role {
+                    Role::Dialling { stage: Stage::Due(due), .. } => *due <= now,
+                    Role::Dialling { stage: Stage::Linked(link), .. } => !self.member.is_live(*link),
+                    Role::Answering(_, since) => now > *since + GREETING_LIMIT,
+                    _ => false,
+                };
+                numbers.extend(state.tasks.iter().filter(|(_, task)| is_due(task)).map(|(&number, _)| number));
+                numbers.iter().for_each(|&number| self.step(state, number));
+                let dues = state.tasks.values().filter_map(|task| match task.role {
+                    Role::Dialling { stage: Stage::Due(due), .. } => Some(due),
+                    _ => None,
+                });
+                (!state.stopping).then(|| dues.fold(next_tick, Instant::min))
+            });
+            let Some(next_due) = next_due else { return };
+            wake_at = next_due;
+        }
+    }
+
+    /// Takes a task as far as it goes without waiting.
+    fn step(&self, state: &mut State, number: u64) {
+        let Some(mut task) = state.tasks.remove(&number) else { return };
+        let (port, address) = (task.port, &task.address);
+        let own = || Hello::of(&self.member, port);
+        let mut trouble = None;
+        let goes_on = match &mut task.role {
+            Role::Listening(listener) => {
+                trouble = listener.as_ref().and_then(|listener| self.accept_all(state, listener, port, address).err());
+                true
+            }
+            Role::Answering(greeting, since) => match greeting.advance(own) {
+                Progress::Waiting => since.elapsed() < GREETING_LIMIT,
+                progress => {
+                    trouble = vetted(progress, &own()).err();
+                    false
+                }
+            },
+            Role::Dialling { endpoint, retry, stage } => {
+                let progress = self.dial(state, number, stage, address, &own);
+                if !matches!(progress, Progress::Waiting) {
+                    let linked = vetted(progress, &own())
+                        .and_then(|peer| peer.map_or(Ok(None), |it| self.link(port, *endpoint, &it)));
+                    (*stage, *retry) = match linked {
+                        Ok(Some(link)) => (Stage::Linked(link), FIRST_RETRY),
+                        _ => (Stage::Due(Instant::now() + *retry), (*retry * 2).min(LONGEST_RETRY)),
+                    };
+                    trouble = linked.err();
+                }
+                true
+            }
+        };
+        if let Some(cause) = trouble {
+            state.complain(format!("{}: no link with the peer at {address}: {cause}", own().label));
+        }
+        if goes_on {
+            state.tasks.insert(number, task);
+        }
+    }
+
+    fn accept_all(
+        &self,
+        state: &mut State,
+        listener: &Listener,
+        port: PortId,
+        address: &Address,
+    ) -> Result<(), String> {
+        loop {
+            let number = state.next_number();
+            match listener.accept().and_then(|stream| self.watch(&*stream, number).map(|()| stream)) {
+                Ok(stream) => {
+                    let role = Role::Answering(Greeting::new(stream), Instant::now());
+                    state.tasks.insert(number, Task { port, address: address.clone(), role });
+                }
+                Err(Errno::AGAIN) => return Ok(()),
+                Err(Errno::CONNABORTED) => {}
+                Err(cause) => return Err(cause).context("accept it").map_err(|error| error.to_string()),
+            }
+        }
+    }
+
+    fn dial(
+        &self,
+        state: &State,
+        number: u64,
+        stage: &mut Stage,
+        address: &Address,
+        own: &impl Fn() -> Hello,
+    ) -> Progress {
+        match stage {
+            Stage::Greeting(greeting) => return greeting.advance(own),
+            Stage::Linked(link) if self.member.is_live(*link) => return Progress::Waiting,
+            Stage::Due(due) if *due > Instant::now() => return Progress::Waiting,
+            _ => {}
+        }
+        let Ok(target) = meeting::socket_address(address) else {
+            return state
+                .bound_to(address)
+                .map_or(Progress::Ended, |port| Progress::Greeted(Hello::of(&self.member, port)));
+        };
+        match meeting::dial(&target).and_then(|stream| self.watch(&*stream, number).map(|()| stream)) {
+            Ok(stream) => {
+                *stage = Stage::Greeting(Greeting::new(stream));
+                Progress::Waiting
+            }
+            Err(Errno::CONNREFUSED | Errno::NOENT | Errno::AGAIN) => Progress::Ended,
+            Err(cause) => Progress::Refused(Err::<(), _>(cause).context("connect").unwrap_err().to_string()),
+        }
+    }
+
+    fn link(&self, port: PortId, endpoint: u32, peer: &Hello) -> Result<Option<LinkId>, String> {
+        match self.member.lock().link(port, endpoint, peer.port).map_err(|error| error.to_string())? {
+            Ok(link) => Ok(Some(link)),
+            Err(Refusal::Gone) => Ok(None),
+            Err(Refusal::PairIsTaken) => {
+                Err(format!("a pair socket takes one peer, and this or {} has it", peer.label))
+            }
+        }
+    }
+}
+
+/// The peer, if there was one and it may be linked.
+fn vetted(progress: Progress, own: &Hello) -> Result<Option<Hello>, String> {
+    match progress {
+        Progress::Greeted(peer) => own.check(&peer).map(|()| Some(peer)),
+        Progress::Refused(cause) => Err(cause),
+        Progress::Waiting | Progress::Ended => Ok(None),
+    }
+}

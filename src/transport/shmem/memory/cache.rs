@@ -1,0 +1,151 @@
+//! Each thread's pools, for each member that it has used.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, Weak};
+
+use super::class::class_of;
+use super::pool::{BlockPool, Entry, Pool};
+use crate::error::Result;
+use crate::os;
+use crate::os::fork::Lineage;
+use crate::transport::shmem::layout::{GRAIN, GroupKind};
+use crate::transport::shmem::session::{Member, Segment};
+
+thread_local! {
+    /// The one that was used last comes first.
+    static CACHES: RefCell<Vec<Cache>> = const { RefCell::new(Vec::new()) };
+}
+
+struct Cache {
+    key: u64,
+    member: Weak<Member>,
+    lineage: Lineage,
+    /// By size class, in the member's own segment.
+    blocks: Vec<BlockPool>,
+    /// By space, alignment and size class.
+    unusual_blocks: HashMap<(u32, u64, usize), BlockPool>,
+    copies: Pool,
+    regions: Vec<(Weak<RegionSlots>, Pool)>,
+}
+
+/// The slots that a region's owner has lent blocks in, from all threads.
+#[derive(Default)]
+pub struct RegionSlots {
+    pub groups: Mutex<Vec<u32>>,
+    /// Left by threads that have ended.
+    idle: Mutex<Vec<Pool>>,
+}
+
+#[inline(always)]
+fn if_at_hand<T>(member: &Member, work: impl FnOnce(&mut Cache) -> Option<T>) -> Option<T> {
+    let found =
+        CACHES.try_with(|caches| work(caches.try_borrow_mut().ok()?.first_mut().filter(|it| it.key == member.key)?));
+    found.ok().flatten()
+}
+
+#[inline(never)]
+fn with_cache<T>(member: &Member, mut work: impl FnMut(&mut Cache) -> T) -> T {
+    let found = CACHES.try_with(|caches| {
+        let mut caches = caches.try_borrow_mut().ok()?;
+        let at = caches.iter().position(|cache| cache.key == member.key).unwrap_or_else(|| {
+            caches.retain(|cache| cache.member.strong_count() > 0);
+            caches.push(Cache::new(member));
+            caches.len() - 1
+        });
+        caches.swap(0, at);
+        Some(work(&mut caches[0]))
+    });
+    // The thread is exiting, or the host's log sink has called back in.
+    found.ok().flatten().unwrap_or_else(|| work(&mut Cache::new(member)))
+}
+
+/// The fast path of an allocation in the member's own segment.
+#[inline(always)]
+pub fn next_block(member: &Member, size: usize) -> Option<Entry> {
+    if_at_hand(member, |cache| cache.blocks.get_mut(class_of(size))?.claim_next(member, size))
+}
+
+/// A block held by the member, or `None` if the segment is full.
+pub fn block(member: &Member, segment: &Segment, size: usize, alignment: usize) -> Result<Option<Entry>> {
+    let (class, alignment) = (class_of(size), GRAIN.max(alignment as u64));
+    with_cache(member, |cache| {
+        let pool = if alignment == GRAIN && segment.id == member.options.segment_id {
+            cache.blocks.resize_with(cache.blocks.len().max(class + 1), BlockPool::default);
+            &mut cache.blocks[class]
+        } else {
+            cache.unusual_blocks.entry((segment.space, alignment, class)).or_default()
+        };
+        pool.claim_or_grow(member, segment, size, alignment)
+    })
+}
+
+/// A free slot for a copy, which `take` gives a holder while the pool still has it.
+#[inline(always)]
+pub fn copy_slot(member: &Member, take: impl Fn(u32)) -> Result<u32> {
+    let take = |entry: Entry| {
+        take(entry.slot);
+        entry.slot
+    };
+    match if_at_hand(member, |cache| cache.copies.next(member)) {
+        Some(entry) => Ok(take(entry)),
+        None => with_cache(member, |cache| cache.copies.search_or_grow(member, GroupKind::Copies, 0).map(take)),
+    }
+}
+
+/// A slot for a block of a region, held by the member.
+#[inline(always)]
+pub fn region_slot(member: &Member, space: u32, slots: &Arc<RegionSlots>) -> Result<u32> {
+    let hold = |entry: Entry| {
+        member.control.slot(entry.slot).set_holder(member.as_holder());
+        entry.slot
+    };
+    let position = |cache: &Cache| cache.regions.iter().position(|(region, _)| region.as_ptr() == Arc::as_ptr(slots));
+    if let Some(entry) = if_at_hand(member, |cache| position(cache).and_then(|at| cache.regions[at].1.next(member))) {
+        return Ok(hold(entry));
+    }
+    with_cache(member, |cache| {
+        let at = position(cache).unwrap_or_else(|| {
+            cache.regions.retain(|(region, _)| region.strong_count() > 0);
+            cache.regions.push((Arc::downgrade(slots), os::lock(&slots.idle).pop().unwrap_or_default()));
+            cache.regions.len() - 1
+        });
+        let pool = &mut cache.regions[at].1;
+        let entry = pool.search_or_grow(member, GroupKind::RegionBlocks, space)?;
+        if !pool.groups.is_empty() {
+            os::lock(&slots.groups).append(&mut pool.groups);
+        }
+        Ok(hold(entry))
+    })
+}
+
+impl Cache {
+    fn new(member: &Member) -> Self {
+        Self {
+            key: member.key,
+            member: member.weak.clone(),
+            lineage: member.lineage,
+            blocks: Vec::new(),
+            unusual_blocks: HashMap::new(),
+            copies: Pool::default(),
+            regions: Vec::new(),
+        }
+    }
+}
+
+impl Drop for Cache {
+    fn drop(&mut self) {
+        let Some(member) = self.member.upgrade().filter(|_| !self.lineage.is_inherited()) else { return };
+        for (region, pool) in self.regions.drain(..) {
+            if let Some(region) = region.upgrade() {
+                os::lock(&region.idle).push(pool);
+            }
+        }
+        let locked = member.lock();
+        if !member.has_left.load(Relaxed) {
+            let pools = self.blocks.iter().chain(self.unusual_blocks.values()).map(|blocks| &blocks.pool);
+            pools.chain([&self.copies]).flat_map(|pool| &pool.groups).for_each(|&group| locked.abandon_group(group));
+        }
+    }
+}

@@ -1,0 +1,18 @@
+//! Who holds which memory, and how it is handed out.
+//!
+//! A release is one store by the holder. Each thread goes round a pool of its own slots and claims one that was
+//! released, with no lock. The arena gives blocks to pools in batches, and takes idle ones back when it runs short.
+
+mod allocator;
+mod arena;
+pub mod block;
+pub mod cache;
+mod census;
+mod class;
+mod pool;
+
+mod slots;
+#[cfg(test)]
+mod tests;
+
+pub use allocator::Allocator;

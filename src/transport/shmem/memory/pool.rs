@@ -1,0 +1,260 @@
+//! One thread's slots of one kind, which it claims in turn without a lock.
+
+use std::sync::atomic::Ordering::{Relaxed, Release};
+
+use super::arena::Shortfall;
+use super::class;
+use crate::error::{Result, error};
+use crate::os::{self, barrier};
+use crate::transport::shmem::layout::{EXTENTS, GRAIN, GROUP_SLOTS, GroupKind, Holder};
+use crate::transport::shmem::session::{Locked, Member, Segment, slots_in};
+
+/// A pool grows when fewer than one slot in this many is free.
+const MISSES_PER_HIT: usize = 4;
+/// How far ahead of the hand cache lines are fetched.
+const LOOK_AHEAD: usize = 8;
+/// The most memory that a pool takes at once, unless one block is larger.
+const BATCH_BYTES: u64 = 4 << 20;
+/// Blocks from this size on give back what a shrink cuts off.
+pub const TRIMMED_FROM: u64 = 4096;
+
+#[derive(Clone, Copy)]
+pub struct Entry {
+    pub slot: u32,
+    /// Of the slot's block, if it has one.
+    pub data: *mut u8,
+}
+
+/// Messages mostly come back in the order they left, so the slot at the hand is the likeliest to be free.
+#[derive(Default)]
+pub struct Pool {
+    entries: Vec<Entry>,
+    hand: usize,
+    hits: usize,
+    misses: usize,
+    pub groups: Vec<u32>,
+}
+
+// SAFETY: the pointers are only addresses in shared memory.
+unsafe impl Send for Pool {}
+
+impl Pool {
+    /// The slot at the hand, if it is free.
+    #[inline(always)]
+    pub fn next(&mut self, member: &Member) -> Option<Entry> {
+        let entry = *self.entries.get(self.hand)?;
+        if !member.control.slot(entry.slot).is_wholly(Holder::Free) {
+            return None;
+        }
+        self.hits += 1;
+        self.advance();
+        // Their last holder was probably on another core.
+        if let Some(ahead) = self.entries.get(self.hand + LOOK_AHEAD) {
+            os::prefetch_for_write(member.control.slot(ahead.slot));
+            os::prefetch_for_write(ahead.data);
+        }
+        Some(entry)
+    }
+
+    #[inline(always)]
+    fn advance(&mut self) {
+        self.hand = if self.hand + 1 == self.entries.len() { 0 } else { self.hand + 1 };
+    }
+
+    /// Goes on round the pool. It gives up after a lap, or sooner if free slots have been rare.
+    pub fn search(&mut self, member: &Member) -> Option<Entry> {
+        self.misses = self.misses.saturating_sub(std::mem::take(&mut self.hits).saturating_mul(MISSES_PER_HIT));
+        while self.misses < self.entries.len() {
+            if let Some(entry) = self.next(member) {
+                return Some(entry);
+            }
+            self.misses += 1;
+            self.advance();
+        }
+        self.misses = 0;
+        None
+    }
+
+    /// A free slot of a kind that has no memory of its own.
+    pub fn search_or_grow(&mut self, member: &Member, kind: GroupKind, space: u32) -> Result<Entry> {
+        if let Some(entry) = self.search(member) {
+            return Ok(entry);
+        }
+        let (locked, start) = (member.lock(), self.entries.len());
+        for _ in 0..(start / GROUP_SLOTS as usize).clamp(2, 4096) {
+            match locked.new_group(kind, space) {
+                Ok(group) => {
+                    self.groups.push(group);
+                    self.entries.extend(slots_in(group).map(|slot| Entry { slot, data: std::ptr::null_mut() }));
+                }
+                Err(cause) if self.entries.len() == start => return Err(cause),
+                Err(_) => break,
+            }
+        }
+        self.hand = start + 1;
+        Ok(self.entries[start])
+    }
+}
+
+/// A pool of blocks of one length and alignment, in one segment.
+#[derive(Default)]
+pub struct BlockPool {
+    pub pool: Pool,
+    length: u64,
+    /// The pool is right for as long as the session's epoch is this.
+    epoch: u32,
+    /// Slots that have no memory.
+    bare: Vec<u32>,
+}
+
+impl BlockPool {
+    /// The fast path: the block at the hand, now held by the member.
+    #[inline(always)]
+    pub fn claim_next(&mut self, member: &Member, size: usize) -> Option<Entry> {
+        if size as u64 > self.length {
+            return None;
+        }
+        let entry = self.pool.next(member)?;
+        self.claim(member, entry)
+    }
+
+    #[inline(always)]
+    fn claim(&self, member: &Member, entry: Entry) -> Option<Entry> {
+        let slot = member.control.slot(entry.slot);
+        if self.length >= TRIMMED_FROM {
+            member.control.at(&EXTENTS, entry.slot).detail.store(0, Relaxed);
+        }
+        slot.set_holder(member.as_holder());
+        // Pairs with the heavy fence in `Locked::collect`.
+        barrier::light();
+        if member.control.header().watched.0.epoch.load(Relaxed) == self.epoch {
+            return Some(entry);
+        }
+        slot.set_holder(Holder::Free);
+        None
+    }
+
+    /// A block held by the member, or `None` if the segment is full. It never waits for memory.
+    pub fn claim_or_grow(
+        &mut self,
+        member: &Member,
+        segment: &Segment,
+        size: usize,
+        alignment: u64,
+    ) -> Result<Option<Entry>> {
+        let exact = (size as u64).next_multiple_of(GRAIN);
+        if exact <= self.length
+            && let Some(entry) = self.pool.search(member).and_then(|entry| self.claim(member, entry))
+        {
+            return Ok(Some(entry));
+        }
+        // Blocks fit the first size exactly, as most streams have one. They are rounded up once sizes vary.
+        let length = match self.length {
+            0 => exact,
+            length if exact <= length => length,
+            _ => class::limit_of(class::class_of(size)).min(segment.size).max(exact),
+        };
+        let mut may_back = true;
+        loop {
+            let locked = member.lock();
+            if length != self.length || self.epoch != member.control.header().watched.0.epoch.load(Relaxed) {
+                self.length = length;
+                self.revise(&locked, segment);
+                if let Some(entry) = self.pool.search(member) {
+                    return Ok(self.claim(member, entry));
+                }
+            }
+            let mut outcome = self.grow(&locked, segment, alignment)?;
+            if matches!(outcome, Err(Shortfall::Unbacked(_))) && may_back && !locked.is_collection_due(segment) {
+                // New pages are cheaper than a collection.
+            } else if outcome.is_err() {
+                locked.collect(segment.space);
+                self.revise(&locked, segment);
+                outcome = self.grow(&locked, segment, alignment)?;
+            }
+            match outcome {
+                Ok(entry) => return Ok(self.claim(member, entry)),
+                Err(Shortfall::Unbacked(end)) if may_back => {
+                    drop(locked);
+                    let wanted = end + (self.batch(segment) - 1) * length;
+                    may_back = member.back_segment(segment, end, wanted).is_ok();
+                }
+                Err(_) if exact < length => {
+                    // The last resort: without the rounding.
+                    self.length = exact;
+                    self.revise(&locked, segment);
+                    drop(locked);
+                    return self.claim_or_grow(member, segment, size, alignment);
+                }
+                Err(_) => return Ok(None),
+            }
+        }
+    }
+
+    fn batch(&self, segment: &Segment) -> u64 {
+        let wanted = (self.pool.entries.len() as u64).max(2 * u64::from(GROUP_SLOTS));
+        wanted.min(BATCH_BYTES.min(segment.size / 16) / self.length).max(1)
+    }
+
+    /// Adds a batch of blocks, and returns the first.
+    fn grow(&mut self, locked: &Locked<'_>, segment: &Segment, alignment: u64) -> Result<Result<Entry, Shortfall>> {
+        let start = self.pool.entries.len();
+        let mut outcome = Ok(Err(Shortfall::Full));
+        for _ in 0..self.batch(segment) {
+            outcome = self.add_block(locked, segment, alignment);
+            if !matches!(outcome, Ok(Ok(()))) {
+                break;
+            }
+        }
+        let Some(&first) = self.pool.entries.get(start) else {
+            return outcome?
+                .map_or_else(|shortfall| Ok(Err(shortfall)), |()| Err(error!(Internal, "a block was lost")));
+        };
+        self.pool.hand = start;
+        self.pool.advance();
+        Ok(Ok(first))
+    }
+
+    fn add_block(&mut self, locked: &Locked<'_>, segment: &Segment, alignment: u64) -> Result<Result<(), Shortfall>> {
+        if self.bare.is_empty() {
+            let group = locked.new_group(GroupKind::SegmentBlocks, 0)?;
+            self.pool.groups.push(group);
+            self.bare.extend(slots_in(group).rev());
+        }
+        Ok(locked.carve(segment, self.length, alignment).map(|offset| {
+            let slot = self.bare.pop().expect("a group was just added");
+            let extent = locked.control.at(&EXTENTS, slot);
+            extent.offset.store(offset, Relaxed);
+            extent.of.store(segment.space, Relaxed);
+            extent.detail.store(0, Relaxed);
+            extent.length.store(self.length, Release);
+            self.pool.entries.push(Entry { slot, data: segment.mapping.base().wrapping_add(offset as usize) });
+        }))
+    }
+
+    /// Finds out which slots still have a block of the pool's length, after a collection or a change of length.
+    fn revise(&mut self, locked: &Locked<'_>, segment: &Segment) {
+        let extent = |slot: u32| locked.control.at(&EXTENTS, slot);
+        let Pool { entries, groups, .. } = &mut self.pool;
+        entries.clear();
+        self.bare.clear();
+        groups.retain(|&group| {
+            let known = entries.len();
+            entries.extend(slots_in(group).filter(|&slot| extent(slot).length.load(Relaxed) == self.length).map(
+                |slot| Entry {
+                    slot,
+                    data: segment.mapping.base().wrapping_add(extent(slot).offset.load(Relaxed) as usize),
+                },
+            ));
+            if entries.len() == known {
+                locked.abandon_group(group);
+            } else {
+                self.bare.extend(slots_in(group).filter(|&slot| extent(slot).length.load(Relaxed) == 0));
+            }
+            entries.len() > known
+        });
+        self.bare.reverse();
+        (self.pool.hand, self.pool.misses) = (0, 0);
+        self.epoch = locked.control.header().watched.0.epoch.load(Relaxed);
+    }
+}

@@ -1,0 +1,164 @@
+//! One part of a message, as it lies in a ring: its bytes if they are few, or else a reference to its block.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::layout::{CHUNK_WORDS, CHUNKS, LINK_BODIES};
+use super::ring;
+use super::session::Control;
+
+pub type Ring = ring::Ring<AtomicU64, CHUNK_WORDS>;
+pub type Writer = ring::Writer<AtomicU64, CHUNK_WORDS>;
+pub type Reader = ring::Reader<AtomicU64, CHUNK_WORDS>;
+pub type Records = ring::Records<AtomicU64, CHUNK_WORDS>;
+
+/// The most bytes that a record can hold.
+pub const MAX_BYTES: usize = (Writer::MAX_RECORD as usize - 1) * 8;
+pub const BLOCK_WORDS: u32 = 3;
+
+const KIND: u64 = 3;
+const BYTES: u64 = 1;
+const SEGMENT_BLOCK: u64 = 2;
+const REGION_BLOCK: u64 = 3;
+const MORE: u64 = 4;
+const STAYS_PUT: u64 = 8;
+
+/// The lane that one side of a link writes. The caller keeps `control` mapped while it uses the ring.
+pub fn ring(control: &Control, link: u32, side: usize) -> Ring {
+    // SAFETY: the lane and all chunks lie in the control file.
+    unsafe { Ring::new(&control.at(&LINK_BODIES, link).lanes[side], control.start_of(&CHUNKS).cast()) }
+}
+
+/// Names one reference to a block: four bits of flags, then its space, its slot and its root slot.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reference(pub u64);
+
+impl Reference {
+    #[inline(always)]
+    pub fn root_of(slot: u32, space: u32, in_region: bool) -> Self {
+        let kind = if in_region { REGION_BLOCK } else { SEGMENT_BLOCK };
+        Self(kind | u64::from(space) << 4 | u64::from(slot) << 16 | u64::from(slot) << 40)
+    }
+
+    /// The block's address matters, so its bytes must not travel in the ring.
+    pub fn staying_put(self) -> Self {
+        Self(self.0 | STAYS_PUT)
+    }
+
+    /// Another reference to the same block.
+    pub fn in_slot(self, slot: u32) -> Self {
+        Self(self.0 & !(0xff_ffff << 16) | u64::from(slot) << 16)
+    }
+
+    #[inline(always)]
+    pub fn space(self) -> u32 {
+        (self.0 >> 4) as u32 & 0xfff
+    }
+
+    #[inline(always)]
+    pub fn slot(self) -> u32 {
+        (self.0 >> 16) as u32 & 0xff_ffff
+    }
+
+    #[inline(always)]
+    pub fn root(self) -> u32 {
+        (self.0 >> 40) as u32
+    }
+
+    #[inline(always)]
+    pub fn is_root(self) -> bool {
+        self.slot() == self.root()
+    }
+
+    #[inline(always)]
+    pub fn is_in_region(self) -> bool {
+        self.0 & KIND == REGION_BLOCK
+    }
+
+    #[inline(always)]
+    pub fn may_move(self) -> bool {
+        self.0 & (KIND | STAYS_PUT) == SEGMENT_BLOCK && self.is_root()
+    }
+}
+
+pub enum Part<'a> {
+    Bytes(&'a [u8]),
+    Block { reference: Reference, offset: u64, size: usize },
+}
+
+#[inline(always)]
+pub fn words_for_bytes(size: usize) -> u32 {
+    1 + size.div_ceil(8) as u32
+}
+
+/// Appends a part, for which words were reserved.
+#[inline(always)]
+pub fn write(writer: &mut Writer, part: Part<'_>, more: bool) {
+    let more = if more { MORE } else { 0 };
+    match part {
+        Part::Bytes(bytes) => {
+            assert!(bytes.len() <= MAX_BYTES);
+            let words = writer.push(words_for_bytes(bytes.len()));
+            words[0].store(BYTES | more | (bytes.len() as u64) << 8, Relaxed);
+            // SAFETY: the words after the first have room for the bytes, and no reader looks at them before the commit.
+            unsafe { copy_few(bytes, words.as_ptr().add(1).cast_mut().cast()) };
+        }
+        Part::Block { reference, offset, size } => {
+            let words = writer.push(BLOCK_WORDS);
+            words[0].store(reference.0 | more, Relaxed);
+            words[1].store(offset, Relaxed);
+            words[2].store(size as u64, Relaxed);
+        }
+    }
+}
+
+/// The next part, and whether more follow. Its bytes are valid until the reader commits.
+#[inline(always)]
+pub fn read<'a>(records: &mut Records) -> (Part<'a>, bool) {
+    let first = records.peek();
+    let part = if first & KIND == BYTES {
+        let size = (first >> 8) as usize;
+        let words = records.take(words_for_bytes(size));
+        // SAFETY: `write` put that many bytes after the first word, and does not touch them until the reader commits.
+        Part::Bytes(unsafe { std::slice::from_raw_parts(words.as_ptr().add(1).cast(), size) })
+    } else {
+        let words = records.take(BLOCK_WORDS);
+        let (offset, size) = (words[1].load(Relaxed), words[2].load(Relaxed) as usize);
+        Part::Block { reference: Reference(first & !MORE), offset, size }
+    };
+    (part, first & MORE != 0)
+}
+
+/// Moves past the next message, and visits its references.
+pub fn references(records: &mut Records, mut visit: impl FnMut(Reference)) {
+    loop {
+        let (part, more) = read(records);
+        if let Part::Block { reference, .. } = part {
+            visit(reference);
+        }
+        if !more {
+            return;
+        }
+    }
+}
+
+/// A `memcpy` that needs no call for 8 to 64 bytes.
+///
+/// # Safety
+/// `to` must have room for the bytes, apart from them.
+#[inline(always)]
+pub unsafe fn copy_few(bytes: &[u8], to: *mut u8) {
+    let (from, size) = (bytes.as_ptr(), bytes.len());
+    // SAFETY: both ranges lie within `size`, and may overlap each other.
+    let both_ends = |half: usize| unsafe {
+        from.copy_to_nonoverlapping(to, half);
+        from.add(size - half).copy_to_nonoverlapping(to.add(size - half), half);
+    };
+    match size {
+        32..=64 => both_ends(32),
+        16..32 => both_ends(16),
+        8..16 => both_ends(8),
+        // SAFETY: promised by the caller.
+        _ => unsafe { from.copy_to_nonoverlapping(to, size) },
+    }
+}

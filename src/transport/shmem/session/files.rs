@@ -1,0 +1,133 @@
+//! The files of a session, and the kernel's locks on its control file.
+//!
+//! The locks belong to an open file description, so they end with their process however it ends, stay while it is
+//! stopped, and mean the same in every pid namespace.
+
+use std::fs::{self, File, OpenOptions};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::path::{Path, PathBuf};
+
+use sha2::{Digest, Sha256};
+
+use crate::error::{Context, Result, bail};
+use crate::os::fork::Private;
+
+pub const FOLDER: &str = "/dev/shm";
+/// FairMQ's files have the same prefix, and none of these suffixes.
+const DATA_SUFFIXES: [&str; 3] = ["segment_", "region_", "bell_"];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct ShmId(pub u64);
+
+impl ShmId {
+    /// The id that FairMQ gives to this user's session of that name.
+    pub fn of_session(session: &str) -> Self {
+        let hash = Sha256::digest(format!("{}{session}", rustix::process::geteuid().as_raw()));
+        Self(u32::from_be_bytes([hash[0], hash[1], hash[2], hash[3]]).into())
+    }
+
+    pub fn file_name(self, suffix: std::fmt::Arguments<'_>) -> String {
+        format!("fmq_{self}_{suffix}")
+    }
+
+    pub fn path(self, suffix: std::fmt::Arguments<'_>) -> PathBuf {
+        Path::new(FOLDER).join(self.file_name(suffix))
+    }
+
+    pub fn control_path(self) -> PathBuf {
+        self.path(format_args!("control"))
+    }
+
+    /// Removes all but the control file.
+    pub fn remove_data_files(self) {
+        let prefixes = DATA_SUFFIXES.map(|suffix| self.file_name(format_args!("{suffix}")));
+        for entry in fs::read_dir(FOLDER).into_iter().flatten().flatten() {
+            if prefixes.iter().any(|prefix| entry.file_name().as_encoded_bytes().starts_with(prefix.as_bytes())) {
+                remove(&entry.path());
+            }
+        }
+    }
+}
+
+impl std::fmt::Display for ShmId {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{:08x}", self.0)
+    }
+}
+
+/// A repair may repeat a removal, so a missing file is no error.
+pub fn remove(path: &Path) {
+    let _ = fs::remove_file(path);
+}
+
+/// Options to read and write a file that only this user can open.
+pub fn private() -> OpenOptions {
+    let mut options = OpenOptions::new();
+    options.read(true).write(true).mode(0o600).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
+    options
+}
+
+/// The control file, opened for its locks. It is never mapped, since a forked child's mapping would keep them alive.
+pub struct LockFile(Private<File>);
+
+const SESSION_LOCK: i64 = 0;
+const FIRST_MEMBER: i64 = 1;
+
+impl LockFile {
+    pub fn open(shmid: ShmId) -> Result<Self> {
+        let path = shmid.control_path();
+        let doing = format!("open {}", path.display());
+        let file = Private::open(|| private().create(true).truncate(false).open(&path)).context(&doing)?;
+        let owner = file.metadata().context(&doing)?.uid();
+        if owner != rustix::process::geteuid().as_raw() {
+            bail!(Config, "{} belongs to user {owner}; choose another --session or --shmid", path.display());
+        }
+        Ok(Self(file))
+    }
+
+    pub fn file(&self) -> &File {
+        &self.0
+    }
+
+    /// Whether the session's last member has removed it since it was opened.
+    pub fn is_removed(&self) -> bool {
+        self.0.metadata().is_ok_and(|metadata| metadata.nlink() == 0)
+    }
+
+    pub fn try_lock_session(&self) -> bool {
+        self.request(libc::F_OFD_SETLK, libc::F_WRLCK, SESSION_LOCK, 1).is_some()
+    }
+
+    pub fn unlock_session(&self) {
+        self.request(libc::F_OFD_SETLK, libc::F_UNLCK, SESSION_LOCK, 1);
+    }
+
+    pub fn try_stay_alive_as(&self, member: u32) -> bool {
+        self.request(libc::F_OFD_SETLK, libc::F_WRLCK, FIRST_MEMBER + i64::from(member), 1).is_some()
+    }
+
+    pub fn stop_being(&self, member: u32) {
+        self.request(libc::F_OFD_SETLK, libc::F_UNLCK, FIRST_MEMBER + i64::from(member), 1);
+    }
+
+    /// Of another member than this one.
+    pub fn is_alive(&self, member: u32) -> bool {
+        self.is_locked(FIRST_MEMBER + i64::from(member), 1)
+    }
+
+    pub fn is_anyone_else_alive(&self) -> bool {
+        self.is_locked(FIRST_MEMBER, 0)
+    }
+
+    /// In doubt it is, since taking the living for dead is the worse mistake.
+    fn is_locked(&self, start: i64, length: i64) -> bool {
+        self.request(libc::F_OFD_GETLK, libc::F_WRLCK, start, length) != Some(libc::F_UNLCK)
+    }
+
+    fn request(&self, command: i32, kind: i32, l_start: i64, l_len: i64) -> Option<i32> {
+        let mut lock = libc::flock { l_type: kind as _, l_whence: libc::SEEK_SET as _, l_start, l_len, l_pid: 0 };
+        // SAFETY: these commands take a pointer to one `flock`.
+        (unsafe { libc::fcntl(self.0.as_raw_fd(), command, &mut lock) } == 0).then_some(lock.l_type.into())
+    }
+}

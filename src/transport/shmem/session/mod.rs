@@ -1,0 +1,59 @@
+//! A session is the processes that share a control file. Each transport in it is a [`Member`].
+
+mod control;
+mod files;
+mod joining;
+pub mod leaving;
+mod lock;
+mod recovery;
+mod spaces;
+
+use std::sync::atomic::AtomicBool;
+use std::sync::{Mutex, Weak};
+
+pub use control::{Control, slots_in};
+pub use files::{FOLDER, ShmId, private, remove};
+pub use lock::Locked;
+pub use spaces::{Segment, Views};
+
+use self::files::LockFile;
+use super::layout::{Holder, MEMBERS};
+use crate::os::fork::Lineage;
+use crate::transport::TransportOptions;
+
+/// It lives until its last message is gone: see [`leaving`].
+pub struct Member {
+    pub control: Control,
+    pub index: u32,
+    pub lineage: Lineage,
+    /// Its transport, channels and regions are gone.
+    pub closed: AtomicBool,
+    /// Its index may be another member's by now. A thread that held a weak reference may still take the lock.
+    pub has_left: AtomicBool,
+    /// Tells it from every other member that this process has had.
+    pub key: u64,
+    pub weak: Weak<Self>,
+    pub views: Views,
+    pub shmid: ShmId,
+    pub options: TransportOptions,
+    file: LockFile,
+    /// The kernel's lock does not keep this member's own threads apart.
+    local_lock: Mutex<()>,
+}
+
+impl Member {
+    #[inline(always)]
+    pub fn as_holder(&self) -> Holder {
+        Holder::Member(self.index)
+    }
+
+    pub fn instance(&self) -> u64 {
+        self.control.header().instance.load(std::sync::atomic::Ordering::Relaxed)
+    }
+
+    /// How the log names a member.
+    pub fn describe(&self, member: u32) -> String {
+        let record = self.control.at(&MEMBERS, member);
+        format!("{} (pid {})", record.name.get(), record.pid.load(std::sync::atomic::Ordering::Relaxed))
+    }
+}

@@ -1,0 +1,157 @@
+//! Publishers and `xsub`: one message to many peers, and ZeroMQ's subscription messages.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::peer::{self, Peer};
+use super::peers::Peers;
+use crate::error::{Result, bail};
+use crate::message::{self, Message, Payload};
+use crate::transport::SocketType;
+use crate::transport::shmem::record;
+use crate::transport::shmem::session::Member;
+
+const SUBSCRIBE: u8 = 1;
+const CANCEL: u8 = 0;
+
+/// How often each topic is subscribed to: by peers at a publisher, and by the user at an `xsub`.
+#[derive(Default)]
+pub struct Topics {
+    counts: BTreeMap<Vec<u8>, usize>,
+    /// The serial numbers of the links that have been welcomed, in order.
+    welcomed: Vec<u32>,
+}
+
+impl Topics {
+    /// Says whether this was the first subscription, or the last cancellation.
+    fn apply(&mut self, command: u8, topic: &[u8]) -> bool {
+        let count = self.counts.entry(topic.to_vec()).or_default();
+        let before = *count;
+        *count = if command == SUBSCRIBE { before + 1 } else { before.saturating_sub(1) };
+        let after = *count;
+        if after == 0 {
+            self.counts.remove(topic);
+        }
+        (before == 0) != (after == 0)
+    }
+
+    /// Deals with the peers that came and went. What an `xpub` is to receive goes to `inbox`.
+    pub fn follow(&mut self, peers: &mut Peers, inbox: &mut VecDeque<Message>) -> Result<()> {
+        let own_type = peers.spec.socket_type;
+        for topic in peers.departed.drain(..).flat_map(|peer| peer.topics) {
+            self.note(own_type, CANCEL, &topic, inbox);
+        }
+        self.welcomed.retain(|&serial| peers.find(serial).is_some());
+        let member = &peers.shmem.allocator.member;
+        for peer in peers.list.iter_mut().filter(|peer| peer.writer.is_some()) {
+            let Err(place) = self.welcomed.binary_search(&peer.serial) else { continue };
+            self.welcomed.insert(place, peer.serial);
+            if peer.remote_type == Some(SocketType::Sub) {
+                // As in FairMQ, a sub socket takes everything.
+                peer.topics.insert(Vec::new());
+                self.note(own_type, SUBSCRIBE, &[], inbox);
+            }
+            for topic in self.counts.keys().filter(|_| own_type == SocketType::XSub) {
+                let command = [&[SUBSCRIBE], &topic[..]].concat();
+                if let Some(mut outgoing) = peer.begin(member, record::words_for_bytes(command.len()) as usize)? {
+                    outgoing.put_bytes(&command, false);
+                    outgoing.commit();
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, own_type: SocketType, command: u8, topic: &[u8], inbox: &mut VecDeque<Message>) {
+        if self.apply(command, topic) && own_type == SocketType::XPub {
+            inbox.push_back(Message::new(message::on_heap(&[&[command], topic].concat())));
+        }
+    }
+
+    /// At a publisher: reads what its `xsub` peers have sent.
+    pub fn read_subscriptions(&mut self, peers: &mut Peers, inbox: &mut VecDeque<Message>) -> Result<()> {
+        let own_type = peers.spec.socket_type;
+        for peer in &mut peers.list {
+            while peer.known_input() > 0 || peer.look_for_input() > 0 {
+                let (mut first, mut rest) = (Message::default(), VecDeque::new());
+                peer.take(&peers.shmem.allocator, &mut first, &mut rest)?;
+                match first.payload.bytes() {
+                    [command @ (SUBSCRIBE | CANCEL), topic @ ..] if !first.more => {
+                        let topics = &mut peer.topics;
+                        let is_news =
+                            if *command == SUBSCRIBE { topics.insert(topic.to_vec()) } else { topics.remove(topic) };
+                        if is_news {
+                            self.note(own_type, *command, topic, inbox);
+                        }
+                    }
+                    _ if own_type == SocketType::XPub => inbox.extend([first].into_iter().chain(rest)),
+                    _ => {}
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// At an `xsub`: remembers a subscription, for the publishers that come later. Says whether to pass it on.
+    pub fn remember(&mut self, parts: &[Message]) -> Result<bool> {
+        let [Message { payload, .. }] = parts else { return Ok(true) };
+        match payload.bytes() {
+            [SUBSCRIBE, ..] if payload.size() > record::MAX_BYTES => {
+                bail!(Limit, "a subscription of {} bytes is over the limit of {}", payload.size(), record::MAX_BYTES)
+            }
+            [command @ (SUBSCRIBE | CANCEL), topic @ ..] => Ok(self.apply(*command, topic)),
+            _ => Ok(true),
+        }
+    }
+}
+
+/// Gives the message to each peer that wants it and has room, and empties it. The others miss it, as in ZeroMQ.
+pub fn broadcast(peers: &mut Peers, parts: &mut [Message], copies: &mut Vec<Payload>) -> Result<()> {
+    let bytes: u64 = parts.iter().map(|part| part.payload.size() as u64).sum();
+    // All stalled subscribers together pin at most half of the segment.
+    let byte_limit = peers.shmem.allocator.segment_size() / (2 * peers.list.len().max(2) as u64);
+    let (member, words) = (&*peers.shmem.allocator.member, peer::words_for(parts));
+    let (is_publisher, count) = (peers.spec.socket_type.is_publisher(), peers.list.len());
+    for (at, peer) in peers.list.iter_mut().enumerate() {
+        let wants = |topic: &Vec<u8>| topic.is_empty() || parts[0].payload.bytes().starts_with(topic);
+        if is_publisher && !(peer.topics.iter().any(wants) && has_room_for_bytes(peer, bytes, byte_limit)) {
+            continue;
+        }
+        let Some(mut outgoing) = peer.begin(member, words)? else { continue };
+        if at + 1 == count {
+            outgoing.finish(parts);
+        } else {
+            share_blocks(member, parts, copies)?;
+            for (index, (part, mut copy)) in parts.iter().zip(copies.drain(..)).enumerate() {
+                let more = index + 1 < parts.len();
+                if copy.has_backing() {
+                    outgoing.put(&mut copy, more)
+                } else {
+                    outgoing.put_bytes(part.payload.bytes(), more)
+                }
+            }
+            outgoing.commit();
+        }
+        peer.bytes_written += bytes;
+    }
+    parts.iter_mut().for_each(|part| part.payload = Payload::EMPTY);
+    Ok(())
+}
+
+/// One more reference to each part, or an empty payload for a part whose bytes travel in the ring.
+fn share_blocks(member: &Member, parts: &[Message], copies: &mut Vec<Payload>) -> Result<()> {
+    for Message { payload, .. } in parts {
+        let copy = peer::reference_to_pass(member, payload).map_or(Ok(Payload::EMPTY), |_| payload.share());
+        let copy = copy.inspect_err(|_| copies.clear())?;
+        copies.push(copy);
+    }
+    Ok(())
+}
+
+fn has_room_for_bytes(peer: &mut Peer, bytes: u64, limit: u64) -> bool {
+    let fits =
+        |peer: &Peer| peer.bytes_written == peer.bytes_read || peer.bytes_written - peer.bytes_read + bytes <= limit;
+    fits(peer) || {
+        peer.bytes_read = peer.writer.as_ref().map_or(0, |writer| writer.bytes_read());
+        fits(peer)
+    }
+}

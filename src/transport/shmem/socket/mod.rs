@@ -1,0 +1,227 @@
+//! ZeroMQ's socket types, over links in shared memory.
+
+mod broadcast;
+mod pacer;
+mod peer;
+mod peers;
+mod routing;
+
+use std::collections::VecDeque;
+use std::os::fd::BorrowedFd;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use self::broadcast::Topics;
+use self::peers::Peers;
+use self::routing::Routing;
+use super::Shmem;
+use crate::error::{Result, bail};
+use crate::logging::log;
+use crate::message::{Message, Payload};
+use crate::transport::{Address, Backlog, Buffers, Events, PeerCount, Sent, Socket, SocketSpec, SocketType};
+
+pub struct ShmemSocket {
+    socket_type: SocketType,
+    /// Parts that were taken from a ring, and not yet received by the user.
+    inbox: VecDeque<Message>,
+    routing: Routing,
+    topics: Topics,
+    scratch: Vec<Payload>,
+    peers: Peers,
+}
+
+impl ShmemSocket {
+    pub fn open(shmem: Arc<Shmem>, spec: SocketSpec) -> Result<Self> {
+        Ok(Self {
+            socket_type: spec.socket_type,
+            inbox: VecDeque::new(),
+            routing: Routing::default(),
+            topics: Topics::default(),
+            scratch: Vec::new(),
+            peers: Peers::open(shmem, spec)?,
+        })
+    }
+
+    #[inline(always)]
+    fn keep_up(&mut self) -> Result<()> {
+        if self.peers.has_changed() { self.follow_changes() } else { Ok(()) }
+    }
+
+    #[cold]
+    fn follow_changes(&mut self) -> Result<()> {
+        let outcome = self.peers.follow_changes();
+        match self.socket_type {
+            SocketType::Pub | SocketType::XPub | SocketType::XSub => {
+                self.topics.follow(&mut self.peers, &mut self.inbox)?
+            }
+            SocketType::Router => self.routing.follow(&mut self.peers),
+            _ => {}
+        }
+        self.peers.departed.clear();
+        outcome
+    }
+
+    /// The types whose send is more than taking turns.
+    #[inline(never)]
+    fn send_by_pattern(&mut self, parts: &mut [Message]) -> Result<Sent> {
+        let Self { peers, routing, topics, inbox, scratch, .. } = self;
+        match self.socket_type {
+            SocketType::Req if !inbox.is_empty() => {
+                bail!(State, "a req channel must receive the reply before it sends again")
+            }
+            SocketType::Req => return routing.send_request(peers, parts),
+            SocketType::Rep if !inbox.is_empty() => {
+                bail!(State, "a rep channel must receive a whole request before it sends")
+            }
+            SocketType::Rep => routing.send_reply(peers, parts)?,
+            SocketType::Router => routing.send_routed(peers, parts)?,
+            SocketType::XSub if !topics.remember(parts)? => drop(parts[0].payload.take()),
+            SocketType::XSub => broadcast::broadcast(peers, parts, scratch)?,
+            _ => {
+                topics.read_subscriptions(peers, inbox)?;
+                broadcast::broadcast(peers, parts, scratch)?;
+            }
+        }
+        Ok(Sent::Yes)
+    }
+
+    /// Fills an empty inbox, for the types that must see a message before they know whether the user gets it.
+    #[inline(never)]
+    fn fetch_by_pattern(&mut self) -> Result<()> {
+        let Self { peers, routing, topics, inbox, .. } = self;
+        match (self.socket_type, routing.open_request) {
+            (SocketType::Req, Some(_)) => routing.fetch_reply(peers, inbox),
+            (SocketType::Rep, None) => routing.fetch_request(peers, inbox),
+            (SocketType::Router, _) => routing::fetch_routed(peers, inbox),
+            (SocketType::XPub, _) => topics.read_subscriptions(peers, inbox),
+            _ => Ok(()),
+        }
+    }
+
+    #[inline(always)]
+    fn receives_plainly(&self) -> bool {
+        use SocketType::*;
+        matches!(self.socket_type, Pull | Sub | XSub | Pair | Dealer)
+    }
+
+    fn has_input(&mut self) -> Result<bool> {
+        if self.inbox.is_empty() {
+            if self.receives_plainly() {
+                return Ok(self.peers.next_with_input().is_some());
+            }
+            self.fetch_by_pattern()?;
+        }
+        Ok(!self.inbox.is_empty())
+    }
+
+    fn has_room(&mut self) -> bool {
+        match self.socket_type {
+            SocketType::Push | SocketType::Pair | SocketType::Dealer => self.peers.has_room(),
+            SocketType::Req => self.routing.open_request.is_none() && self.inbox.is_empty() && self.peers.has_room(),
+            SocketType::Rep => self.routing.open_request.is_some() && self.inbox.is_empty(),
+            other => other.can_send(),
+        }
+    }
+}
+
+impl Socket for ShmemSocket {
+    fn set_buffers(&mut self, buffers: Buffers) -> Result<()> {
+        self.peers.spec.buffers = buffers;
+        self.peers.port().receive_queue.store(buffers.receive_queue, Relaxed);
+        self.peers.invalidate();
+        Ok(())
+    }
+
+    fn bind(&mut self, address: &Address) -> Result<()> {
+        self.peers.shmem.service.bind(self.peers.id, address)
+    }
+
+    fn connect(&mut self, address: &Address) -> Result<()> {
+        self.peers.shmem.service.connect(self.peers.id, self.peers.endpoints, address);
+        self.peers.endpoints += 1;
+        self.follow_changes()
+    }
+
+    fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent> {
+        self.keep_up()?;
+        if !parts.iter().all(|part| peer::is_sendable(self.peers.member(), &part.payload)) {
+            return Ok(Sent::NeedsImport);
+        }
+        let sent = if matches!(self.socket_type, SocketType::Push | SocketType::Pair | SocketType::Dealer) {
+            let link = self.peers.send_in_turn(peer::words_for(parts), |outgoing| outgoing.finish(parts))?;
+            if link.is_some() { Sent::Yes } else { Sent::Blocked }
+        } else {
+            self.send_by_pattern(parts)?
+        };
+        if sent == Sent::Yes && self.peers.after_send() {
+            // The message has gone. A failure comes up again in the next call.
+            let _ = self.follow_changes();
+        }
+        Ok(sent)
+    }
+
+    fn try_receive(&mut self, into: &mut Message) -> Result<bool> {
+        if self.inbox.is_empty() {
+            self.keep_up()?;
+            match (self.socket_type, self.routing.open_request) {
+                _ if self.receives_plainly() => {
+                    let Some(at) = self.peers.next_with_input() else { return Ok(false) };
+                    return self.peers.take(at, into, &mut self.inbox).map(|()| true);
+                }
+                (SocketType::Req, None) => bail!(State, "a req channel must send a request before it receives"),
+                (SocketType::Rep, Some(_)) => {
+                    bail!(State, "a rep channel must send the reply before it receives again")
+                }
+                _ => self.fetch_by_pattern()?,
+            }
+        }
+        Ok(self.inbox.pop_front().map(|part| (into.payload, into.more) = (part.payload, part.more)).is_some())
+    }
+
+    fn ready(&mut self, interest: Events) -> Result<Events> {
+        self.keep_up()?;
+        let mut ready = Events::empty();
+        ready.set(Events::INPUT, interest.contains(Events::INPUT) && self.has_input()?);
+        ready.set(Events::OUTPUT, interest.contains(Events::OUTPUT) && self.has_room());
+        Ok(ready)
+    }
+
+    fn arm(&mut self, interest: Events, patient: bool) -> Result<Events> {
+        loop {
+            self.keep_up()?;
+            self.peers.arm(interest, patient);
+            let is_current = !self.peers.has_changed();
+            let ready = self.ready(interest)?;
+            // A link that came or ended meanwhile was not armed, and its ring of the bell may have been silenced.
+            if is_current && !self.peers.has_changed() {
+                return Ok(ready);
+            }
+        }
+    }
+
+    fn descriptor(&self) -> BorrowedFd<'_> {
+        self.peers.bell.descriptor()
+    }
+
+    fn is_cheap_to_poll(&self) -> bool {
+        true
+    }
+
+    fn peer_count(&self) -> PeerCount {
+        let (member, port) = (self.peers.member().weak.clone(), self.peers.id);
+        Arc::new(move || member.upgrade().map_or(0, |member| member.peer_count(port)))
+    }
+
+    fn backlog(&mut self) -> Backlog {
+        // What a connected peer has yet to read stays with it.
+        if self.peers.has_unclaimed() { Backlog::Unclaimed } else { Backlog::None }
+    }
+}
+
+impl Drop for ShmemSocket {
+    fn drop(&mut self) {
+        if !self.inbox.is_empty() && self.socket_type != SocketType::XPub {
+            log!(Error, "{}: {} parts of a message are dropped unread", self.peers.spec.label, self.inbox.len());
+        }
+    }
+}

@@ -1,0 +1,266 @@
+//! This end of one link: putting messages into its outgoing lane, and taking them from its incoming one.
+
+use std::collections::{BTreeSet, VecDeque};
+
+use crate::error::Result;
+use crate::message::{Message, Payload};
+use crate::os;
+use crate::transport::SocketType;
+use crate::transport::shmem::layout::{Holder, PORTS};
+use crate::transport::shmem::link::{Bell, LinkChunks, PortId};
+use crate::transport::shmem::memory::{Allocator, block};
+use crate::transport::shmem::record::{self, BLOCK_WORDS, Part, Reader, Records, Reference, Writer};
+use crate::transport::shmem::session::Member;
+
+/// Up to this size, copying a payload into the ring and out again costs less than passing its cache lines around.
+const TINY: usize = 128;
+/// How many messages ahead of the reader blocks are fetched.
+const SCOUT_LEAD: u32 = 8;
+/// How far ahead, in words, the ring itself is fetched.
+const RING_LEAD: usize = 64;
+
+pub struct Peer {
+    pub link: u32,
+    /// The link's serial number.
+    pub serial: u32,
+    pub writer: Option<Writer>,
+    pub reader: Option<Reader>,
+    /// Runs ahead of the reader by so many messages, and fetches what they point to.
+    scout: Option<(Records, u32)>,
+    /// `None` while the link is pending, and after the other end has left.
+    pub remote: Option<(PortId, Bell)>,
+    pub remote_type: Option<SocketType>,
+    /// Nothing more will be written to the incoming lane.
+    pub is_ending: bool,
+    /// Its messages are older than those of a link that replaced it.
+    pub goes_first: bool,
+    /// It is in the queue of peers with input.
+    pub is_listed: bool,
+    /// For a router.
+    pub identity: Vec<u8>,
+    /// For a publisher.
+    pub topics: BTreeSet<Vec<u8>>,
+    pub bytes_written: u64,
+    /// As last seen.
+    pub bytes_read: u64,
+}
+
+/// Whether the payload can be sent as it is.
+#[inline(always)]
+pub fn is_sendable(member: &Member, payload: &Payload) -> bool {
+    block::reference_in(member, payload).is_some() || !payload.has_backing()
+}
+
+/// The reference to pass on, unless the bytes themselves go.
+#[inline(always)]
+pub fn reference_to_pass(member: &Member, payload: &Payload) -> Option<Reference> {
+    let moves =
+        |reference: Reference| payload.size() <= TINY && reference.may_move() && block::is_sole(member, reference);
+    block::reference_in(member, payload).filter(|&reference| !moves(reference))
+}
+
+/// The most words that the parts can take in a ring.
+#[inline(always)]
+pub fn words_for(parts: &[Message]) -> usize {
+    let words = |size| if size <= TINY { record::words_for_bytes(size).max(BLOCK_WORDS) } else { BLOCK_WORDS };
+    parts.iter().map(|part| words(part.payload.size()) as usize).sum()
+}
+
+impl Peer {
+    pub fn new(link: u32, serial: u32) -> Self {
+        Self {
+            link,
+            serial,
+            writer: None,
+            reader: None,
+            scout: None,
+            remote: None,
+            remote_type: None,
+            is_ending: false,
+            goes_first: false,
+            is_listed: false,
+            identity: Vec::new(),
+            topics: BTreeSet::new(),
+            bytes_written: 0,
+            bytes_read: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn has_room(&mut self) -> bool {
+        self.writer.as_mut().is_some_and(|writer| writer.known_room() > 0 || writer.look() > 0)
+    }
+
+    /// Starts a message of at most that many words, if there is room for it.
+    #[inline(always)]
+    pub fn begin<'a>(&'a mut self, member: &'a Member, words: usize) -> Result<Option<Outgoing<'a>>> {
+        let (true, Some(writer)) = (self.has_room(), &mut self.writer) else { return Ok(None) };
+        match writer.reserve(words, &mut LinkChunks(member, self.link)) {
+            Ok(()) => Ok(Some(Outgoing { member, writer, link: self.link, remote: &self.remote })),
+            // Reading will give the lane its own chunks back.
+            Err(_) if writer.unread() > 0 => Ok(None),
+            Err(cause) => Err(cause),
+        }
+    }
+
+    /// Messages that are surely there to take.
+    #[inline(always)]
+    pub fn known_input(&self) -> u32 {
+        self.reader.as_ref().map_or(0, Reader::known)
+    }
+
+    #[inline(always)]
+    pub fn look_for_input(&mut self) -> u32 {
+        let Some(reader) = &mut self.reader else { return 0 };
+        // Fetched beside the count, so that a lone message costs one trip between the cores and not two.
+        os::prefetch(reader.records.next_address());
+        os::prefetch(reader.records.next_address().wrapping_add(8));
+        reader.look()
+    }
+
+    /// Takes a message that is known to be there: its first part into `first`, and the others into `rest`.
+    #[inline(always)]
+    pub fn take(&mut self, allocator: &Allocator, first: &mut Message, rest: &mut VecDeque<Message>) -> Result<()> {
+        let member = &*allocator.member;
+        let reader = self.reader.as_mut().expect("a message is there");
+        let mut records = reader.records.clone();
+        let (part, more) = record::read(&mut records);
+        if more {
+            // So that no part is taken unless all can be.
+            map_spaces(member, reader.records.clone())?;
+        }
+        let is_block = matches!(part, Part::Block { .. });
+        let payload = materialise(allocator, part)?;
+        let mut bytes = payload.size();
+        let mut follows = more;
+        while follows {
+            let part;
+            (part, follows) = record::read(&mut records);
+            let payload = materialise(allocator, part)?;
+            bytes += payload.size();
+            rest.push_back(Message { payload, alignment: 0, more: follows });
+        }
+        reader.records = records;
+        reader.commit(bytes as u64);
+        if let Some((port, bell)) = &self.remote {
+            let ring = || reader.has_made_room() && bell.ring();
+            member.control.at(&PORTS, port.index).room.notify(port.serial, ring);
+        }
+        if reader.known() > SCOUT_LEAD {
+            os::prefetch(reader.records.next_address().wrapping_add(RING_LEAD));
+        }
+        if is_block || more {
+            scout_ahead(member, reader, &mut self.scout);
+        } else {
+            self.scout = None;
+        }
+        (first.payload, first.more) = (payload, more);
+        Ok(())
+    }
+}
+
+#[inline(always)]
+fn materialise(allocator: &Allocator, part: Part<'_>) -> Result<Payload> {
+    let member = &*allocator.member;
+    match part {
+        Part::Bytes(bytes) => Ok(allocator.copy_of(bytes)),
+        Part::Block { reference, offset, size } => {
+            let data = member.base_of(reference.space())?.wrapping_add(offset as usize);
+            member.control.slot(reference.slot()).set_holder(member.as_holder());
+            // SAFETY: the link held the reference, and has passed it to this member.
+            Ok(unsafe { block::payload(member, reference, data, size) })
+        }
+    }
+}
+
+#[inline(never)]
+fn map_spaces(member: &Member, mut records: Records) -> Result<()> {
+    let mut outcome = Ok(());
+    record::references(&mut records, |reference| {
+        if let Err(cause) = member.base_of(reference.space()) {
+            outcome = Err(cause);
+        }
+    });
+    outcome
+}
+
+/// The slots and the first bytes of blocks were last written on the sender's core, and take long to fetch.
+#[inline(always)]
+fn scout_ahead(member: &Member, reader: &Reader, scout: &mut Option<(Records, u32)>) {
+    let (records, lead) = match scout {
+        Some((records, lead)) if *lead > 0 => {
+            *lead -= 1;
+            (records, lead)
+        }
+        _ => {
+            let (records, lead) = scout.insert((reader.records.clone(), 0));
+            (records, lead)
+        }
+    };
+    while *lead < reader.known().min(SCOUT_LEAD) {
+        let (part, more) = record::read(records);
+        if let Part::Block { reference, offset, .. } = part {
+            os::prefetch_for_write(member.control.slot(reference.slot()));
+            os::prefetch(member.views.base(reference.space()).wrapping_add(offset as usize));
+        }
+        *lead += u32::from(!more);
+    }
+}
+
+/// A message that is being written.
+pub struct Outgoing<'a> {
+    member: &'a Member,
+    writer: &'a mut Writer,
+    link: u32,
+    remote: &'a Option<(PortId, Bell)>,
+}
+
+impl Outgoing<'_> {
+    #[inline(always)]
+    pub fn put_bytes(&mut self, bytes: &[u8], more: bool) {
+        record::write(self.writer, Part::Bytes(bytes), more);
+    }
+
+    /// Empties a payload that `is_sendable`.
+    #[inline(always)]
+    pub fn put(&mut self, payload: &mut Payload, more: bool) {
+        let control = &self.member.control;
+        match reference_to_pass(self.member, payload) {
+            Some(reference) => {
+                let offset = payload.address().addr() - self.member.views.base(reference.space()).addr();
+                record::write(
+                    self.writer,
+                    Part::Block { reference, offset: offset as u64, size: payload.size() },
+                    more,
+                );
+                control.slot(reference.slot()).set_holder(Holder::Link(self.link));
+            }
+            None => {
+                self.put_bytes(payload.bytes(), more);
+                if let Some(reference) = block::reference_in(self.member, payload) {
+                    control.slot(reference.slot()).set_holder(Holder::Free);
+                }
+            }
+        }
+        payload.forget();
+    }
+
+    /// Ends the message with these parts, and publishes it.
+    #[inline(always)]
+    pub fn finish(mut self, parts: &mut [Message]) {
+        let count = parts.len();
+        for (index, part) in parts.iter_mut().enumerate() {
+            self.put(&mut part.payload, index + 1 < count);
+        }
+        self.commit();
+    }
+
+    #[inline(always)]
+    pub fn commit(self) {
+        self.writer.commit();
+        os::prefetch_for_write(self.writer.next_address().wrapping_add(RING_LEAD));
+        if let Some((port, bell)) = self.remote {
+            self.member.control.at(&PORTS, port.index).input.notify(port.serial, || bell.ring());
+        }
+    }
+}

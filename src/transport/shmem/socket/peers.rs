@@ -1,0 +1,303 @@
+//! A port and its peers: following the link table, taking turns, and sleeping.
+
+use std::collections::{HashMap, VecDeque};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+
+use super::pacer::Pacer;
+use super::peer::{Outgoing, Peer};
+use crate::error::Result;
+use crate::message::Message;
+use crate::os::barrier;
+use crate::transport::shmem::Shmem;
+use crate::transport::shmem::layout::{LINK_BODIES, Link, LinkState, PORTS, Port};
+use crate::transport::shmem::link::{Bell, PortId};
+use crate::transport::shmem::session::{Locked, Member};
+use crate::transport::shmem::signal::Signal;
+use crate::transport::shmem::{record, ring};
+use crate::transport::{Events, SocketSpec, SocketType};
+
+/// Messages without a sleep, after which peers may stop fencing.
+const STREAMING_AFTER: u32 = 256;
+/// Idle peers are looked at again after so many messages from busy ones, plus one for each peer.
+const MESSAGES_PER_SURVEY: usize = 16;
+
+pub struct Peers {
+    pub shmem: Arc<Shmem>,
+    pub id: PortId,
+    pub bell: Bell,
+    pub spec: SocketSpec,
+    /// In the order in which their links were made.
+    pub list: Vec<Peer>,
+    /// Peers that have gone, for a publisher to look at.
+    pub departed: Vec<Peer>,
+    /// How many addresses the port connects to.
+    pub endpoints: u32,
+    /// The port's `changes` that the list reflects.
+    seen_changes: u32,
+    next_to_send: usize,
+    /// The peers that have input, in turn.
+    with_input: VecDeque<usize>,
+    until_survey: usize,
+    input_pacer: Pacer,
+    room_pacer: Pacer,
+    input_streak: u32,
+    output_streak: u32,
+}
+
+impl Peers {
+    pub fn open(shmem: Arc<Shmem>, spec: SocketSpec) -> Result<Self> {
+        let (id, bell) = shmem.allocator.member.lock().open_port(&spec)?;
+        Ok(Self {
+            seen_changes: shmem.allocator.member.control.at(&PORTS, id.index).changes.load(Acquire),
+            shmem,
+            id,
+            bell,
+            spec,
+            list: Vec::new(),
+            departed: Vec::new(),
+            endpoints: 0,
+            next_to_send: 0,
+            with_input: VecDeque::new(),
+            until_survey: 0,
+            input_pacer: Pacer::default(),
+            room_pacer: Pacer::default(),
+            input_streak: 0,
+            output_streak: 0,
+        })
+    }
+
+    #[inline(always)]
+    pub fn member(&self) -> &Member {
+        &self.shmem.allocator.member
+    }
+
+    #[inline(always)]
+    pub fn port(&self) -> &Port {
+        self.member().control.at(&PORTS, self.id.index)
+    }
+
+    #[inline(always)]
+    pub fn has_changed(&self) -> bool {
+        self.port().changes.load(Acquire) != self.seen_changes
+    }
+
+    /// Makes the next call look at the link table.
+    pub fn invalidate(&self) {
+        self.port().changes.fetch_add(1, Release);
+    }
+
+    /// Brings the list up to date with the link table.
+    #[cold]
+    pub fn follow_changes(&mut self) -> Result<()> {
+        let shmem = self.shmem.clone();
+        let locked = shmem.allocator.member.lock();
+        let changes = self.port().changes.load(Acquire);
+        let mut outcome = Ok(());
+        if self.queues_before_peer() {
+            outcome = (0..self.endpoints).try_for_each(|it| locked.link_of_endpoint(self.id.index, it).map(drop));
+        }
+        let mut known: HashMap<u32, Peer> = self.list.drain(..).map(|peer| (peer.serial, peer)).collect();
+        let mut has_let_go = false;
+        for (index, link, side) in locked.links_of(self.id.index) {
+            let serial = link.serial.load(Relaxed);
+            let mut peer = known.remove(&serial).unwrap_or_else(|| Peer::new(index, serial));
+            outcome = outcome.and(self.update(&locked, &mut peer, link, side));
+            if !link.state.is(LinkState::Broken) {
+                self.list.push(peer);
+            } else if self.spec.socket_type == SocketType::Push {
+                // The link stays this port's, so that another of its receivers can adopt what is unread.
+                has_let_go |= !link.sealed.swap(true, Release);
+                link.port(1 - side).into_iter().for_each(|heir| locked.notify_port(heir));
+            } else if !self.spec.socket_type.is_publisher()
+                && (peer.look_for_input() > 0 || peer.reader.is_some() && !peer.is_ending)
+            {
+                self.list.push(peer);
+            } else {
+                link.set_port(side, None);
+                has_let_go = true;
+                self.departed.push(peer);
+            }
+        }
+        if has_let_go {
+            locked.tidy_links();
+        }
+        self.list.sort_by_key(|peer| peer.serial);
+        self.with_input.clear();
+        self.until_survey = 0;
+        outcome.map(|()| self.seen_changes = changes)
+    }
+
+    /// As in ZeroMQ, these types can send as soon as they connect.
+    fn queues_before_peer(&self) -> bool {
+        matches!(self.spec.socket_type, SocketType::Push | SocketType::Pair | SocketType::Req | SocketType::Dealer)
+    }
+
+    fn update(&self, locked: &Locked<'_>, peer: &mut Peer, link: &Link, side: usize) -> Result<()> {
+        let control = &locked.control;
+        let is_broken = link.state.is(LinkState::Broken);
+        let remote = link.port(1 - side).map(|index| (index, control.at(&PORTS, index)));
+        peer.is_listed = false;
+        peer.is_ending = is_broken && (remote.is_none() || link.sealed.load(Relaxed));
+        peer.goes_first = is_broken && (link.adopted.load(Relaxed) || self.spec.socket_type == SocketType::Pair);
+        match remote.filter(|_| !is_broken) {
+            Some((index, port)) if peer.remote.is_none() => {
+                let serial = port.serial.load(Relaxed);
+                peer.remote = Bell::open(locked.shmid, serial)?.map(|bell| (PortId { index, serial }, bell));
+            }
+            Some(_) => {}
+            None => (peer.remote, peer.writer) = (None, peer.writer.take().filter(|_| !is_broken)),
+        }
+        if link.has_lane[1 - side].load(Relaxed) && peer.reader.is_none() {
+            peer.reader = Some(record::ring(control, peer.link, 1 - side).reader());
+        }
+        if !link.state.is(LinkState::Pending) && peer.remote_type.is_none() {
+            let other = &control.at(&LINK_BODIES, peer.link).sides[1 - side];
+            (peer.remote_type, peer.identity) = (Some(other.socket_type()), other.identity.get().into_bytes());
+        }
+        if link.has_lane[side].load(Relaxed) && !is_broken && (remote.is_some() || self.queues_before_peer()) {
+            let queues = [Some(self.spec.buffers.send_queue), remote.map(|(_, port)| port.receive_queue.load(Relaxed))];
+            let is_unlimited = queues.contains(&Some(0)) || self.spec.socket_type == SocketType::XSub;
+            let capacity = if is_unlimited { u32::MAX } else { queues.into_iter().flatten().sum() };
+            let writer = peer.writer.get_or_insert_with(|| record::ring(control, peer.link, side).writer());
+            writer.capacity = capacity.min(ring::MAX_CAPACITY);
+        }
+        Ok(())
+    }
+
+    pub fn find(&self, serial: u32) -> Option<usize> {
+        self.list.binary_search_by_key(&serial, |peer| peer.serial).ok()
+    }
+
+    pub fn has_room(&mut self) -> bool {
+        self.list.iter_mut().any(Peer::has_room)
+    }
+
+    /// Writes a message to the next peer in turn that has room, and returns the serial number of its link.
+    #[inline(always)]
+    pub fn send_in_turn(&mut self, words: usize, write: impl FnOnce(Outgoing<'_>)) -> Result<Option<u32>> {
+        if let [Peer { writer: Some(writer), .. }] = &mut self.list[..]
+            && writer.known_room() == 0
+        {
+            self.room_pacer.look(|| writer.look());
+        }
+        let count = self.list.len();
+        for _ in 0..count {
+            let at = if self.next_to_send < count { self.next_to_send } else { 0 };
+            self.next_to_send = at + 1;
+            let peer = &mut self.list[at];
+            if let Some(outgoing) = peer.begin(&self.shmem.allocator.member, words)? {
+                write(outgoing);
+                return Ok(Some(peer.serial));
+            }
+        }
+        Ok(None)
+    }
+
+    /// After each message sent. Says whether the links changed meanwhile, which must then be followed at once.
+    #[inline(always)]
+    pub fn after_send(&mut self) -> bool {
+        let port = self.shmem.allocator.member.control.at(&PORTS, self.id.index);
+        count_streak(&mut self.output_streak, &port.room);
+        // Pairs with the heavy fence in `tidy_links`.
+        barrier::light();
+        self.has_changed()
+    }
+
+    /// The peer whose turn it is, among those with input.
+    #[inline(always)]
+    pub fn next_with_input(&mut self) -> Option<usize> {
+        if self.until_survey == 0 || self.with_input.is_empty() {
+            self.survey();
+        }
+        self.with_input.front().copied()
+    }
+
+    #[inline(never)]
+    fn survey(&mut self) {
+        let Self { list, with_input, .. } = self;
+        let is_idle = with_input.is_empty();
+        let mut has_ended = false;
+        let mut look = || {
+            let mut run = 0;
+            for (at, peer) in list.iter_mut().enumerate() {
+                let found = if peer.is_listed { peer.known_input() } else { peer.look_for_input() };
+                has_ended |= found == 0 && peer.is_ending;
+                run += found;
+                if found > 0 && !peer.is_listed {
+                    peer.is_listed = true;
+                    with_input.push_back(at);
+                }
+                // Such a link is older than the one that replaced it, so that comes later in the list.
+                if found > 0 && peer.goes_first {
+                    break;
+                }
+            }
+            run
+        };
+        _ = if is_idle { self.input_pacer.look(look) } else { look() };
+        self.until_survey = if self.list.len() == 1 { usize::MAX } else { self.list.len() + MESSAGES_PER_SURVEY };
+        if has_ended {
+            self.invalidate();
+        }
+    }
+
+    /// Takes a message from the peer that `next_with_input` gave.
+    #[inline(always)]
+    pub fn take(&mut self, at: usize, first: &mut Message, rest: &mut VecDeque<Message>) -> Result<()> {
+        let peer = &mut self.list[at];
+        peer.take(&self.shmem.allocator, first, rest)?;
+        if peer.known_input() == 0 {
+            peer.is_listed = false;
+            self.with_input.pop_front();
+        } else if self.with_input.len() > 1 {
+            self.with_input.rotate_left(1);
+        }
+        self.until_survey -= 1;
+        count_streak(&mut self.input_streak, &self.shmem.allocator.member.control.at(&PORTS, self.id.index).input);
+        Ok(())
+    }
+
+    /// Asks the peers to ring the bell. The caller then looks at them once more.
+    pub fn arm(&mut self, interest: Events, patient: bool) {
+        self.bell.silence();
+        if interest.contains(Events::INPUT) {
+            self.input_streak = 0;
+            self.port().input.arm();
+        }
+        if interest.contains(Events::OUTPUT) {
+            for writer in self.list.iter().filter_map(|peer| peer.writer.as_ref()) {
+                writer.want_room(if patient { writer.capacity.div_ceil(2) } else { 1 });
+            }
+            self.output_streak = 0;
+            self.port().room.arm();
+        }
+    }
+
+    /// Whether messages wait for a peer that is not there.
+    pub fn has_unclaimed(&self) -> bool {
+        let locked = self.member().lock();
+        let mut orphans = locked.links_of(self.id.index).filter(|(_, link, side)| link.port(1 - side).is_none());
+        orphans.any(|(index, link, side)| {
+            link.has_lane[side].load(Relaxed) && locked.control.at(&LINK_BODIES, index).lanes[side].unread() > 0
+        })
+    }
+}
+
+#[inline(always)]
+fn count_streak(streak: &mut u32, signal: &Signal<AtomicU64>) {
+    if *streak < STREAMING_AFTER {
+        *streak += 1;
+        if *streak == STREAMING_AFTER {
+            signal.stream();
+        }
+    }
+}
+
+impl Drop for Peers {
+    fn drop(&mut self) {
+        self.shmem.service.forget(self.id);
+        self.member().lock().close_port(self.id.index);
+    }
+}
