@@ -83,9 +83,19 @@ void test_sleep_ms(unsigned milliseconds) {
     }
 }
 
+fmq_config *test_config(void) {
+    fmq_config *config;
+    CHECK_OK(fmq_config_new(&config));
+    CHECK_OK(fmq_config_set_string(config, "session", test_session()));
+    CHECK_OK(fmq_config_set_uint(config, "shmid", test_shmid()));
+    return config;
+}
+
 fmq_transport *test_transport_of(const char *kind) {
+    fmq_config *config = test_config();
     fmq_transport *transport;
-    CHECK_OK(fmq_transport_new(kind, NULL, &transport));
+    CHECK_OK(fmq_transport_new(kind, config, &transport));
+    fmq_config_free(config);
     return transport;
 }
 

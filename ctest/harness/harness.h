@@ -77,6 +77,7 @@ void test_sleep_ms(unsigned milliseconds);
 
 // ---- Handles, which the caller frees.
 
+fmq_config *test_config(void);       // With the case's "session" and "shmid".
 fmq_transport *test_transport(void); // Of the case's kind, in the case's session.
 fmq_transport *test_transport_of(const char *kind);
 // A channel called `name`, at test_address(name).
