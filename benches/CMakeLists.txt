@@ -13,6 +13,8 @@ find_package(Threads REQUIRED)
 find_package(fmq REQUIRED)
 add_executable(bench-libfmq main.c workloads.c with_libfmq.c)
 target_link_libraries(bench-libfmq PRIVATE fmq::fmq Threads::Threads)
+add_executable(idle-libfmq idle.c)
+target_link_libraries(idle-libfmq PRIVATE fmq::fmq)
 
 if(FAIRMQ)
   list(APPEND CMAKE_PREFIX_PATH "${FAIRMQ}")

@@ -5,9 +5,11 @@ The libraries take turns within each row, since times drift on a shared or virtu
 
 import argparse
 import json
+import os
 import statistics
 import subprocess
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from fnmatch import fnmatch
@@ -23,6 +25,7 @@ Figures = dict[str, float]
 class Library:
     name: str
     workloads: Path
+    sink: Path
 
 
 @dataclass(frozen=True)
@@ -34,6 +37,7 @@ class Unit:
 
 MILLIONS = Unit("M/s", 1e-6, higher_is_better=True)
 MICROSECONDS = Unit("us", 1e6, higher_is_better=False)
+PERCENT = Unit("% of a core", 100, higher_is_better=False)
 
 
 def gigabytes(message_size: int) -> Unit:
@@ -57,6 +61,33 @@ def workload(name: str, transport: str, size: int) -> Callable[[Library, float],
     return measure
 
 
+def cpu_seconds(pid: int) -> float:
+    threads = Path(f"/proc/{pid}/task").glob("*/schedstat")
+    return sum(int(thread.read_text().split()[0]) for thread in threads) * 1e-9
+
+
+def idle(transport: str) -> Callable[[Library, float], Figures]:
+    def measure(library: Library, seconds: float) -> Figures:
+        session = f"fmq-bench-{os.getpid()}"
+        command = [str(library.sink), "--id", "idle", "--control", "static", "--transport", transport]
+        command += ["--session", session, "--shm-monitor", "false"]
+        command += ["--channel-config", f"name=data,type=pull,method=bind,address=ipc://@{session}"]
+        # Long enough to hold the work that a device does once a second.
+        seconds = max(seconds, 2)
+        with subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL) as device:
+            try:
+                time.sleep(0.5)
+                before = cpu_seconds(device.pid)
+                time.sleep(seconds)
+                if device.poll() is not None:
+                    raise subprocess.CalledProcessError(device.returncode, command)
+                return {"share": (cpu_seconds(device.pid) - before) / seconds}
+            finally:
+                device.terminate()
+
+    return measure
+
+
 ROWS = [
     Row("shmem-64B", MILLIONS, workload("stream", "shmem", 64)),
     Row("shmem-4KiB", MILLIONS, workload("stream", "shmem", 4 * KIB)),
@@ -67,11 +98,13 @@ ROWS = [
     Row("shmem-batch-4KiB", MILLIONS, workload("batch", "shmem", 4 * KIB)),
     Row("shmem-chain-of-4-4KiB", MILLIONS, workload("chain", "shmem", 4 * KIB)),
     Row("shmem-round-trip-64B", MICROSECONDS, workload("round-trip", "shmem", 64)),
+    Row("shmem-idle", PERCENT, idle("shmem")),
     Row("zeromq-64B", MILLIONS, workload("stream", "zeromq", 64)),
     Row("zeromq-1KiB", gigabytes(KIB), workload("stream", "zeromq", KIB)),
     Row("zeromq-16KiB", gigabytes(16 * KIB), workload("stream", "zeromq", 16 * KIB)),
     Row("zeromq-1MiB", gigabytes(MIB), workload("stream", "zeromq", MIB)),
     Row("zeromq-round-trip-64B", MICROSECONDS, workload("round-trip", "zeromq", 64)),
+    Row("zeromq-idle", PERCENT, idle("zeromq")),
 ]
 
 
@@ -127,9 +160,9 @@ def main() -> None:
         if not any(fnmatch(row.name, f"*{pattern}*") for row in ROWS):
             parser.error(f"no row matches {pattern!r}; --help lists them")
 
-    libraries = [Library("libfmq", options.programs / "bench-libfmq")]
+    libraries = [Library("libfmq", options.programs / "bench-libfmq", options.programs / "idle-libfmq")]
     if options.fairmq:
-        libraries.append(Library("FairMQ", options.programs / "bench-fairmq"))
+        libraries.append(Library("FairMQ", options.programs / "bench-fairmq", Path(options.fairmq, "bin/fairmq-sink")))
 
     print(f"Median (least to most) of {repetitions} x {seconds:g} s\n")
     titles = ["Row", "Unit", *(library.name for library in libraries), *(["Advantage"] if options.fairmq else [])]

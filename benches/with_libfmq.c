@@ -23,8 +23,11 @@ static void check(fmq_result result) {
 }
 
 void library_open(const char *kind, const char *session) {
-    (void)session;
-    check(fmq_transport_new(kind, NULL, &transport));
+    fmq_config *config;
+    check(fmq_config_new(&config));
+    check(fmq_config_set_string(config, "session", session));
+    check(fmq_transport_new(kind, config, &transport));
+    fmq_config_free(config);
     check(fmq_parts_new(&received_parts));
     for (size_t i = 0; i < BATCH_SIZE; i++)
         check(fmq_message_new_empty(&batch[i]));
