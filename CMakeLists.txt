@@ -15,6 +15,8 @@ include(cmake/Install.cmake)
 
 if(FMQ_BUILD_TESTS)
   enable_testing()
+  add_subdirectory(examples-c)
   add_subdirectory(ctest)
+  add_subdirectory(ctest/examples)
   add_subdirectory(ctest/packaging)
 endif()

@@ -3,7 +3,19 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 MAKEFLAGS += --no-print-directory
 
-.PHONY: test bench header
+# Paths go to the demo through the environment, unexpanded, so that they may hold any character.
+override INPUT := $(value INPUT)
+override OUTPUT := $(value OUTPUT)
+export INPUT OUTPUT
+MAKEOVERRIDES =
+
+.PHONY: demo test bench header
+
+# INPUT=<file> OUTPUT=<file> carries that file, in place of made-up data.
+demo:
+	@scripts/setup.sh build
+	@scripts/build.sh release --target examples
+	@build-release/examples-c/readout/start.sh shmem
 
 test:
 	@scripts/setup.sh build header test

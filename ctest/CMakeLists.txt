@@ -19,17 +19,20 @@ target_compile_definitions(harness PUBLIC _GNU_SOURCE
   "TEST_SOURCE_DIR=\"${CMAKE_CURRENT_SOURCE_DIR}\"" "TEST_BINARY_DIR=\"${CMAKE_CURRENT_BINARY_DIR}\"")
 target_link_libraries(harness PUBLIC fmq::fmq Threads::Threads)
 
-# Each cases/<area>.c becomes a program, which ctest asks for its cases.
+# Has ctest ask the program test-<area> for its cases.
+function(fmq_add_cases area)
+  target_link_libraries(test-${area} PRIVATE harness)
+  set(harness_dir "${CMAKE_CURRENT_FUNCTION_LIST_DIR}/harness")
+  configure_file("${harness_dir}/discover.cmake.in" discover-${area}.cmake @ONLY)
+  set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${CMAKE_CURRENT_BINARY_DIR}/discover-${area}.cmake")
+endfunction()
+
 file(GLOB case_files CONFIGURE_DEPENDS cases/*.c)
-set(areas "")
 foreach(file IN LISTS case_files)
   cmake_path(GET file STEM area)
   add_executable(test-${area} "${file}")
-  target_link_libraries(test-${area} PRIVATE harness)
-  list(APPEND areas ${area})
+  fmq_add_cases(${area})
 endforeach()
-configure_file(harness/discover.cmake.in discover.cmake @ONLY)
-set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES "${CMAKE_CURRENT_BINARY_DIR}/discover.cmake")
 
 add_subdirectory(header)
 add_subdirectory(interop)

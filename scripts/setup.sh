@@ -57,13 +57,15 @@ has cargo || die "cargo was not found. Install Rust (https://rustup.rs), and try
 need build-essential has c++
 for purpose in "$@"; do
     case $purpose in
-    build) need cmake has cmake ;;
+    build)
+        need cmake has cmake
+        need util-linux has setpriv
+        ;;
     bench) need python3 has python3 ;;
     test)
         need clang-format has clang-format
         need pkgconf has pkg-config
         need python3-venv python3 -c 'import ensurepip'
-        need util-linux has unshare
         ;;
     esac
 done

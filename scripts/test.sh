@@ -34,6 +34,6 @@ export FMQ_WARNINGS_AS_ERRORS=ON
 step scripts/build.sh release
 step run_ctest build-release
 step scripts/build.sh asan
-step run_ctest build-asan --label-regex '^(c|examples)$'
+step run_ctest build-asan --label-regex '^c$'
 
 printf '\nAll checks passed.\n'

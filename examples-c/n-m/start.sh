@@ -1,0 +1,14 @@
+#!/bin/bash
+# synchronizer -> three senders -> four receivers, each of which binds one pull channel
+source "$(dirname "$0")/../topology.sh"
+
+for receiver in 1 2 3 4; do
+    start receiver$receiver receiver --channel-config name=data,type=pull,method=bind,address=ipc://to$receiver
+done
+for sender in 0 1 2; do
+    serve sender$sender sender --sender-index $sender --channel-config \
+        name=sync,type=sub,method=connect,address=ipc://sync \
+        "name=data,type=push,method=connect$(printf ',address=ipc://to%s' 1 2 3 4)"
+done
+serve synchronizer synchronizer --rate 20 --channel-config name=sync,type=pub,method=bind,address=ipc://sync
+finish
