@@ -1112,6 +1112,30 @@ const char *fmq_last_error(void);
 // The library's version, such as "1.2.3". The text is static. Threads: any.
 const char *fmq_version(void);
 
+// The shmid of this user's session of that name. It is the one that FairMQ derives. Threads: any.
+enum fmq_result fmq_session_id(const char *session, uint64_t *out);
+
+// Like `fmq_session_id`, for the user with that id, written as a number. Threads: any.
+enum fmq_result fmq_session_id_of_user(const char *session, const char *user, uint64_t *out);
+
+// The bytes of a segment that no message refers to, or `FMQ_ERROR_NOT_FOUND` if there is no such segment.
+//
+// Threads: any.
+enum fmq_result fmq_session_free_memory(uint64_t shmid, uint16_t segment_id, uint64_t *out);
+
+// The size of a region, or `FMQ_ERROR_NOT_FOUND` if there is no such region. Threads: any.
+enum fmq_result fmq_session_region_size(uint64_t shmid, uint16_t region_id, uint64_t *out);
+
+// Frees, acknowledges and logs each unread message, and keeps the segments and regions: FairMQ's `ResetContent`.
+//
+// Messages that a live process has received stay valid. Threads: any.
+enum fmq_result fmq_session_reset(uint64_t shmid);
+
+// Removes the files of a session, if it has any. One that is in use is `FMQ_ERROR_STATE`, unless `force` is set.
+//
+// Its processes then keep what they have mapped, and no new one can join them. Threads: any.
+enum fmq_result fmq_session_remove(uint64_t shmid, bool force);
+
 // Opens a transport of the kind "shmem" or "zeromq". Free it with `fmq_transport_free`.
 //
 // `config` may be null, and is only read. Its keys are the flags of a device: "id", "session", "shmid",

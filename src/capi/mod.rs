@@ -26,4 +26,5 @@ mod program;
 mod property;
 mod region;
 mod result;
+mod session;
 mod transport;

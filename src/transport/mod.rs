@@ -2,7 +2,7 @@
 
 mod address;
 mod options;
-mod shmem;
+pub mod shmem;
 mod socket;
 mod zeromq;
 

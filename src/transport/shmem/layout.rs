@@ -240,6 +240,14 @@ pub struct Extent {
     pub of: AtomicU32,
 }
 
+impl Extent {
+    /// The length of a segment's block, less what a shrink has cut off.
+    pub fn needed(&self) -> u64 {
+        let length = self.length.load(Relaxed);
+        Some(self.detail.load(Acquire)).filter(|&shrunk| shrunk != 0).unwrap_or(length).min(length)
+    }
+}
+
 /// One channel.
 #[repr(C)]
 pub struct Port {
@@ -285,9 +293,12 @@ pub struct LinkBody {
     pub sides: [LinkSide; 2],
 }
 
-/// What is still known of a side after its port has gone.
+/// It outlasts the side's port.
 #[repr(C)]
 pub struct LinkSide {
+    /// After a reset of the session: how many messages this side had written, all of which its reader is to drop.
+    pub stale: AtomicU32,
+    pub has_stale: AtomicBool,
     pub socket_type: AtomicU8,
     pub label: Text<80>,
     pub identity: Text<255>,

@@ -1,7 +1,8 @@
 //! The shmem transport: messages in shared memory, passed through rings, by processes that may die at any step.
 //!
-//! `docs/architecture.md` explains the design, and [`layout`] specifies the shared state.
+//! `docs/architecture.md` explains the design, and `layout` specifies the shared state.
 
+mod inspection;
 mod layout;
 mod link;
 mod memory;
@@ -17,6 +18,9 @@ mod word;
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
+
+pub use inspection::{QueueReport, RegionReport, SegmentReport, SessionReport};
+pub use session::ShmId;
 
 use self::link::Service;
 use self::memory::{Allocator, block};
@@ -43,7 +47,7 @@ impl Drop for Membership {
     }
 }
 
-pub struct ShmemBackend(Arc<Shmem>);
+pub(super) struct ShmemBackend(Arc<Shmem>);
 
 impl ShmemBackend {
     pub fn open(options: &TransportOptions) -> Result<Self> {

@@ -55,7 +55,7 @@ impl<W: Word> Lane<W> {
     }
 
     #[inline(always)]
-    fn written(&self) -> u32 {
+    pub fn written(&self) -> u32 {
         // Pairs with `Writer::commit`: the records are there.
         self.writer.0.head.get(Acquire) as u32
     }
@@ -281,6 +281,11 @@ impl<W: Word, const CHUNK: u32> Reader<W, CHUNK> {
     #[inline(always)]
     pub fn known(&self) -> u32 {
         self.written.wrapping_sub(self.read)
+    }
+
+    /// Those of the known messages that are among the first `end` ever written.
+    pub fn known_before(&self, end: u32) -> u32 {
+        self.known().saturating_sub(self.written.wrapping_sub(end))
     }
 
     /// Messages that are there, after a look at the writer's cache line.

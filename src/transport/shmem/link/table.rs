@@ -107,8 +107,12 @@ impl Locked<'_> {
 
     /// Makes the port's owner look at its links again.
     pub fn notify_port(&self, index: u32) {
+        self.control.at(&PORTS, index).changes.fetch_add(1, SeqCst);
+        self.ring_bell(index);
+    }
+
+    pub fn ring_bell(&self, index: u32) {
         let port = self.control.at(&PORTS, index);
-        port.changes.fetch_add(1, SeqCst);
         match Bell::open(self.shmid, port.serial.load(Relaxed)) {
             Ok(bell) => _ = bell.map(|bell| bell.ring()),
             Err(cause) => {
@@ -183,6 +187,7 @@ impl Locked<'_> {
         if record.socket_type() == SocketType::Push {
             link.adoptable.store(true, Relaxed);
         }
+        body.sides[side].has_stale.store(false, Relaxed);
         body.sides[side].socket_type.store(record.socket_type() as u8, Relaxed);
         body.sides[side].label.set(&record.label.get());
         body.sides[side].identity.set(&record.identity.0.get());

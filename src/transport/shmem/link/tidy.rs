@@ -98,16 +98,50 @@ impl Locked<'_> {
             // The same device is back after a reset, and must not get its last run's data.
             link.adoptable.store(false, Release);
         }
-        self.discard_unread(index, link, side);
+        let receiver = self.control.at(&LINK_BODIES, index).sides[1 - side].label.get();
+        let cause = match link.port(side) {
+            _ if receiver.is_empty() => "it closed before a peer came".into(),
+            Some(_) => format!("{receiver} left without reading them"),
+            None => format!("both it and {receiver} are gone"),
+        };
+        self.discard(index, side, None, &cause);
         if is_spent() {
             link.set_port(side, None);
         }
         None
     }
 
-    fn discard_unread(&self, index: u32, link: &Link, side: usize) {
+    /// Drops what is queued now. Only its reader can do that to a lane that has one.
+    pub fn discard_all_queued(&self) {
+        for (index, link) in self.control.all(&LINKS).filter(|(_, link)| !link.state.is(LinkState::Free)) {
+            let body = self.control.at(&LINK_BODIES, index);
+            for side in (0..2).filter(|&side| link.has_lane[side].load(Relaxed)) {
+                body.sides[side].stale.store(body.lanes[side].written(), Relaxed);
+                body.sides[side].has_stale.store(true, Release);
+                if link.port(1 - side).is_none() {
+                    self.discard_stale(index, side);
+                }
+            }
+        }
+        self.tidy_links();
+        self.notify_all_ports();
+    }
+
+    /// By the lane's reader, or by anyone if it has none. Says whether it may have moved the reading position.
+    pub fn discard_stale(&self, index: u32, side: usize) -> bool {
+        let body = self.control.at(&LINK_BODIES, index);
+        let has_stale = body.sides[side].has_stale.swap(false, Relaxed);
+        if has_stale {
+            self.discard(index, side, Some(body.sides[side].stale.load(Relaxed)), "the session was reset");
+        }
+        has_stale
+    }
+
+    /// Drops the unread messages of a lane, or only those among the first `end` that were written.
+    fn discard(&self, index: u32, side: usize, end: Option<u32>, cause: &str) {
         let mut reader = record::ring(&self.control, index, side).reader();
-        let (count, mut slots) = (reader.look(), Vec::new());
+        let (unread, mut slots) = (reader.look(), Vec::new());
+        let count = end.map_or(unread, |end| reader.known_before(end));
         for _ in 0..count {
             record::references(&mut reader.records, |reference| slots.push(reference.slot()));
             // Commit first: if this process dies in between, the slots are found when the link is freed.
@@ -116,14 +150,8 @@ impl Locked<'_> {
         }
         if count > 0 {
             self.wake_acknowledgers();
-            let sides = &self.control.at(&LINK_BODIES, index).sides;
-            let (sender, receiver) = (&sides[side], sides[1 - side].label.get());
+            let sender = &self.control.at(&LINK_BODIES, index).sides[side];
             let is_lossy = sender.socket_type().is_publisher() || sender.socket_type() == SocketType::XSub;
-            let cause = match link.port(side) {
-                _ if receiver.is_empty() => "it closed before a peer came".into(),
-                Some(_) => format!("{receiver} left without reading them"),
-                None => format!("both it and {receiver} are gone"),
-            };
             let text = format!("{}: {count} queued messages are dropped, since {cause}", sender.label.get());
             self.note(if is_lossy { Severity::Debug } else { Severity::Error }, text);
         }

@@ -125,15 +125,14 @@ impl Locked<'_> {
         let mut live = Vec::new();
         for (index, slot) in self.control.slots_of(GroupKind::SegmentBlocks) {
             let extent = self.control.at(&EXTENTS, index);
-            let length = extent.length.load(Relaxed);
-            if length == 0 || extent.of.load(Relaxed) != space {
+            if extent.length.load(Relaxed) == 0 || extent.of.load(Relaxed) != space {
                 continue;
             }
             if slot.is_wholly(Holder::Free) {
                 extent.length.store(0, Relaxed);
                 continue;
             }
-            let length = Some(extent.detail.load(Acquire)).filter(|&needed| needed != 0).unwrap_or(length).min(length);
+            let length = extent.needed();
             extent.length.store(length, Relaxed);
             live.push((extent.offset.load(Relaxed), length, index));
         }

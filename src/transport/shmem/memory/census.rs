@@ -3,14 +3,23 @@
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::transport::shmem::layout::{EXTENTS, GROUPS, GroupKind, Holder, LINK_BODIES, LINKS, MEMBERS, PORTS, SLOTS};
+use crate::transport::shmem::layout::{
+    EXTENTS, Extent, GROUPS, GroupKind, Holder, LINK_BODIES, LINKS, MEMBERS, PORTS, SLOTS,
+};
 use crate::transport::shmem::session::Locked;
 
 /// Bytes for each holder. A shared block counts once for each holder that has it.
 pub struct Census(BTreeMap<Holder, u64>);
 
 impl Locked<'_> {
-    pub(super) fn census(&self, space: u32) -> Census {
+    /// The bytes of a segment that messages refer to.
+    pub fn used_bytes(&self, space: u32) -> u64 {
+        let live = self.control.slots_of(GroupKind::SegmentBlocks).filter(|(_, slot)| !slot.is_wholly(Holder::Free));
+        let extents = live.map(|(index, _)| self.control.at(&EXTENTS, index));
+        extents.filter(|extent| extent.of.load(Relaxed) == space).map(Extent::needed).sum()
+    }
+
+    pub fn census(&self, space: u32) -> Census {
         let control = &self.control;
         let roots = control.slots_of(GroupKind::SegmentBlocks).map(|(index, slot)| (slot.holder(), index));
         let copies = control.slots_of(GroupKind::Copies);
@@ -24,7 +33,7 @@ impl Locked<'_> {
             if control.at(&GROUPS, root / SLOTS.per_count).kind.is(GroupKind::SegmentBlocks)
                 && extent.of.load(Relaxed) == space
             {
-                *bytes.entry(holder).or_default() += extent.length.load(Relaxed);
+                *bytes.entry(holder).or_default() += extent.needed();
             }
         }
         Census(bytes)
@@ -56,8 +65,8 @@ impl Census {
         self.sum(|holder| holder == Holder::Queued(locked.index) || directions(locked, holder).1)
     }
 
-    /// The largest holders, for the log.
-    pub fn describe(&self, locked: &Locked<'_>) -> String {
+    /// By name, the largest first.
+    pub fn holders(&self, locked: &Locked<'_>) -> Vec<(String, u64)> {
         let mut holders: Vec<_> = self.0.iter().collect();
         holders.sort_by_key(|&(_, bytes)| std::cmp::Reverse(bytes));
         let name = |holder| match holder {
@@ -73,8 +82,13 @@ impl Census {
             Holder::Member(member) | Holder::Counting(member) => locked.describe(member),
             Holder::Free | Holder::Returned => "nobody".into(),
         };
+        holders.into_iter().map(|(&holder, &bytes)| (name(holder), bytes)).collect()
+    }
+
+    /// The largest holders, for the log.
+    pub fn describe(&self, locked: &Locked<'_>) -> String {
         let named: Vec<_> =
-            holders.iter().take(4).map(|&(&holder, bytes)| format!("{bytes} bytes by {}", name(holder))).collect();
+            self.holders(locked).iter().take(4).map(|(name, bytes)| format!("{bytes} bytes by {name}")).collect();
         if named.is_empty() { "nobody".into() } else { named.join(", ") }
     }
 }

@@ -4,8 +4,9 @@
 //! stopped, and mean the same in every pid namespace.
 
 use std::fs::{self, File, OpenOptions};
+use std::io::ErrorKind;
 use std::os::fd::AsRawFd;
-use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
@@ -23,7 +24,11 @@ pub struct ShmId(pub u64);
 impl ShmId {
     /// The id that FairMQ gives to this user's session of that name.
     pub fn of_session(session: &str) -> Self {
-        let hash = Sha256::digest(format!("{}{session}", rustix::process::geteuid().as_raw()));
+        Self::of_users_session(&rustix::process::geteuid().as_raw().to_string(), session)
+    }
+
+    pub fn of_users_session(user: &str, session: &str) -> Self {
+        let hash = Sha256::digest([user, session].concat());
         Self(u32::from_be_bytes([hash[0], hash[1], hash[2], hash[3]]).into())
     }
 
@@ -75,12 +80,28 @@ const SESSION_LOCK: i64 = 0;
 const FIRST_MEMBER: i64 = 1;
 
 impl LockFile {
-    pub fn open(shmid: ShmId) -> Result<Self> {
+    /// Opens it, creating it if asked to, and takes the session lock.
+    pub fn open_locked(shmid: ShmId, create: bool) -> Result<Self> {
+        loop {
+            let file = Self::open(shmid, create)?;
+            super::lock::acquire(&file, || "another process of the session".into());
+            if !file.is_removed() {
+                return Ok(file);
+            }
+        }
+    }
+
+    fn open(shmid: ShmId, create: bool) -> Result<Self> {
         let path = shmid.control_path();
         let doing = format!("open {}", path.display());
-        let file = Private::open(|| private().create(true).truncate(false).open(&path)).context(&doing)?;
+        let file = match Private::open(|| private().create(create).truncate(false).open(&path)) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound && !create => {
+                bail!(NotFound, "there is no session {shmid}")
+            }
+            opened => opened.context(&doing)?,
+        };
         let owner = file.metadata().context(&doing)?.uid();
-        if owner != rustix::process::geteuid().as_raw() {
+        if create && owner != rustix::process::geteuid().as_raw() {
             bail!(Config, "{} belongs to user {owner}; choose another --session or --shmid", path.display());
         }
         Ok(Self(file))
@@ -88,6 +109,12 @@ impl LockFile {
 
     pub fn file(&self) -> &File {
         &self.0
+    }
+
+    /// The layout version, or 0 if the session's creation was never finished.
+    pub fn version(&self) -> u32 {
+        let mut version = [0; 4];
+        self.0.read_exact_at(&mut version, 0).map_or(0, |()| u32::from_ne_bytes(version))
     }
 
     /// Whether the session's last member has removed it since it was opened.

@@ -1,14 +1,13 @@
 //! Joining a session: creating it, entering a live one, or clearing away what a crash left.
 
-use std::os::unix::fs::FileExt;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, LazyLock, Mutex};
 
 use super::files::{self, LockFile, ShmId};
-use super::lock::{self, Locked};
-use super::{Control, Member, Views, leaving, spaces};
-use crate::error::{Context, Result, bail};
+use super::lock::Locked;
+use super::{Control, Member, VISITOR, Views, leaving, spaces};
+use crate::error::{Context, Error, Result, bail, error};
 use crate::os::fork::Lineage;
 use crate::os::{self, barrier};
 use crate::region::back;
@@ -18,19 +17,47 @@ use crate::transport::shmem::layout::{FILE_SIZE, HEADER_SIZE, MEMBERS, MemberSta
 impl Member {
     /// The member must end with [`leaving::close`].
     pub fn join(options: &TransportOptions) -> Result<Arc<Self>> {
-        static KEYS: AtomicU64 = AtomicU64::new(1);
         barrier::register()?;
         let shmid = options.shmid.map_or_else(|| ShmId::of_session(&options.session), ShmId);
-        let file = loop {
-            let file = LockFile::open(shmid)?;
-            lock::acquire(&file, || "another process of the session".into());
-            if !file.is_removed() {
-                break file;
-            }
-        };
+        let file = LockFile::open_locked(shmid, true)?;
         let control = open_control(&file, shmid)?;
         let index = enrol(&control, &file, options)?;
-        let member = Arc::new_cyclic(|weak| Self {
+        let member = Self::new(control, file, shmid, index, options);
+        Locked::new(&member, os::lock(&member.local_lock)).bury_the_dead();
+        leaving::clean_up_at_exit(&member);
+        Ok(member)
+    }
+
+    /// Works on a session under its lock, without joining it.
+    pub fn visit<T>(shmid: ShmId, work: impl FnOnce(&Locked<'_>) -> T) -> Result<T> {
+        let file = LockFile::open_locked(shmid, false)?;
+        match file.version() {
+            VERSION => {}
+            0 => bail!(NotFound, "there is no session {shmid}"),
+            version => return Err(other_version(shmid, version)),
+        }
+        let visitor = Self::new(map(shmid)?, file, shmid, VISITOR, &TransportOptions::default());
+        let locked = Locked::new(&visitor, os::lock(&visitor.local_lock));
+        locked.bury_the_dead();
+        Ok(work(&locked))
+    }
+
+    /// Removes a session's files, if `approve` does. That is told whether the session has live members.
+    pub fn remove_session(shmid: ShmId, approve: impl FnOnce(bool) -> Result<()>) -> Result<()> {
+        // Creating the control file keeps a new session from starting in the middle of this.
+        let file = LockFile::open_locked(shmid, !shmid.control_path().exists())?;
+        approve(file.is_anyone_else_alive())?;
+        if file.version() == VERSION {
+            spaces::remove_region_files(&map(shmid)?, shmid);
+        }
+        shmid.remove_data_files();
+        files::remove(&shmid.control_path());
+        Ok(())
+    }
+
+    fn new(control: Control, file: LockFile, shmid: ShmId, index: u32, options: &TransportOptions) -> Arc<Self> {
+        static KEYS: AtomicU64 = AtomicU64::new(1);
+        Arc::new_cyclic(|weak| Self {
             weak: weak.clone(),
             control,
             index,
@@ -43,31 +70,34 @@ impl Member {
             options: options.clone(),
             file,
             local_lock: Mutex::new(()),
-        });
-        Locked::new(&member, os::lock(&member.local_lock)).bury_the_dead();
-        leaving::clean_up_at_exit(&member);
-        Ok(member)
+        })
     }
 }
 
-fn open_control(file: &LockFile, shmid: ShmId) -> Result<Control> {
+fn map(shmid: ShmId) -> Result<Control> {
     let path = shmid.control_path();
-    let map = || Control::map(&files::private().open(&path).context(format_args!("open {}", path.display()))?);
-    let mut version = [0; 4];
-    let version = file.file().read_exact_at(&mut version, 0).map_or(0, |()| u32::from_ne_bytes(version));
+    Control::map(&files::private().open(&path).context(format_args!("open {}", path.display()))?)
+}
+
+fn other_version(shmid: ShmId, version: u32) -> Error {
+    error!(
+        Config,
+        "session {shmid} has layout version {version}, and this libfmq has version {VERSION}; \
+         use one release for the whole session, or another --session"
+    )
+}
+
+fn open_control(file: &LockFile, shmid: ShmId) -> Result<Control> {
+    let (path, version) = (shmid.control_path(), file.version());
     let is_live = file.is_anyone_else_alive();
     if version == VERSION {
-        let control = map()?;
+        let control = map(shmid)?;
         if is_live || leaving::is_kept(&control) {
             return Ok(control);
         }
         spaces::remove_region_files(&control, shmid);
     } else if is_live {
-        bail!(
-            Config,
-            "shmid {shmid} is in use with layout version {version}, and this libfmq has version {VERSION}; \
-             use one release for the whole session, or another --session"
-        );
+        return Err(other_version(shmid, version));
     }
     // With the version gone first, a death from here on leaves a file that the next process starts anew.
     let created = (file.file().set_len(0))
@@ -77,7 +107,7 @@ fn open_control(file: &LockFile, shmid: ShmId) -> Result<Control> {
             Ok(back(file.file(), 0, HEADER_SIZE as u64)?)
         })
         .context(format_args!("create {}", path.display()))
-        .and_then(|()| map());
+        .and_then(|()| map(shmid));
     let control = created.inspect_err(|_| files::remove(&path))?;
     control.header().instance.store(os::random(), Relaxed);
     control.lock_state().serial.store(os::random() as u32 >> 1, Relaxed);

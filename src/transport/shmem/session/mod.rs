@@ -17,9 +17,12 @@ pub use lock::Locked;
 pub use spaces::{Segment, Views};
 
 use self::files::LockFile;
-use super::layout::{Holder, MEMBERS};
+use super::layout::{Holder, MAX_MEMBERS, MEMBERS};
 use crate::os::fork::Lineage;
 use crate::transport::TransportOptions;
+
+/// The index of a process that takes the lock without being a member.
+const VISITOR: u32 = MAX_MEMBERS;
 
 /// It lives until its last message is gone: see [`leaving`].
 pub struct Member {
@@ -53,6 +56,9 @@ impl Member {
 
     /// How the log names a member.
     pub fn describe(&self, member: u32) -> String {
+        if member == VISITOR {
+            return "a monitor".into();
+        }
         let record = self.control.at(&MEMBERS, member);
         format!("{} (pid {})", record.name.get(), record.pid.load(std::sync::atomic::Ordering::Relaxed))
     }

@@ -86,6 +86,10 @@ impl Peer {
         }
     }
 
+    pub fn read_from(&mut self, reader: Reader) {
+        (self.reader, self.scout) = (Some(reader), None);
+    }
+
     #[inline(always)]
     pub fn has_room(&mut self) -> bool {
         self.writer.as_mut().is_some_and(|writer| writer.known_room() > 0 || writer.look() > 0)

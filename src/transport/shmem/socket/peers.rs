@@ -149,8 +149,10 @@ impl Peers {
             Some(_) => {}
             None => (peer.remote, peer.writer) = (None, peer.writer.take().filter(|_| !is_broken)),
         }
-        if link.has_lane[1 - side].load(Relaxed) && peer.reader.is_none() {
-            peer.reader = Some(record::ring(control, peer.link, 1 - side).reader());
+        if link.has_lane[1 - side].load(Relaxed) && (locked.discard_stale(peer.link, 1 - side) || peer.reader.is_none())
+        {
+            peer.read_from(record::ring(control, peer.link, 1 - side).reader());
+            link.port(1 - side).into_iter().for_each(|sender| locked.ring_bell(sender));
         }
         if !link.state.is(LinkState::Pending) && peer.remote_type.is_none() {
             let other = &control.at(&LINK_BODIES, peer.link).sides[1 - side];

@@ -1,0 +1,149 @@
+// shmem: what happens when a segment fills up.
+
+#include "sessions.h"
+
+#include <pthread.h>
+
+CASE(the_smallest_segment_carries_a_stream, SHMEM_ONLY) {
+    fmq_transport *transport = SHMEM("shm-segment-size", "16KiB");
+    fmq_channel *output = test_bind(transport, "push", "data"), *input = test_connect(transport, "pull", "data");
+    for (size_t size = 1; size <= 8 * KIB; size += 37) {
+        pattern_send(output, size, size);
+        pattern_expect(input, size, size);
+    }
+    CHECK_OK(try_allocation(transport, 16 * KIB, 0));
+    fmq_channel_free(output), fmq_channel_free(input), fmq_transport_free(transport);
+}
+
+CASE(what_can_never_fit_fails_at_once, SHMEM_ONLY) {
+    fmq_transport *transport = SHMEM("shm-segment-size", "1MiB");
+    CHECK_ERROR(try_allocation(transport, MIB + 1, FMQ_WAIT_FOREVER), FMQ_ERROR_NO_MEMORY, "--shm-segment-size");
+    fmq_transport_free(transport);
+}
+
+CASE(own_messages_in_the_way_end_the_wait_with_an_error, SHMEM_ONLY) {
+    fmq_transport *transport = SHMEM("shm-segment-size", "1MiB", "id", "hoarder");
+    fmq_message *hoard = pattern_message(transport, MIB - KIB, 1);
+    CHECK_ERROR(try_allocation(transport, 2 * KIB, FMQ_WAIT_FOREVER), FMQ_ERROR_NO_MEMORY, "hoarder");
+    fmq_message_free(hoard), fmq_transport_free(transport);
+}
+
+static void *interrupt_soon(void *transport) {
+    test_sleep_ms(1500);
+    CHECK_OK(fmq_transport_interrupt(transport));
+    return NULL;
+}
+
+CASE(a_wait_for_queued_memory_names_the_queue_and_can_be_ended, SHMEM_ONLY) {
+    log_capture();
+    fmq_transport *transport = SHMEM("shm-segment-size", "1MiB");
+    fmq_channel *output = test_bind(transport, "push", "frames"), *input = test_connect(transport, "pull", "frames");
+    pattern_send(output, MIB, 1);
+    CHECK_EQ(try_allocation(transport, KIB, 20), FMQ_TIMEOUT);
+
+    pthread_t thread;
+    CHECK_EQ(pthread_create(&thread, NULL, interrupt_soon, transport), 0);
+    CHECK_EQ(try_allocation(transport, KIB, FMQ_WAIT_FOREVER), FMQ_INTERRUPTED);
+    pthread_join(thread, NULL);
+    CHECK_EQ(log_count("queue between frames and frames"), 1);
+    pattern_expect(input, MIB, 1);
+    fmq_channel_free(output), fmq_channel_free(input), fmq_transport_free(transport);
+}
+
+CASE(a_given_bad_alloc_flag_is_obeyed, SHMEM_ONLY) {
+    fmq_transport *transport = SHMEM("shm-segment-size", "1MiB", "shm-throw-bad-alloc", "true");
+    fmq_channel *output = test_bind(transport, "push", "data"), *input = test_connect(transport, "pull", "data");
+    pattern_send(output, MIB, 1);
+    CHECK_EQ(try_allocation(transport, KIB, FMQ_WAIT_FOREVER), FMQ_ERROR_NO_MEMORY);
+    pattern_expect(input, MIB, 1);
+    fmq_channel_free(output), fmq_channel_free(input), fmq_transport_free(transport);
+}
+
+enum { FRAMES = 200, FRAME_SIZE = 256 * KIB };
+
+static void produce_frames(void *unused) {
+    (void)unused;
+    fmq_transport *transport = test_transport();
+    fmq_channel *output = test_connect(transport, "push", "raw");
+    for (uint64_t frame = 0; frame < FRAMES; frame++)
+        pattern_send(output, FRAME_SIZE, frame);
+    fmq_channel_free(output), fmq_transport_free(transport);
+}
+
+CASE(a_producer_slows_to_the_pace_of_its_consumer, SHMEM_ONLY) {
+    fmq_transport *transport = SHMEM("shm-segment-size", "1MiB");
+    fmq_channel *input = test_bind(transport, "pull", "raw");
+    pid_t producer = child_start(produce_frames, NULL);
+    for (uint64_t frame = 0; frame < FRAMES; frame++, test_sleep_ms(1))
+        pattern_expect(input, FRAME_SIZE, frame);
+    child_join(producer);
+    CHECK_EQ(free_memory(), MIB);
+    fmq_channel_free(input), fmq_transport_free(transport);
+}
+
+CASE(a_processor_gets_memory_although_its_input_fills_the_segment, SHMEM_ONLY) {
+    fmq_transport *transport = SHMEM("shm-segment-size", "1MiB");
+    fmq_channel *input = test_bind(transport, "pull", "raw");
+    pid_t producer = child_start(produce_frames, NULL);
+    CHECK_EVENTUALLY(free_memory() == 0);
+    for (uint64_t frame = 0; frame < FRAMES; frame++) {
+        fmq_message *raw = receive_message(input), *result = pattern_message(transport, FRAME_SIZE, ~frame);
+        CHECK_PATTERN(raw, FRAME_SIZE, frame);
+        CHECK_PATTERN(result, FRAME_SIZE, ~frame);
+        fmq_message_free(raw), fmq_message_free(result);
+    }
+    child_join(producer);
+    fmq_channel_free(input), fmq_transport_free(transport);
+}
+
+CASE(a_tiny_message_is_received_from_a_full_segment, SHMEM_ONLY) {
+    fmq_transport *transport = SHMEM("shm-segment-size", "1MiB");
+    fmq_channel *output = test_bind(transport, "push", "data"), *input = test_connect(transport, "pull", "data");
+    pattern_send(output, 40, 1);
+    pattern_send(output, MIB, 2);
+    pattern_expect(input, 40, 1);
+    pattern_expect(input, MIB, 2);
+    fmq_channel_free(output), fmq_channel_free(input), fmq_transport_free(transport);
+}
+
+CASE(a_stalled_subscriber_cannot_pin_the_segment, SHMEM_ONLY) {
+    fmq_transport *transport = SHMEM("shm-segment-size", "4MiB");
+    fmq_channel *output = test_bind(transport, "pub", "data"), *stalled = test_connect(transport, "sub", "data");
+    CHECK_EVENTUALLY(fmq_channel_peer_count(output) == 1);
+    for (uint64_t number = 0; number < 500; number++)
+        pattern_send(output, 64 * KIB, number);
+    CHECK_EQ(free_memory(), 3 * MIB);
+    pattern_expect(stalled, 64 * KIB, 0);
+    fmq_channel_free(output), fmq_channel_free(stalled), fmq_transport_free(transport);
+}
+
+CASE(a_message_crosses_from_one_segment_to_a_member_of_another_in_place, SHMEM_ONLY) {
+    fmq_transport *first = SHMEM("shm-segment-size", "1MiB");
+    fmq_transport *second = SHMEM("shm-segment-size", "16KiB", "shm-segment-id", "7");
+    fmq_channel *output = test_bind(first, "push", "data"), *input = test_connect(second, "pull", "data");
+    pattern_send(output, 512 * KIB, 1);
+    fmq_message *message = receive_message(input);
+    CHECK_PATTERN(message, 512 * KIB, 1);
+    CHECK_EQ(free_memory(), 512 * KIB);
+    fmq_message_free(message), fmq_channel_free(output), fmq_channel_free(input);
+    fmq_transport_free(first), fmq_transport_free(second);
+}
+
+CASE(different_segment_sizes_are_both_named, SHMEM_ONLY) {
+    log_capture();
+    fmq_transport *first = SHMEM("shm-segment-size", "1000000"), *second = SHMEM("shm-segment-size", "3000000");
+    CHECK_EQ(log_count("exists with 1000000 bytes, so the 3000000 bytes"), 1);
+    fmq_transport_free(first), fmq_transport_free(second);
+}
+
+CASE(zeroing_a_segment_spares_live_messages, SHMEM_ONLY) {
+    fmq_transport *first = SHMEM("shm-segment-size", "1MiB");
+    fmq_message *kept = pattern_message(first, 512 * KIB, 1), *rest;
+    fmq_message_free(pattern_message(first, 512 * KIB, 2));
+    fmq_transport *second = SHMEM("shm-zero-segment", "true", "shm-mlock-segment", "true");
+    CHECK_OK(fmq_message_new(second, 512 * KIB, &rest));
+    static const char zeroes[512 * KIB];
+    CHECK(memcmp(fmq_message_data(rest), zeroes, sizeof zeroes) == 0);
+    CHECK_PATTERN(kept, 512 * KIB, 1);
+    fmq_message_free(kept), fmq_message_free(rest), fmq_transport_free(first), fmq_transport_free(second);
+}
