@@ -9,6 +9,8 @@ pub mod channels;
 mod description;
 mod options;
 mod settings;
+#[cfg(test)]
+mod tests;
 mod value;
 
 use std::collections::BTreeMap;

@@ -13,6 +13,8 @@ mod program;
 mod rate;
 mod signals;
 mod states;
+#[cfg(test)]
+mod tests;
 mod transports;
 
 use std::collections::HashMap;
@@ -34,7 +36,7 @@ use self::rate::RateLog;
 use self::transports::Transports;
 use crate::channel::Channel;
 use crate::config::{Config, Value};
-use crate::error::{ErrorKind, Result};
+use crate::error::{ErrorKind, Result, bail};
 use crate::logging::log;
 use crate::os::{Deadline, lock};
 use crate::text::named_enum;
@@ -241,6 +243,9 @@ impl Device {
     fn forgive_interrupt(&self, outcome: Result<()>) -> Result<()> {
         match outcome {
             Err(cause) if cause.kind() == ErrorKind::Interrupted && self.machine.must_yield() => Ok(()),
+            Err(cause) if cause.kind() == ErrorKind::Interrupted => {
+                bail!(Callback, "the work of {} was interrupted, but no state change is pending", self.machine.state())
+            }
             outcome => outcome,
         }
     }

@@ -52,8 +52,11 @@ named_enum! {
     }
 }
 
+/// The runner of the unit tests cannot capture the console.
+const FIRST_THRESHOLD: Severity = if cfg!(test) { Severity::Error } else { Severity::Info };
+
 static THRESHOLDS: [AtomicU8; 3] =
-    [AtomicU8::new(Severity::Info as u8), AtomicU8::new(Severity::Nolog as u8), AtomicU8::new(Severity::Nolog as u8)];
+    [AtomicU8::new(FIRST_THRESHOLD as u8), AtomicU8::new(Severity::Nolog as u8), AtomicU8::new(Severity::Nolog as u8)];
 
 impl Output {
     /// The least severe line that it takes. `Nolog` turns it off.
