@@ -34,7 +34,9 @@ static pid_t start(struct program program) {
 }
 
 static void wait_for_output(const char *part) {
-    CHECK_EVENTUALLY(strstr(text_in("output"), part));
+    for (int64_t deadline = test_now_ms() + 10000; !strstr(text_in("output"), part); test_sleep_ms(1))
+        if (test_now_ms() > deadline)
+            CHECK_CONTAINS(text_in("output"), part);
 }
 
 static void end_promptly(pid_t child, int signal) {

@@ -69,7 +69,8 @@ fn addresses_and_num_sockets_make_sub_channels() {
     assert_eq!(addresses(&list("a:address=@ipc://1,+ipc://2").unwrap()), ["@ipc://1,+ipc://2"]);
     assert_eq!(addresses(&list("a:numSockets=2,address=ipc://1").unwrap()), ["ipc://1", "unspecified"]);
     assert_eq!(addresses(&json(r#"{"name": "a", "numSockets": 2, "address": "ipc://1"}"#).unwrap()), ["ipc://1"; 2]);
-    let repeated = r#"{"name": "a", "sockets": [{"address": "ipc://1", "address": "ipc://2"}, {"address": "ipc://3"}]}"#;
+    let repeated =
+        r#"{"name": "a", "sockets": [{"address": "ipc://1", "address": "ipc://2"}, {"address": "ipc://3"}]}"#;
     assert_eq!(addresses(&json(repeated).unwrap()), ["ipc://1", "ipc://2", "ipc://3"]);
 }
 
@@ -113,7 +114,10 @@ fn json_may_be_saved_with_a_byte_order_mark_or_as_utf16() {
 fn an_option_takes_the_next_word_and_strays_only_warn() {
     let parsed = arguments("--session --transport shmem --sesion x y --rate=2.5 --init-timeout -1 -P dds").unwrap();
     assert_eq!(parsed.given["session"].value, Value::Text("--transport".into()));
-    assert_eq!((&parsed.given["rate"].value, &parsed.given["init-timeout"].value), (&Value::Float(2.5), &Value::Int(-1)));
+    assert_eq!(
+        (&parsed.given["rate"].value, &parsed.given["init-timeout"].value),
+        (&Value::Float(2.5), &Value::Int(-1))
+    );
     assert_eq!(
         parsed.warnings,
         [
@@ -151,10 +155,12 @@ fn transport_options_tell_given_values_from_defaults() {
 fn settings() -> impl Strategy<Value = Vec<(&'static str, String)>> {
     let counts = ["sndBufSize", "rcvBufSize", "sndKernelSize", "rcvTimeoutMs", "linger", "rateLogging"];
     let counts = prop::collection::btree_map(prop::sample::select(counts.to_vec()), 0..=i32::MAX, 0..6);
-    (counts, prop::collection::vec("ipc://[a-z]{1,8}", 0..4), "(?i-u)push|pull|pair").prop_map(|(counts, addresses, kind)| {
-        let counts = counts.into_iter().map(|(key, count)| (key, count.to_string()));
-        counts.chain(addresses.into_iter().map(|it| ("address", it))).chain([("type", kind)]).collect()
-    })
+    (counts, prop::collection::vec("ipc://[a-z]{1,8}", 0..4), "(?i-u)push|pull|pair").prop_map(
+        |(counts, addresses, kind)| {
+            let counts = counts.into_iter().map(|(key, count)| (key, count.to_string()));
+            counts.chain(addresses.into_iter().map(|it| ("address", it))).chain([("type", kind)]).collect()
+        },
+    )
 }
 
 proptest! {

@@ -101,7 +101,7 @@ impl Pilot {
                 Plan::ExitAfterRun if state == State::Running => None,
                 Plan::ExitAfterRun => {
                     // Also if the run ended by asking for STOP itself.
-                    self.device.has_finished.store(state != State::ResettingDevice, Ordering::Relaxed);
+                    self.device.has_finished.fetch_or(state == State::Ready, Ordering::Relaxed);
                     state.toward_exit()
                 }
                 Plan::ExitNow => state.toward_exit(),

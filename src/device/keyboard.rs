@@ -43,8 +43,8 @@ pub fn serve(pilot: &Pilot) {
 }
 
 fn is_settled(progress: &Progress) -> bool {
-    let state = progress.state;
-    progress.next.is_none() && state != State::InitializingDevice && state.after(Transition::Auto).is_none()
+    let is_passing = progress.state == State::InitializingDevice || progress.state.after(Transition::Auto).is_some();
+    progress.next.is_none() && !progress.is_entering && !is_passing
 }
 
 fn next_key(pilot: &Pilot) -> Option<u8> {

@@ -36,6 +36,8 @@ pub struct Progress {
     pub state: State,
     /// Where the pending transition leads.
     pub next: Option<State>,
+    /// The log and the subscribers have yet to hear of `state`.
+    pub is_entering: bool,
     /// The program is about to end, so no state's work may wait.
     is_leaving: bool,
     has_started: bool,
@@ -59,6 +61,7 @@ impl Machine {
             progress: Mutex::new(Progress {
                 state: State::Idle,
                 next: None,
+                is_entering: false,
                 is_leaving: false,
                 has_started: false,
                 announcing: 0,
@@ -157,8 +160,7 @@ impl Machine {
             }
             state = self.enter_next();
             let announced = prepare(state).and(self.announce(state));
-            lock(&self.progress).entered.push_back(state);
-            self.changed.notify_all();
+            self.finish_entering();
             outcome = outcome.and(announced.and_then(|()| handle(state)));
         }
         log!(State, "Exiting FairMQ state machine");
@@ -172,10 +174,17 @@ impl Machine {
         let mut progress = self.wait(Deadline::Never, |progress| progress.next.is_some() && progress.announcing == 0);
         let left = progress.state;
         let entered = progress.next.take().unwrap_or(left);
-        progress.state = entered;
+        (progress.state, progress.is_entering) = (entered, true);
         self.publish(progress);
         log!(State, "{left} ---> {entered}");
         entered
+    }
+
+    fn finish_entering(&self) {
+        let progress = &mut *lock(&self.progress);
+        progress.is_entering = false;
+        progress.entered.push_back(progress.state);
+        self.changed.notify_all();
     }
 
     /// Every subscriber hears of the state, even after one has failed.
@@ -198,7 +207,7 @@ impl Machine {
 
     /// Takes the oldest state from the queue of those that were entered, so that a controller misses none.
     pub fn next_entered(&self, deadline: Deadline) -> Result<State> {
-        let is_over = |progress: &Progress| progress.state.is_final() && progress.entered.is_empty();
+        let is_over = |progress: &Progress| progress.state.is_final() && !progress.is_entering;
         let mut progress = self.wait(deadline, |progress| !progress.entered.is_empty() || is_over(progress));
         match progress.entered.pop_front() {
             Some(state) => Ok(state),
