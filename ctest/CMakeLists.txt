@@ -2,7 +2,7 @@
 #
 #   cmake -S ctest -B check -DCMAKE_PREFIX_PATH=<prefix> && cmake --build check && ctest --test-dir check
 
-cmake_minimum_required(VERSION 3.20)
+cmake_minimum_required(VERSION 3.22)
 if(NOT TARGET fmq::fmq)
   project(fmq-conformance C CXX)
   find_package(fmq REQUIRED)
@@ -35,5 +35,6 @@ foreach(file IN LISTS case_files)
   fmq_add_cases(${area})
 endforeach()
 
+add_subdirectory(guide)
 add_subdirectory(header)
 add_subdirectory(interop)

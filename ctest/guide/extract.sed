@@ -1,0 +1,4 @@
+# Prints the C blocks of a Markdown file.
+/^```c$/,/^```$/{
+    /^```/!p
+}
