@@ -1,11 +1,13 @@
 #!/bin/sh
-# Every check, the quickest first. `make test` installs the tools and runs this.
+# Every check, the quickest first. One that fails does not stop the rest. `make test` installs the tools and runs this.
 set -eu
 cd "$(dirname "$0")/.."
 
+failed=""
+
 step() {
     printf '\n==== %s\n' "$*"
-    "$@"
+    "$@" || failed="$failed\n    $*"
 }
 
 # on_files <extensions> <command>: runs the command on the project's sources, with or without git.
@@ -16,8 +18,12 @@ on_files() {
         -prune -o -regex ".*\.($extensions)" -exec "$@" {} +
 }
 
-run_ctest() {
-    ctest --output-on-failure --no-tests=error --parallel "$(nproc)" --test-dir "$@"
+# conformance release|asan [arguments of ctest]. Most cases mainly wait, so more run at once than there are cores.
+conformance() {
+    flavour=$1
+    shift
+    FMQ_WARNINGS_AS_ERRORS=ON scripts/build.sh "$flavour" &&
+        ctest --test-dir "build-$flavour" --output-on-failure --no-tests=error --parallel $(($(nproc) * 2)) "$@"
 }
 
 step cargo fmt --check
@@ -29,11 +35,11 @@ step scripts/header.sh --check
 step cargo clippy --locked --all-targets -- -D warnings
 
 step cargo test --locked
+step conformance release
+step conformance asan --label-regex '^c$'
 
-export FMQ_WARNINGS_AS_ERRORS=ON
-step scripts/build.sh release
-step run_ctest build-release
-step scripts/build.sh asan
-step run_ctest build-asan --label-regex '^c$'
-
+if [ -n "$failed" ]; then
+    printf '\nFailed:%b\n' "$failed" >&2
+    exit 1
+fi
 printf '\nAll checks passed.\n'
