@@ -230,11 +230,13 @@ CASE(a_region_can_lie_in_a_file, EACH_TRANSPORT) {
     globfree(&files);
 }
 
-CASE(ids_are_chosen_or_count_from_one, EACH_TRANSPORT) {
+CASE(ids_are_chosen_or_counted_as_in_fairmq, EACH_TRANSPORT) {
     fmq_transport *transport = test_transport();
     fmq_region *first = plain_region(transport), *chosen = region_with(transport, "id", "2");
     fmq_region *next = plain_region(transport), *twin;
-    CHECK(fmq_region_id(first) == 1 && fmq_region_id(chosen) == 2 && fmq_region_id(next) == 3);
+    CHECK_EQ(fmq_region_id(first), test_on_shmem() ? 1024 : 1);
+    CHECK_EQ(fmq_region_id(chosen), 2);
+    CHECK_EQ(fmq_region_id(next), test_on_shmem() ? 1025 : 3);
     CHECK_ERROR(try_region(transport, "id", "2", &twin), FMQ_ERROR_STATE, "region 2");
     fmq_region_free(next);
     fmq_region_free(chosen);

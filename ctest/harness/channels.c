@@ -72,7 +72,7 @@ void send_and_free(fmq_channel *channel, fmq_message *message) {
 }
 
 void send_texts(fmq_channel *channel, const char *const *texts) {
-    fmq_message *parts[MAX_TEXTS];
+    fmq_message *parts[MAX_TEXTS] = {NULL};
     size_t count = 0;
     for (; texts[count]; count++) {
         CHECK(count < MAX_TEXTS);

@@ -160,8 +160,7 @@ pub unsafe extern "C" fn fmq_channel_receive_parts(
 ) -> fmq_result {
     guard(|| {
         let (channel, parts, timeout) = unsafe { (borrow(channel)?, borrow_mut(parts)?, timeout(timeout_ms)?) };
-        parts.clear();
-        channel.receive_parts(timeout, |part| parts.push(part)).map(drop)
+        parts.receive(channel, timeout)
     })
 }
 

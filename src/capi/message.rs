@@ -1,14 +1,15 @@
 //! Messages, and lists of parts.
 
-use std::cell::RefCell;
 use std::ffi::c_void;
 use std::ptr;
 
 use super::ffi::{self, UserData, borrow, borrow_mut, handle, output};
+use super::handles;
 use super::result::{fmq_result, guard, guard_or};
 use super::transport::fmq_transport;
+use crate::channel::{Channel, Timeout};
 use crate::error::{Result, bail, error};
-use crate::message::{self, Message, Payload};
+use crate::message::{self, Message};
 use crate::os::Deadline;
 use crate::os::fork::Lineage;
 
@@ -25,33 +26,20 @@ handle!(fmq_parts, Parts, "the list of parts");
 /// Frees a buffer that was given to `fmq_message_wrap`. It runs once, on any thread, and must not wait on libfmq.
 pub type fmq_free_fn = Option<unsafe extern "C" fn(data: *mut c_void, hint: *mut c_void)>;
 
-/// Handles that a thread keeps for its next messages, which spares each message a trip to the allocator.
-const SPARE_HANDLES: usize = 1024;
-
-thread_local! {
-    #[expect(clippy::vec_box, reason = "the boxes are what is kept")]
-    static SPARE: RefCell<Vec<Box<Message>>> = const { RefCell::new(Vec::new()) };
-}
-
-#[inline(always)]
-pub(super) fn new_handle(message: Message) -> *mut fmq_message {
-    match SPARE.try_with(|spare| spare.borrow_mut().pop()) {
-        Ok(Some(mut handle)) => {
-            // A spare handle is empty, so there is nothing to drop.
-            std::mem::forget(std::mem::replace(&mut *handle, message));
-            ffi::from_box(handle)
-        }
-        _ => ffi::from_box(Box::new(message)),
-    }
-}
-
 /// Each pointer is a handle that the list owns.
 #[derive(Default)]
 pub struct Parts(Vec<*mut fmq_message>);
 
 impl Parts {
-    pub(super) fn push(&mut self, part: Message) {
-        self.0.push(new_handle(part));
+    /// Replaces the parts with those of the channel's next message.
+    #[inline]
+    pub(super) fn receive(&mut self, channel: &Channel, timeout: Timeout) -> Result<()> {
+        self.clear();
+        let mut more = true;
+        while more {
+            self.0.push(handles::filled(|part| channel.receive(part, timeout).map(|_| more = part.more))?);
+        }
+        Ok(())
     }
 
     pub(super) fn handles(&self) -> &[*mut fmq_message] {
@@ -75,7 +63,7 @@ impl Drop for Parts {
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fmq_message_new_empty(out: *mut *mut fmq_message) -> fmq_result {
     guard(|| {
-        unsafe { output(out) }?.write(new_handle(Message::default()));
+        unsafe { output(out) }?.write(handles::filled(|_| Ok(()))?);
         Ok(())
     })
 }
@@ -91,7 +79,7 @@ pub unsafe extern "C" fn fmq_message_new(
 ) -> fmq_result {
     guard(|| {
         let (transport, out) = unsafe { (borrow(transport)?, output(out)?) };
-        out.write(new_handle(Message::new(transport.allocate(size, 0, Deadline::Never)?)));
+        out.write(handles::filled(|message| transport.allocate_into(&mut message.payload, size, 0, Deadline::Never))?);
         Ok(())
     })
 }
@@ -107,7 +95,9 @@ pub unsafe extern "C" fn fmq_message_new_from(
     guard(|| {
         let (transport, bytes, out) =
             unsafe { (borrow(transport)?, ffi::slice(data.cast(), size, "data")?, output(out)?) };
-        out.write(new_handle(Message::new(transport.copy_of(bytes, 0, Deadline::Never)?)));
+        out.write(handles::filled(|Message { payload, .. }| {
+            transport.allocate_into(payload, size, 0, Deadline::Never).map(|()| payload.fill(bytes))
+        })?);
         Ok(())
     })
 }
@@ -126,8 +116,8 @@ pub unsafe extern "C" fn fmq_message_allocate(
 ) -> fmq_result {
     guard(|| {
         let (message, transport) = unsafe { (borrow_mut(message)?, borrow(transport)?) };
-        *message = Message::default();
-        message.payload = transport.allocate(size, alignment, Deadline::after_ms(timeout_ms))?;
+        message.clear();
+        transport.allocate_into(&mut message.payload, size, alignment, Deadline::after_ms(timeout_ms))?;
         message.alignment = alignment as u32;
         Ok(())
     })
@@ -228,7 +218,7 @@ pub unsafe extern "C" fn fmq_message_shrink(message: *mut fmq_message, size: usi
 /// Releases what the message held, and leaves it empty. Threads: the message's.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fmq_message_clear(message: *mut fmq_message) -> fmq_result {
-    guard(|| unsafe { borrow_mut(message) }.map(|message| *message = Message::default()))
+    guard(|| unsafe { borrow_mut(message) }.map(Message::clear))
 }
 
 /// The bytes, which stay valid until the message is sent, refilled or freed. Null if it is empty or null.
@@ -263,14 +253,9 @@ pub unsafe extern "C" fn fmq_message_reference_count(message: *const fmq_message
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fmq_message_free(message: *mut fmq_message) {
     guard(|| {
-        let Some(mut handle) = (unsafe { ffi::into_box(message) }) else { return Ok(()) };
-        handle.payload = Payload::EMPTY;
-        let _ = SPARE.try_with(|spare| {
-            let mut spare = spare.borrow_mut();
-            if spare.len() < SPARE_HANDLES {
-                spare.push(handle);
-            }
-        });
+        if !message.is_null() {
+            unsafe { handles::free(message) };
+        }
         Ok(())
     });
 }

@@ -14,6 +14,7 @@ mod control;
 #[expect(dead_code, reason = "its constants are for C")]
 mod device;
 mod ffi;
+mod handles;
 #[expect(dead_code, reason = "its constants are for C")]
 mod log;
 #[expect(dead_code, reason = "its constants are for C")]

@@ -5,10 +5,11 @@ use std::ptr;
 
 use super::config::{fmq_config, region_options};
 use super::ffi::{self, UserData, borrow, borrow_mut, handle, output};
-use super::message::{fmq_message, new_handle};
+use super::handles;
+use super::message::fmq_message;
 use super::result::{fmq_result, guard, guard_or};
 use super::transport::fmq_transport;
-use crate::message::Message;
+
 use crate::region::{Block, Region, RegionEvent, RegionInfo};
 
 /// Memory that the caller manages, whose blocks are sent without a copy. Any thread may use it.
@@ -129,11 +130,8 @@ pub unsafe extern "C" fn fmq_message_new_block(
 ) -> fmq_result {
     guard(|| {
         let (region, out) = unsafe { (borrow(region)?, output(out)?) };
-        out.write(new_handle(Message::new(region.lend(Block {
-            address: data as usize,
-            size,
-            hint: hint as usize,
-        })?)));
+        let block = Block { address: data as usize, size, hint: hint as usize };
+        out.write(handles::filled(|message| region.lend(block, &mut message.payload))?);
         Ok(())
     })
 }
@@ -149,8 +147,8 @@ pub unsafe extern "C" fn fmq_message_wrap_block(
 ) -> fmq_result {
     guard(|| {
         let (message, region) = unsafe { (borrow_mut(message)?, borrow(region)?) };
-        *message = Message::new(region.lend(Block { address: data as usize, size, hint: hint as usize })?);
-        Ok(())
+        message.clear();
+        region.lend(Block { address: data as usize, size, hint: hint as usize }, &mut message.payload)
     })
 }
 

@@ -29,53 +29,44 @@ impl Channel {
     /// Sends the parts as one message, and returns their size. They are emptied on success, and kept otherwise.
     #[inline(always)]
     pub fn send(&self, parts: &mut [Message], timeout: Timeout) -> Result<usize> {
-        self.with_open(|open| {
-            if !self.socket_type.can_send() {
-                bail!(State, "a {} channel cannot send", self.socket_type);
-            }
-            if parts.is_empty() || parts.len() > MAX_PARTS {
-                bail!(Limit, "a message must have 1 to {MAX_PARTS} parts, not {}", parts.len());
-            }
-            let bytes = parts.iter().map(|part| part.payload.size()).sum();
-            match open.socket.try_send(parts)? {
-                Sent::Yes => {}
-                refusal => open.send_slowly(parts, refusal, timeout)?,
-            }
-            self.counters.sent.add(1, bytes);
-            Ok(bytes)
-        })
+        self.with_open(
+            #[inline(always)]
+            |open| {
+                if !self.socket_type.can_send() {
+                    bail!(State, "a {} channel cannot send", self.socket_type);
+                }
+                if parts.is_empty() || parts.len() > MAX_PARTS {
+                    bail!(Limit, "a message must have 1 to {MAX_PARTS} parts, not {}", parts.len());
+                }
+                let bytes = parts.iter().map(|part| part.payload.size()).sum();
+                match open.socket.try_send(parts)? {
+                    Sent::Yes => {}
+                    refusal => open.send_slowly(parts, refusal, timeout)?,
+                }
+                self.counters.sent.add(1, bytes);
+                Ok(bytes)
+            },
+        )
     }
 
     /// Receives one part in place of what the message held, and returns its size.
     #[inline(always)]
     pub fn receive(&self, into: &mut Message, timeout: Timeout) -> Result<usize> {
-        self.with_open(|open| {
-            if !self.socket_type.can_receive() {
-                bail!(State, "a {} channel cannot receive", self.socket_type);
-            }
-            if into.alignment != 0 || open.held_back.is_some() {
-                open.receive_aligned(into, timeout)?;
-            } else if !open.socket.try_receive(into)? {
-                open.receive_slowly(into, timeout)?;
-            }
-            self.counters.received.add(u64::from(!into.more), into.payload.size());
-            Ok(into.payload.size())
-        })
-    }
-
-    /// Hands over each part of one message, or of what remains of one, and returns their size.
-    #[inline]
-    pub fn receive_parts(&self, timeout: Timeout, mut keep: impl FnMut(Message)) -> Result<usize> {
-        let mut bytes = 0;
-        loop {
-            let mut part = Message::default();
-            bytes += self.receive(&mut part, timeout)?;
-            let more = part.more;
-            keep(part);
-            if !more {
-                return Ok(bytes);
-            }
-        }
+        self.with_open(
+            #[inline(always)]
+            |open| {
+                if !self.socket_type.can_receive() {
+                    bail!(State, "a {} channel cannot receive", self.socket_type);
+                }
+                if into.alignment != 0 || open.held_back.is_some() {
+                    open.receive_aligned(into, timeout)?;
+                } else if !open.socket.try_receive(into)? {
+                    open.receive_slowly(into, timeout)?;
+                }
+                self.counters.received.add(u64::from(!into.more), into.payload.size());
+                Ok(into.payload.size())
+            },
+        )
     }
 
     /// Sends separate messages until one would have to wait, and returns how many went. Only the first may wait.
@@ -115,7 +106,7 @@ impl Open {
     #[inline(never)]
     fn receive_slowly(&mut self, into: &mut Message, timeout: Timeout) -> Result<()> {
         // What the message holds may be the very memory that the sender is waiting for.
-        drop(into.payload.take());
+        into.payload.clear();
         self.wait(Events::INPUT, timeout.deadline(self.config.receive_timeout_ms), |socket| socket.try_receive(into))
     }
 

@@ -111,6 +111,23 @@ impl Payload {
         self.backing.is_some_and(|backing| ptr::eq(backing, kind)).then_some(self.claim)
     }
 
+    /// Like an assignment to a payload that is known to be empty, with no release to get in the way.
+    #[inline(always)]
+    pub fn put(&mut self, contents: Self) {
+        debug_assert!(!self.has_backing());
+        mem::forget(mem::replace(self, contents));
+    }
+
+    /// Releases the claim, and leaves the payload empty.
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        if let Some(backing) = self.backing {
+            self.forget();
+            // SAFETY: the claim is live, and is not used again.
+            unsafe { (backing.release)(self.claim) };
+        }
+    }
+
     /// Empties the payload without a release, because its claim has passed to someone else.
     #[inline(always)]
     pub fn forget(&mut self) {
@@ -158,10 +175,7 @@ impl Payload {
 impl Drop for Payload {
     #[inline(always)]
     fn drop(&mut self) {
-        if let Some(backing) = self.backing {
-            // SAFETY: the claim is live, and is not used again.
-            unsafe { (backing.release)(self.claim) };
-        }
+        self.clear();
     }
 }
 
@@ -177,6 +191,12 @@ pub struct Message {
 impl Message {
     pub const fn new(payload: Payload) -> Self {
         Self { payload, alignment: 0, more: false }
+    }
+
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        (self.alignment, self.more) = (0, false);
+        self.payload.clear();
     }
 }
 

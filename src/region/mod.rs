@@ -68,8 +68,8 @@ pub type Acknowledge = Box<dyn FnMut(&[Block]) + Send>;
 pub trait Lender: Send + Sync {
     fn id(&self) -> u16;
     fn mapping(&self) -> &Mapping;
-    /// A payload over a block that lies inside the mapping.
-    fn lend(&self, block: Block) -> Result<Payload>;
+    /// Puts an empty payload over a block that lies inside the mapping.
+    fn lend(&self, block: Block, into: &mut Payload) -> Result<()>;
     /// Moves the blocks whose last holder has let go into `returned`, and says how many are still out.
     fn collect(&self, returned: &mut Vec<Block>) -> usize;
     /// Sleeps until a block may have returned since the last `collect`. It may return early.
@@ -133,11 +133,11 @@ impl Region {
     }
 
     #[inline]
-    pub fn lend(&self, block: Block) -> Result<Payload> {
+    pub fn lend(&self, block: Block, into: &mut Payload) -> Result<()> {
         self.lineage.check()?;
         let offset = block.address.wrapping_sub(self.span.address);
         match &self.lender {
-            Some(lender) if offset <= self.size() && block.size <= self.size() - offset => lender.lend(block),
+            Some(lender) if offset <= self.size() && block.size <= self.size() - offset => lender.lend(block, into),
             _ => bail!(
                 Invalid,
                 "a block of {} bytes at offset {} does not lie inside region {}, which has {} bytes",

@@ -36,8 +36,8 @@ pub struct Patience<'a> {
 
 /// One kind of transport. Its payloads, regions and sockets may all outlive it.
 pub trait Backend: Send + Sync {
-    /// The size is above 0, and the layout has passed `message::check_layout`.
-    fn allocate(&self, size: usize, alignment: usize, patience: &Patience<'_>) -> Result<Payload>;
+    /// Fills an empty payload. The size is above 0, and the layout has passed `message::check_layout`.
+    fn allocate(&self, into: &mut Payload, size: usize, alignment: usize, patience: &Patience<'_>) -> Result<()>;
     /// Makes a payload one that this transport's sockets can send, by a copy if there is no other way.
     fn import(&self, payload: &mut Payload, patience: &Patience<'_>) -> Result<()>;
     fn open_socket(&self, spec: SocketSpec) -> Result<Box<dyn Socket>>;
@@ -92,14 +92,20 @@ impl Transport {
         &self.hurry
     }
 
+    /// Fills an empty payload where it lies, since moving one that was just written stalls the processor.
     #[inline(always)]
-    pub fn allocate(&self, size: usize, alignment: usize, deadline: Deadline) -> Result<Payload> {
+    pub fn allocate_into(&self, into: &mut Payload, size: usize, alignment: usize, deadline: Deadline) -> Result<()> {
         self.lineage.check()?;
         message::check_layout(size, alignment)?;
         if size == 0 {
-            return Ok(Payload::EMPTY);
+            return Ok(());
         }
-        self.backend.allocate(size, alignment, &Patience { deadline, interrupt: &self.interrupt })
+        self.backend.allocate(into, size, alignment, &Patience { deadline, interrupt: &self.interrupt })
+    }
+
+    pub fn allocate(&self, size: usize, alignment: usize, deadline: Deadline) -> Result<Payload> {
+        let mut payload = Payload::EMPTY;
+        self.allocate_into(&mut payload, size, alignment, deadline).map(|()| payload)
     }
 
     pub fn copy_of(&self, bytes: &[u8], alignment: usize, deadline: Deadline) -> Result<Payload> {

@@ -177,6 +177,8 @@ pub struct Space {
     pub state: State<SpaceState>,
     /// A region that outlives its owner.
     pub persistent: AtomicBool,
+    /// A region that was made for others to open, as by a keeper.
+    pub is_open_to_all: AtomicBool,
     pub id: AtomicU32,
     /// The member that created the region.
     pub owner: AtomicU32,

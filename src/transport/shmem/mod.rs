@@ -58,8 +58,8 @@ impl ShmemBackend {
 }
 
 impl Backend for ShmemBackend {
-    fn allocate(&self, size: usize, alignment: usize, patience: &Patience<'_>) -> Result<Payload> {
-        self.0.allocator.allocate(size, alignment, patience)
+    fn allocate(&self, into: &mut Payload, size: usize, alignment: usize, patience: &Patience<'_>) -> Result<()> {
+        self.0.allocator.allocate(into, size, alignment, patience)
     }
 
     fn import(&self, payload: &mut Payload, patience: &Patience<'_>) -> Result<()> {
@@ -78,7 +78,8 @@ impl Backend for ShmemBackend {
             }
             _ if payload.size() == 0 => Payload::EMPTY,
             _ => {
-                let mut copy = self.allocate(payload.size(), 0, patience)?;
+                let mut copy = Payload::EMPTY;
+                self.allocate(&mut copy, payload.size(), 0, patience)?;
                 copy.fill(payload.bytes());
                 copy
             }

@@ -53,6 +53,13 @@ impl SharedRegion {
             let (id, found) = (record.id.load(Relaxed), record.size.load(Relaxed));
             bail!(Config, "region {id} exists with {found} bytes, and cannot be opened with {size}");
         }
+        if existing.is_some() && options.remove_on_destruction && !record.is_open_to_all.load(Relaxed) {
+            let (id, owner) = (record.id.load(Relaxed), member.describe(record.owner.load(Relaxed)));
+            bail!(
+                State,
+                "region {id} belongs to {owner}; choose another id, or set removeOnDestruction=false to share it"
+            );
+        }
         // While this group is at home, the record is not retired, even if another owner destroys the region.
         let anchor = locked.new_group(GroupKind::RegionBlocks, space);
         drop(locked);
@@ -113,6 +120,7 @@ fn register(locked: &Locked<'_>, size: usize, options: &RegionOptions) -> Result
     record.path.set(&path);
     record.user_flags.store(options.user_flags, Relaxed);
     record.persistent.store(!options.remove_on_destruction, Relaxed);
+    record.is_open_to_all.store(!options.remove_on_destruction || locked.options.keep_files, Relaxed);
     record.state.set(SpaceState::Creating);
     Ok(space)
 }
@@ -143,7 +151,7 @@ impl Lender for SharedRegion {
         &self.mapping
     }
 
-    fn lend(&self, block: Block) -> Result<Payload> {
+    fn lend(&self, block: Block, into: &mut Payload) -> Result<()> {
         let member = self.member();
         let slot = cache::region_slot(member, self.space, &self.slots)?;
         let (extent, order) = (member.control.at(&EXTENTS, slot), self.lent.load(Relaxed));
@@ -152,10 +160,10 @@ impl Lender for SharedRegion {
         extent.length.store(block.size as u64, Relaxed);
         extent.detail.store(block.hint as u64, Relaxed);
         extent.of.store(order, Relaxed);
+        let reference = Reference::root_of(slot, self.space, true);
         // SAFETY: the member holds the slot, which keeps the region's mapping.
-        Ok(unsafe {
-            block::payload(member, Reference::root_of(slot, self.space, true), block.address as *mut u8, block.size)
-        })
+        into.put(unsafe { block::payload(member, reference, block.address as *mut u8, block.size) });
+        Ok(())
     }
 
     /// Blocks that were let go in the order of their lending are acknowledged in that order.

@@ -237,6 +237,7 @@ pub struct Records<W, const CHUNK: u32> {
 }
 
 impl<W, const CHUNK: u32> Clone for Records<W, CHUNK> {
+    #[inline(always)]
     fn clone(&self) -> Self {
         Self { ..*self }
     }
@@ -252,6 +253,11 @@ impl<W: Word, const CHUNK: u32> Records<W, CHUNK> {
         }
         self.cursor = (word >> 2) as u32;
         self.ring.words(self.cursor, 1)[0].get(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn move_to(&mut self, other: &Self) {
+        self.cursor = other.cursor;
     }
 
     /// Moves past the record that was peeked at. Its words are valid until the reader commits.

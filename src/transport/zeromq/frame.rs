@@ -66,7 +66,7 @@ unsafe fn references<'a>(claim: Claim) -> &'a AtomicU32 {
 }
 
 /// A new buffer. The layout has passed `message::check_layout`.
-#[inline]
+#[inline(always)]
 pub fn allocate(size: usize, alignment: usize) -> Result<Payload> {
     let padding = if alignment > 16 { alignment } else { 0 };
     let block = block_of(size_of::<Content>() + padding + size)

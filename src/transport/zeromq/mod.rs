@@ -36,8 +36,8 @@ impl Zeromq {
 }
 
 impl Backend for Zeromq {
-    fn allocate(&self, size: usize, alignment: usize, _: &Patience<'_>) -> Result<Payload> {
-        frame::allocate(size, alignment)
+    fn allocate(&self, into: &mut Payload, size: usize, alignment: usize, _: &Patience<'_>) -> Result<()> {
+        frame::allocate(size, alignment).map(|payload| *into = payload)
     }
 
     /// Any memory goes out as it is.

@@ -158,11 +158,12 @@ impl Lender for PrivateRegion {
         &self.returns.mapping
     }
 
-    fn lend(&self, block: Block) -> Result<Payload> {
+    fn lend(&self, block: Block, into: &mut Payload) -> Result<()> {
         self.out.fetch_add(1, Ordering::Relaxed);
         let loan = Loan { block, returns: self.returns.clone() };
         // SAFETY: the block lies inside the mapping, which the loan keeps alive.
-        Ok(unsafe { message::foreign(block.address as *mut u8, block.size, loan) })
+        *into = unsafe { message::foreign(block.address as *mut u8, block.size, loan) };
+        Ok(())
     }
 
     fn collect(&self, returned: &mut Vec<Block>) -> usize {

@@ -49,6 +49,7 @@ struct State {
     tasks: HashMap<u64, Task>,
     last_number: u64,
     stopping: bool,
+    is_short_of_descriptors: bool,
     /// When each complaint was last logged.
     complaints: HashMap<String, Instant>,
     unlogged: Vec<String>,
@@ -200,10 +201,13 @@ impl Shared {
                 let is_due = |task: &Task| match &task.role {
                     Role::Dialling { stage: Stage::Due(due), .. } => *due <= now,
                     Role::Dialling { stage: Stage::Linked(link), .. } => !self.member.is_live(*link),
+                    // A connection may be waiting from when descriptors ran out.
+                    Role::Listening(_) => is_tick && state.is_short_of_descriptors,
                     Role::Answering(_, since) => now > *since + GREETING_LIMIT,
                     _ => false,
                 };
                 numbers.extend(state.tasks.iter().filter(|(_, task)| is_due(task)).map(|(&number, _)| number));
+                state.is_short_of_descriptors &= !is_tick;
                 numbers.iter().for_each(|&number| self.step(state, number));
                 let dues = state.tasks.values().filter_map(|task| match task.role {
                     Role::Dialling { stage: Stage::Due(due), .. } => Some(due),
@@ -225,6 +229,7 @@ impl Shared {
         let goes_on = match &mut task.role {
             Role::Listening(listener) => {
                 trouble = listener.as_ref().and_then(|listener| self.accept_all(state, listener, port, address).err());
+                state.is_short_of_descriptors |= trouble.is_some();
                 true
             }
             Role::Answering(greeting, since) => match greeting.advance(own) {

@@ -57,33 +57,41 @@ impl Allocator {
     }
 
     #[inline(always)]
-    pub fn allocate(&self, size: usize, alignment: usize, patience: &Patience<'_>) -> Result<Payload> {
+    pub fn allocate(&self, into: &mut Payload, size: usize, alignment: usize, patience: &Patience<'_>) -> Result<()> {
         if alignment as u64 <= GRAIN
             && let Some(entry) = cache::next_block(&self.member, size)
         {
-            return Ok(self.payload(&self.segment, entry, size, 0));
+            into.put(self.payload(&self.segment, entry, size, 0));
+            return Ok(());
         }
-        self.allocate_slowly(size, alignment, patience)
+        self.allocate_slowly(into, size, alignment, patience)
     }
 
-    /// A copy of bytes that came in a ring. It never waits, since receiving may be what frees the segment.
+    /// Fills an empty payload with bytes that came in a ring. It never waits, since receiving may be what frees the
+    /// segment.
     #[inline(always)]
-    pub fn copy_of(&self, bytes: &[u8]) -> Payload {
-        if bytes.is_empty() {
-            return Payload::EMPTY;
+    pub fn copy_into(&self, into: &mut Payload, bytes: &[u8]) {
+        if !bytes.is_empty() {
+            match cache::next_block(&self.member, bytes.len()) {
+                Some(entry) => self.copy_to_block(into, entry, bytes),
+                None => self.copy_slowly(into, bytes),
+            }
         }
-        let Some(entry) = cache::next_block(&self.member, bytes.len()).or_else(|| self.block_for_copy(bytes.len()))
-        else {
-            return message::on_heap(bytes);
-        };
+    }
+
+    #[inline(always)]
+    fn copy_to_block(&self, into: &mut Payload, entry: Entry, bytes: &[u8]) {
         // SAFETY: the block is new, and at least that long.
         unsafe { record::copy_few(bytes, entry.data) };
-        self.payload(&self.segment, entry, bytes.len(), 0)
+        into.put(self.payload(&self.segment, entry, bytes.len(), 0));
     }
 
     #[cold]
-    fn block_for_copy(&self, size: usize) -> Option<Entry> {
-        cache::block(&self.member, &self.segment, size, 0).ok().flatten()
+    fn copy_slowly(&self, into: &mut Payload, bytes: &[u8]) {
+        match cache::block(&self.member, &self.segment, bytes.len(), 0) {
+            Ok(Some(entry)) => self.copy_to_block(into, entry, bytes),
+            _ => *into = message::on_heap(bytes),
+        }
     }
 
     #[inline(always)]
@@ -100,7 +108,13 @@ impl Allocator {
     }
 
     #[inline(never)]
-    fn allocate_slowly(&self, size: usize, alignment: usize, patience: &Patience<'_>) -> Result<Payload> {
+    fn allocate_slowly(
+        &self,
+        into: &mut Payload,
+        size: usize,
+        alignment: usize,
+        patience: &Patience<'_>,
+    ) -> Result<()> {
         let Segment { id, size: limit, .. } = self.segment;
         if size as u64 > limit || alignment > Mapping::alignment(self.segment.mapping.size()) {
             let aligned = if alignment > 0 { format!(" aligned to {alignment}") } else { String::new() };
@@ -109,10 +123,11 @@ impl Allocator {
                 "{size} bytes{aligned} can never fit in segment {id} of {limit} bytes; raise --shm-segment-size"
             );
         }
-        match self.try_allocate(&self.segment, size, alignment)? {
-            Some(payload) => Ok(payload),
-            None => self.wait_for_memory(size, alignment, patience),
-        }
+        *into = match self.try_allocate(&self.segment, size, alignment)? {
+            Some(payload) => payload,
+            None => self.wait_for_memory(size, alignment, patience)?,
+        };
+        Ok(())
     }
 
     /// Releases tell nobody, since that would cost every message. So this looks again at growing intervals.

@@ -1,6 +1,6 @@
 //! Each thread's pools, for each member that it has used.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, Weak};
@@ -14,9 +14,13 @@ use crate::transport::shmem::layout::{GRAIN, GroupKind};
 use crate::transport::shmem::session::{Member, Segment};
 
 thread_local! {
-    /// The one that was used last comes first.
-    static CACHES: RefCell<Vec<Cache>> = const { RefCell::new(Vec::new()) };
+    #[expect(clippy::vec_box, reason = "`AT_HAND` points into a box")]
+    static CACHES: RefCell<Vec<Box<Cache>>> = const { RefCell::new(Vec::new()) };
+    /// The cache that was used last, and its key, unless it is in use. Without a destructor, this is quick to reach.
+    static AT_HAND: Cell<(u64, *mut Cache)> = const { Cell::new(NONE) };
 }
+
+const NONE: (u64, *mut Cache) = (0, std::ptr::null_mut());
 
 struct Cache {
     key: u64,
@@ -38,24 +42,27 @@ pub struct RegionSlots {
     idle: Mutex<Vec<Pool>>,
 }
 
+/// `work` must not call back into this module.
 #[inline(always)]
 fn if_at_hand<T>(member: &Member, work: impl FnOnce(&mut Cache) -> Option<T>) -> Option<T> {
-    let found =
-        CACHES.try_with(|caches| work(caches.try_borrow_mut().ok()?.first_mut().filter(|it| it.key == member.key)?));
-    found.ok().flatten()
+    let (key, cache) = AT_HAND.get();
+    // SAFETY: the pointer is cleared while `with_cache` runs, and when any cache is dropped.
+    if key == member.key { work(unsafe { &mut *cache }) } else { None }
 }
 
 #[inline(never)]
 fn with_cache<T>(member: &Member, mut work: impl FnMut(&mut Cache) -> T) -> T {
+    AT_HAND.set(NONE);
     let found = CACHES.try_with(|caches| {
         let mut caches = caches.try_borrow_mut().ok()?;
         let at = caches.iter().position(|cache| cache.key == member.key).unwrap_or_else(|| {
             caches.retain(|cache| cache.member.strong_count() > 0);
-            caches.push(Cache::new(member));
+            caches.push(Box::new(Cache::new(member)));
             caches.len() - 1
         });
-        caches.swap(0, at);
-        Some(work(&mut caches[0]))
+        let outcome = work(&mut caches[at]);
+        AT_HAND.set((member.key, &raw mut *caches[at]));
+        Some(outcome)
     });
     // The thread is exiting, or the host's log sink has called back in.
     found.ok().flatten().unwrap_or_else(|| work(&mut Cache::new(member)))
@@ -64,7 +71,11 @@ fn with_cache<T>(member: &Member, mut work: impl FnMut(&mut Cache) -> T) -> T {
 /// The fast path of an allocation in the member's own segment.
 #[inline(always)]
 pub fn next_block(member: &Member, size: usize) -> Option<Entry> {
-    if_at_hand(member, |cache| cache.blocks.get_mut(class_of(size))?.claim_next(member, size))
+    if_at_hand(
+        member,
+        #[inline(always)]
+        |cache| cache.blocks.get_mut(class_of(size))?.claim_next(member, size),
+    )
 }
 
 /// A block held by the member, or `None` if the segment is full.
@@ -136,6 +147,7 @@ impl Cache {
 
 impl Drop for Cache {
     fn drop(&mut self) {
+        AT_HAND.set(NONE);
         let Some(member) = self.member.upgrade().filter(|_| !self.lineage.is_inherited()) else { return };
         for (region, pool) in self.regions.drain(..) {
             if let Some(region) = region.upgrade() {

@@ -2,6 +2,8 @@
 
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
+use std::time::{Duration, Instant};
+
 use super::arena::Shortfall;
 use super::class;
 use crate::error::{Result, error};
@@ -12,9 +14,17 @@ use crate::transport::shmem::session::{Locked, Member, Segment, slots_in};
 /// A pool grows when fewer than one slot in this many is free.
 const MISSES_PER_HIT: usize = 4;
 /// How far ahead of the hand cache lines are fetched.
-const LOOK_AHEAD: usize = 8;
+const LOOK_AHEAD: usize = 16;
 /// The most memory that a pool takes at once, unless one block is larger.
 const BATCH_BYTES: u64 = 4 << 20;
+/// A segment of this size can spare a little memory for speed.
+const PLENTIFUL: u64 = 256 << 20;
+/// A pool up to this size takes new pages without first waiting for a release.
+const SMALL_POOL_BYTES: u64 = 32 << 20;
+/// Roughly how many bytes of new pages the kernel provides in a nanosecond.
+const BACKED_PER_NS: u64 = 4;
+/// A pool takes new pages once it has waited this many times as long as that takes.
+const WAITS_PER_BACKING: u32 = 16;
 /// Blocks from this size on give back what a shrink cuts off.
 pub const TRIMMED_FROM: u64 = 4096;
 
@@ -96,6 +106,18 @@ impl Pool {
     }
 }
 
+/// Blocks of a round length would all start in the same few sets of the caches and the TLB. Where memory is plentiful,
+/// they are made a little longer.
+fn staggered(length: u64, alignment: u64, segment: &Segment) -> u64 {
+    const PAGE: u64 = 4096;
+    match length {
+        _ if alignment > GRAIN || segment.size < PLENTIFUL || !length.is_multiple_of(8 * GRAIN) => length,
+        _ if length > segment.size / 256 => length,
+        _ if length >= 32 * PAGE => length + PAGE + GRAIN,
+        _ => length + GRAIN,
+    }
+}
+
 /// A pool of blocks of one length and alignment, in one segment.
 #[derive(Default)]
 pub struct BlockPool {
@@ -105,6 +127,8 @@ pub struct BlockPool {
     epoch: u32,
     /// Slots that have no memory.
     bare: Vec<u32>,
+    /// For releases, since the pool last took new pages.
+    waited: Duration,
 }
 
 impl BlockPool {
@@ -150,7 +174,7 @@ impl BlockPool {
         }
         // Blocks fit the first size exactly, as most streams have one. They are rounded up once sizes vary.
         let length = match self.length {
-            0 => exact,
+            0 => staggered(exact, alignment, segment),
             length if exact <= length => length,
             _ => class::limit_of(class::class_of(size)).min(segment.size).max(exact),
         };
@@ -176,6 +200,9 @@ impl BlockPool {
                 Ok(entry) => return Ok(self.claim(member, entry)),
                 Err(Shortfall::Unbacked(end)) if may_back => {
                     drop(locked);
+                    if let Some(entry) = self.await_release(member, segment) {
+                        return Ok(Some(entry));
+                    }
                     let wanted = end + (self.batch(segment) - 1) * length;
                     may_back = member.back_segment(segment, end, wanted).is_ok();
                 }
@@ -189,6 +216,23 @@ impl BlockPool {
                 Err(_) => return Ok(None),
             }
         }
+    }
+
+    /// New pages are slow to get, and cold for ever after, so a release that is about to come is the better source.
+    fn await_release(&mut self, member: &Member, segment: &Segment) -> Option<Entry> {
+        let cost =
+            Duration::from_nanos(self.batch(segment) * self.length / BACKED_PER_NS).min(Duration::from_millis(1));
+        let start = Instant::now();
+        let is_large = self.pool.entries.len() as u64 * self.length >= SMALL_POOL_BYTES;
+        while is_large && self.waited < cost * WAITS_PER_BACKING && start.elapsed() < cost {
+            std::thread::yield_now();
+            if let Some(entry) = self.pool.search(member) {
+                self.waited += start.elapsed();
+                return self.claim(member, entry);
+            }
+        }
+        self.waited = Duration::ZERO;
+        None
     }
 
     fn batch(&self, segment: &Segment) -> u64 {

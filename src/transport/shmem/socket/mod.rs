@@ -61,6 +61,34 @@ impl ShmemSocket {
         outcome
     }
 
+    #[inline(always)]
+    fn send(&mut self, parts: &mut [Message]) -> Result<Sent> {
+        self.keep_up()?;
+        if !parts.iter().all(|part| peer::is_sendable(self.peers.member(), &part.payload)) {
+            return Ok(Sent::NeedsImport);
+        }
+        let sent = if matches!(self.socket_type, SocketType::Push | SocketType::Pair | SocketType::Dealer) {
+            let link = self.peers.send_in_turn(
+                peer::words_for(parts),
+                #[inline(always)]
+                |outgoing| outgoing.finish(parts),
+            )?;
+            if link.is_some() { Sent::Yes } else { Sent::Blocked }
+        } else {
+            self.send_by_pattern(parts)?
+        };
+        if sent == Sent::Yes && self.peers.after_send() {
+            // The message has gone. A failure comes up again in the next call.
+            let _ = self.follow_changes();
+        }
+        Ok(sent)
+    }
+
+    #[inline(never)]
+    fn send_parts(&mut self, parts: &mut [Message]) -> Result<Sent> {
+        self.send(parts)
+    }
+
     /// The types whose send is more than taking turns.
     #[inline(never)]
     fn send_by_pattern(&mut self, parts: &mut [Message]) -> Result<Sent> {
@@ -143,21 +171,11 @@ impl Socket for ShmemSocket {
     }
 
     fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent> {
-        self.keep_up()?;
-        if !parts.iter().all(|part| peer::is_sendable(self.peers.member(), &part.payload)) {
-            return Ok(Sent::NeedsImport);
+        // The same code twice, so that a single part runs no loop.
+        match parts {
+            [part] => self.send(std::slice::from_mut(part)),
+            _ => self.send_parts(parts),
         }
-        let sent = if matches!(self.socket_type, SocketType::Push | SocketType::Pair | SocketType::Dealer) {
-            let link = self.peers.send_in_turn(peer::words_for(parts), |outgoing| outgoing.finish(parts))?;
-            if link.is_some() { Sent::Yes } else { Sent::Blocked }
-        } else {
-            self.send_by_pattern(parts)?
-        };
-        if sent == Sent::Yes && self.peers.after_send() {
-            // The message has gone. A failure comes up again in the next call.
-            let _ = self.follow_changes();
-        }
-        Ok(sent)
     }
 
     fn try_receive(&mut self, into: &mut Message) -> Result<bool> {

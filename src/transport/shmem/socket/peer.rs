@@ -15,9 +15,9 @@ use crate::transport::shmem::session::Member;
 /// Up to this size, copying a payload into the ring and out again costs less than passing its cache lines around.
 const TINY: usize = 128;
 /// How many messages ahead of the reader blocks are fetched.
-const SCOUT_LEAD: u32 = 8;
+const SCOUT_LEAD: u32 = 16;
 /// How far ahead, in words, the ring itself is fetched.
-const RING_LEAD: usize = 64;
+const RING_LEAD: usize = 160;
 
 pub struct Peer {
     pub link: u32,
@@ -129,22 +129,16 @@ impl Peer {
         let reader = self.reader.as_mut().expect("a message is there");
         let mut records = reader.records.clone();
         let (part, more) = record::read(&mut records);
-        if more {
-            // So that no part is taken unless all can be.
-            map_spaces(member, reader.records.clone())?;
-        }
         let is_block = matches!(part, Part::Block { .. });
-        let payload = materialise(allocator, part)?;
-        let mut bytes = payload.size();
-        let mut follows = more;
-        while follows {
-            let part;
-            (part, follows) = record::read(&mut records);
-            let payload = materialise(allocator, part)?;
-            bytes += payload.size();
-            rest.push_back(Message { payload, alignment: 0, more: follows });
-        }
-        reader.records = records;
+        first.payload.clear();
+        let bytes = if more {
+            take_parts(allocator, &mut reader.records, &mut first.payload, rest)?
+        } else {
+            materialise(allocator, part, &mut first.payload)?;
+            reader.records.move_to(&records);
+            first.payload.size()
+        };
+        first.more = more;
         reader.commit(bytes as u64);
         if let Some((port, bell)) = &self.remote {
             let ring = || reader.has_made_room() && bell.ring();
@@ -158,34 +152,53 @@ impl Peer {
         } else {
             self.scout = None;
         }
-        (first.payload, first.more) = (payload, more);
+
         Ok(())
     }
 }
 
 #[inline(always)]
-fn materialise(allocator: &Allocator, part: Part<'_>) -> Result<Payload> {
+fn materialise(allocator: &Allocator, part: Part<'_>, into: &mut Payload) -> Result<()> {
     let member = &*allocator.member;
     match part {
-        Part::Bytes(bytes) => Ok(allocator.copy_of(bytes)),
+        Part::Bytes(bytes) => allocator.copy_into(into, bytes),
         Part::Block { reference, offset, size } => {
             let data = member.base_of(reference.space())?.wrapping_add(offset as usize);
             member.control.slot(reference.slot()).set_holder(member.as_holder());
             // SAFETY: the link held the reference, and has passed it to this member.
-            Ok(unsafe { block::payload(member, reference, data, size) })
+            into.put(unsafe { block::payload(member, reference, data, size) });
         }
     }
+    Ok(())
 }
 
+/// Takes all parts of a multipart message or none, and returns their size.
 #[inline(never)]
-fn map_spaces(member: &Member, mut records: Records) -> Result<()> {
-    let mut outcome = Ok(());
-    record::references(&mut records, |reference| {
-        if let Err(cause) = member.base_of(reference.space()) {
-            outcome = Err(cause);
+fn take_parts(
+    allocator: &Allocator,
+    records: &mut Records,
+    first: &mut Payload,
+    rest: &mut VecDeque<Message>,
+) -> Result<usize> {
+    let mut mapped = Ok(());
+    record::references(&mut records.clone(), |reference| {
+        if let Err(cause) = allocator.member.base_of(reference.space()) {
+            mapped = Err(cause);
         }
     });
-    outcome
+    mapped?;
+    let (part, mut more) = record::read(records);
+    materialise(allocator, part, first)?;
+    let mut bytes = first.size();
+    while more {
+        let part;
+        (part, more) = record::read(records);
+        rest.push_back(Message { more, ..Message::default() });
+        let payload = &mut rest.back_mut().expect("it was just pushed").payload;
+        materialise(allocator, part, payload)?;
+        bytes += payload.size();
+    }
+    Ok(bytes)
 }
 
 /// The slots and the first bytes of blocks were last written on the sender's core, and take long to fetch.

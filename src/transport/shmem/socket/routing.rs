@@ -133,10 +133,9 @@ pub fn fetch_routed(peers: &mut Peers, inbox: &mut VecDeque<Message>) -> Result<
         let mut first = Message::default();
         peers.take(at, &mut first, inbox)?;
         inbox.push_front(first);
-        inbox.push_front(Message {
-            more: true,
-            ..Message::new(peers.shmem.allocator.copy_of(&peers.list[at].identity))
-        });
+        let mut identity = Message { more: true, ..Message::default() };
+        peers.shmem.allocator.copy_into(&mut identity.payload, &peers.list[at].identity);
+        inbox.push_front(identity);
     }
     Ok(())
 }
