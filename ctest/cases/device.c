@@ -85,7 +85,7 @@ static int tell_state(uint32_t state, void *unused) {
 }
 
 CASE(callbacks_come_in_fairmq_s_order, ONCE) {
-    static char *const stages[] = {"init", "created", "bind", "connect", "task",  "pre",
+    static char *const stages[] = {"init", "created", "bind", "connect", "task", "pre",
                                    "step", "run",     "post", "untask",  "reset"};
     create("");
     for (uint32_t stage = FMQ_STAGE_INIT; stage <= FMQ_STAGE_RESET; stage++)
@@ -223,8 +223,8 @@ CASE(a_bound_address_is_written_back_and_a_late_one_connects, EACH_TRANSPORT) {
     CHECK_EQ(fmq_machine_wait_state(fmq_device_machine(device), FMQ_STATE_DEVICE_READY, 100), FMQ_TIMEOUT);
     CHECK_OK(fmq_config_get_string(config, "chans.in.0.address", &address));
     CHECK_CONTAINS(address, "tcp://127.0.0.1:2");
-    CHECK_OK(fmq_config_set_string(config, "chans.out.0.address",
-                                   test_format("tcp://localhost%s", strrchr(address, ':'))));
+    CHECK_OK(
+        fmq_config_set_string(config, "chans.out.0.address", test_format("tcp://localhost%s", strrchr(address, ':'))));
     fmq_string_free(address);
     CHECK_OK(fmq_machine_wait_state(fmq_device_machine(device), FMQ_STATE_DEVICE_READY, 10000));
     go(FMQ_TRANSITION_INIT_TASK, FMQ_STATE_READY);

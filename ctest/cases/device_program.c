@@ -14,9 +14,9 @@ struct program {
 
 static void run_program(void *description) {
     const struct program *program = description;
-    char *argv[64], *line = strdup(test_format("bin/dev --id dev1 --session %s --shmid %u --transport %s %s",
-                                               test_session(), test_shmid(), *test_kind() ? test_kind() : "zeromq",
-                                               program->arguments));
+    char *argv[64],
+        *line = strdup(test_format("bin/dev --id dev1 --session %s --shmid %u --transport %s %s", test_session(),
+                                   test_shmid(), *test_kind() ? test_kind() : "zeromq", program->arguments));
     int argc = 0, input[2];
     for (char *word = strtok(line, " "); word; word = strtok(NULL, " "))
         argv[argc++] = word;
@@ -104,7 +104,8 @@ CASE(a_configuration_that_can_never_work_stops_before_binding, ONCE) {
         {"--transport pigeon", "unknown transport \"pigeon\""},
         {"--mq-config absent.json", "cannot read \"absent.json\""}};
     for (size_t at = 0; at < sizeof mistakes / sizeof *mistakes; at++) {
-        const char *line = test_format("--channel-config first:type=pub,method=bind,address=ipc://a %s", mistakes[at][0]);
+        const char *line =
+            test_format("--channel-config first:type=pub,method=bind,address=ipc://a %s", mistakes[at][0]);
         CHECK_EQ(child_wait(start((struct program){sink, .arguments = line})), 1);
         CHECK_CONTAINS(text_in("output"), mistakes[at][1]);
         CHECK(!strstr(text_in("output"), "BINDING") && access("a", F_OK) != 0);

@@ -152,7 +152,8 @@ fn id_of<'j>(device: &'j Object<'_>) -> &'j str {
 fn scalar<'j>(value: &'j Json<'_>) -> Option<&'j str> {
     match value {
         Json::StringLit(text) => Some(&text.value),
-        Json::NumberLit(number) => Some(number.value),
+        // Scripts write 50 as 50.0.
+        Json::NumberLit(number) => Some(number.value.strip_suffix(".0").unwrap_or(number.value)),
         Json::BooleanLit(flag) => Some(if flag.value { "true" } else { "false" }),
         _ => None,
     }

@@ -8,6 +8,8 @@ use crate::error::{Result, bail};
 use crate::logging::log;
 
 pub const PREFIX: &str = "chans.";
+/// Of one device.
+pub const MAX_SUB_CHANNELS: u16 = u16::MAX;
 
 pub fn key_of(name: &str, index: usize, key: Key) -> String {
     format!("{PREFIX}{name}.{index}.{key}")
@@ -46,7 +48,12 @@ pub fn add(config: &Config, name: &str, settings: &Properties) -> Result<()> {
     check_name(name)?;
     let given = settings.iter().filter(|(_, property)| property.is_given);
     let given = given.map(|(key, it)| Ok((key.parse()?, it.value.to_string()))).collect::<Result<Vec<_>>>()?;
-    let index = (0..).take_while(|&index| config.get(&key_of(name, index, Key::Type)).is_some()).count();
+    // A binary search for the first free index.
+    let has_at_least = |count: usize| config.get(&key_of(name, count - 1, Key::Type)).is_some();
+    let index = (0..u16::BITS).rev().fold(0, |count, bit| count | usize::from(has_at_least(count | 1 << bit)) << bit);
+    if index >= MAX_SUB_CHANNELS.into() {
+        bail!(Limit, "channel {name:?} has {MAX_SUB_CHANNELS} sub-channels, which is the most");
+    }
     config.merge(&properties_of(name, index, given.iter().map(|(key, value)| (*key, value.as_str())))?);
     Ok(())
 }

@@ -3,14 +3,12 @@
 use std::collections::HashSet;
 use std::fmt::Display;
 
-use super::{Properties, channels};
+use super::Properties;
+use super::channels::{self, MAX_SUB_CHANNELS};
 use crate::channel::{ChannelConfig, Key, check_name};
 use crate::error::{Result, bail};
 use crate::logging::log;
 use crate::text::{closest, parse_whole};
-
-/// Of one device.
-pub const MAX_SUB_CHANNELS: u16 = u16::MAX;
 
 /// Which value counts when a key comes twice. FairMQ's two formats differ.
 #[derive(Clone, Copy, PartialEq, Eq)]

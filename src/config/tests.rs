@@ -58,7 +58,7 @@ fn other_spellings_give_the_same_channel() {
     ] {
         assert_eq!(list(spelling).unwrap(), list(CLEAN).unwrap(), "{spelling}");
     }
-    let commented = r#"{"name": "adc", "type": "pull", "rcvBufSize": 99, "linger": null, // the socket's size counts
+    let commented = r#"{"name": "adc", "type": "pull", "rcvBufSize": 99.0, "linger": null, // the socket's size counts
         "sockets": [{"method": "bind", "address": "tcp://127.0.0.1:7001", "rcvBufSize": "8", "autoBind": false,},],}"#;
     assert_eq!(json(commented).unwrap(), list(CLEAN).unwrap());
 }

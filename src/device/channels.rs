@@ -30,8 +30,13 @@ pub struct Table(Vec<Group>);
 
 impl Table {
     #[inline]
+    pub fn group(&self, name: &[u8]) -> Option<&Group> {
+        self.0.binary_search_by(|group| group.name.as_bytes().cmp(name)).ok().map(|at| &self.0[at])
+    }
+
+    #[inline]
     pub fn find(&self, name: &[u8]) -> &[Arc<Channel>] {
-        self.0.binary_search_by(|group| group.name.as_bytes().cmp(name)).map_or(&[], |at| &self.0[at].channels)
+        self.group(name).map_or(&[], |group| &group.channels)
     }
 
     pub fn get(&self, name: &str, index: usize) -> Result<&Arc<Channel>> {

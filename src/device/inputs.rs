@@ -39,12 +39,11 @@ impl Inputs {
     pub fn resolve(&self, table: &Table) -> Result<Vec<Input>> {
         let mut inputs = Vec::new();
         for (name, handler) in lock(&self.0).iter() {
-            table.get(name, 0)?;
-            for (group, index) in table.iter().filter(|(group, _)| group.name == *name) {
+            let group = table.group(name.as_bytes()).ok_or_else(|| table.missing(name))?;
+            for (index, channel) in group.channels.iter().cloned().enumerate() {
                 if let Some(kind) = group.configs[index].socket_type.filter(|kind| !kind.can_receive()) {
                     bail!(Config, "{name}[{index}] is an input of this program, but a {kind} channel cannot receive");
                 }
-                let channel = group.channels[index].clone();
                 inputs.push(Input { channel, index, handler: handler.clone(), parts: vec![Box::default()] });
             }
         }

@@ -84,7 +84,8 @@ fn obey(pilot: &Pilot, key: u8) {
         b'k' | b'l' => {
             let now = device.config().text("severity").and_then(|name| Severity::from_name(&name).ok());
             let now = now.unwrap_or(Output::Console.threshold()) as usize;
-            return turn(pilot, "severity", Severity::from_index(neighbour(now, key == b'k')).map(Severity::name));
+            let next = Severity::from_index(neighbour(now, key == b'k')).filter(|&next| next != Severity::Nolog);
+            return turn(pilot, "severity", next.map(Severity::name));
         }
         b'n' | b'm' => {
             let now = device.config().text("verbosity").and_then(|name| name.parse().ok());
