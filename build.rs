@@ -11,6 +11,10 @@ const KEEP_CALLS: &str = "-U_FORTIFY_SOURCE -fno-builtin-malloc -fno-builtin-rea
 
 fn main() {
     println!("cargo::rerun-if-changed={CONFIGURATION}");
+    // clippy links nothing, and would compile libzmq into a folder of its own.
+    if cfg!(clippy) {
+        return;
+    }
     // The crate takes no flags of its own. Build scripts run in the package's folder, so the relative path holds.
     let given = env::var("CXXFLAGS").unwrap_or_default();
     // SAFETY: no other thread runs yet.
