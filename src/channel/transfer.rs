@@ -165,9 +165,8 @@ impl<F: FnMut(&mut dyn Socket) -> Result<bool>> Waitable for Transfer<'_, F> {
         (self.attempt)(self.socket)
     }
 
-    /// Even a system call for each attempt costs far less than a sleep and a wake-up.
     fn is_cheap_to_attempt(&self) -> bool {
-        true
+        self.socket.is_cheap_to_poll()
     }
 
     fn is_interrupted(&self) -> bool {

@@ -41,8 +41,7 @@ impl Waiter {
         let start = Instant::now();
         let in_grace = target.is_interrupted();
         let deadline = if in_grace { deadline.min(Deadline::At(start + GRACE)) } else { deadline };
-        let spins = target.is_cheap_to_attempt() && Deadline::At(start) < deadline;
-        if spins && self.spin(target, start)? {
+        if Deadline::At(start) < deadline && self.spin(target, start)? {
             return Ok(());
         }
         let patience = Deadline::At(start + PATIENCE);
@@ -72,11 +71,12 @@ impl Waiter {
         }
         let mut spent = Duration::ZERO;
         while spent < YIELDING_SPIN {
-            if spent > BUSY_SPIN {
-                // The peer may be waiting for this very core.
+            let yields = spent > BUSY_SPIN || !target.is_cheap_to_attempt();
+            if yields {
+                // The peer, or libzmq's thread, may be waiting for this very core.
                 std::thread::yield_now();
             }
-            for _ in 0..if spent > BUSY_SPIN { 1 } else { 16 } {
+            for _ in 0..if yields { 1 } else { 16 } {
                 if target.attempt()? {
                     self.penalty /= 2;
                     return Ok(true);

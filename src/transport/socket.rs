@@ -128,7 +128,7 @@ pub trait Socket: Send {
     /// A `patient` caller wakes by itself soon, and need not be woken for a little room in a long queue.
     fn arm(&mut self, interest: Events, patient: bool) -> Result<Events>;
     fn descriptor(&self) -> BorrowedFd<'_>;
-    /// Whether `ready` makes no system call, so that a poller may spin on many such sockets.
+    /// Whether `ready` and a failed try make no system call, so that a waiter may spin on them without yielding.
     fn is_cheap_to_poll(&self) -> bool;
 
     fn peer_count(&self) -> PeerCount;
