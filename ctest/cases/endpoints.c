@@ -118,12 +118,9 @@ CASE(a_pair_loses_nothing_from_a_peer_that_restarts_early, EACH_TRANSPORT) {
 }
 
 CASE(a_dealer_restarts_under_its_identity, EACH_TRANSPORT) {
-    fmq_config *config;
+    fmq_config *config = test_config();
     fmq_transport *transport;
-    CHECK_OK(fmq_config_new(&config));
     CHECK_OK(fmq_config_set_string(config, "id", "worker"));
-    CHECK_OK(fmq_config_set_string(config, "session", test_session()));
-    CHECK_OK(fmq_config_set_string(config, "shmid", test_format("%u", test_shmid())));
     CHECK_OK(fmq_transport_new(test_kind(), config, &transport));
     fmq_config_free(config);
     fmq_channel *router = test_bind(transport, "router", "data"), *dealer = NULL;

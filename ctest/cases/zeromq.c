@@ -30,9 +30,8 @@ CASE(a_transport_holds_more_channels_than_libzmq_allows_by_default, ZEROMQ_ONLY)
 }
 
 CASE(several_io_threads_serve_many_peers, ZEROMQ_ONLY) {
-    fmq_config *config;
+    fmq_config *config = test_config();
     fmq_transport *transport;
-    CHECK_OK(fmq_config_new(&config));
     CHECK_OK(fmq_config_set_int(config, "io-threads", 4));
     CHECK_OK(fmq_transport_new("zeromq", config, &transport));
     fmq_config_free(config);
@@ -50,6 +49,40 @@ CASE(several_io_threads_serve_many_peers, ZEROMQ_ONLY) {
         CHECK_EVENTUALLY(fmq_channel_peer_count(in) == 0);
     }
     link_close((struct link){transport, in, NULL});
+}
+
+CASE(a_full_receiver_reads_a_closed_link_to_its_end, ZEROMQ_ONLY) {
+    fmq_transport *transport = test_transport();
+    fmq_channel *in = channel_with_queues(transport, "pull", 1), *out = test_connect(transport, "push", "data");
+    CHECK_OK(fmq_channel_bind(in, test_address("data")));
+    // The receiver stops reading during the pause, so the rest is in the kernel when the sender hangs up.
+    for (size_t i = 0; i < 20; i++) {
+        pattern_send(out, 1000, i);
+        test_sleep_ms(i == 2 ? 200 : 0);
+    }
+    fmq_channel_free(out);
+    test_sleep_ms(100);
+    for (size_t i = 0; i < 20; i++)
+        pattern_expect(in, 1000, i);
+    link_close((struct link){transport, in, NULL});
+}
+
+CASE(a_second_peer_of_one_identity_waits_and_the_log_says_so, ZEROMQ_ONLY) {
+    log_capture();
+    fmq_config *config = test_config();
+    fmq_transport *transport;
+    CHECK_OK(fmq_config_set_string(config, "id", "twin"));
+    CHECK_OK(fmq_transport_new("zeromq", config, &transport));
+    fmq_config_free(config);
+    fmq_channel *router = test_bind(transport, "router", "data"), *first = test_connect(transport, "dealer", "data");
+    CHECK_EVENTUALLY(fmq_channel_peer_count(router) == 1);
+    fmq_channel *second = test_connect(transport, "dealer", "data");
+    SEND_TEXTS(second, "me too");
+    CHECK_EVENTUALLY(log_count("twin.data.dealer") == 1);
+    expect_silence(router);
+    fmq_channel_free(first);
+    EXPECT_TEXTS(router, "twin.data.dealer", "me too");
+    link_close((struct link){transport, router, second});
 }
 
 CASE(the_hosts_random_numbers_are_left_alone, ZEROMQ_ONLY) {
