@@ -9,12 +9,11 @@ use super::ffi::{ContextOption, RawContext, RawSocket, SocketOption};
 use super::inproc::Directory;
 use super::pool;
 use super::watch::Collector;
-use crate::error::{Context as _, Result, bail};
+use crate::error::{Context as _, Result};
 use crate::transport::SocketType;
 
 /// Each socket has a monitor, which libzmq counts too, and closed ones count until they are reaped.
 const MAX_SOCKETS: i32 = 1 << 16;
-const MAX_IO_THREADS: u32 = 1024;
 /// The most that one system call reads or writes, unless a single message is larger. libzmq's own is 8 KiB.
 const BATCH_SIZE: i32 = 128 << 10;
 
@@ -41,9 +40,6 @@ pub struct Context {
 
 impl Context {
     pub fn new(io_threads: u32) -> Result<Self> {
-        if io_threads > MAX_IO_THREADS {
-            bail!(Config, "{io_threads} I/O threads are over the limit of {MAX_IO_THREADS}");
-        }
         // With none, only inproc:// would work.
         Self::start(io_threads.max(1)).context("start ZeroMQ")
     }

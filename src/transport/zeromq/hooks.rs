@@ -133,6 +133,9 @@ unsafe extern "C" fn libzmq_epoll_ctl(
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn libzmq_epoll_wait(epoll: c_int, events: *mut epoll_event, room: c_int, timeout: c_int) -> c_int {
+    // These threads also look after the pool. Their timeout of -1 means none.
+    pool::sweep();
+    let timeout = (timeout as u32).min(pool::SHELF_LIFE.as_millis() as u32) as c_int;
     // SAFETY: the caller's arguments are passed on.
     let count = unsafe { libc::epoll_wait(epoll, events, room, timeout) };
     // SAFETY: the call filled that many.

@@ -2,7 +2,7 @@
 //!
 //! One thread allocates a message and another frees it. That is the worst case for `malloc`, which also hands large
 //! blocks back to the kernel, only to fault them in again. Here a thread collects freed blocks in a bundle for each
-//! size class, and full bundles pass to other threads through a depot.
+//! size class, and full bundles pass to other threads through a depot. What lies there unused is soon freed.
 //!
 //! Nothing here waits for a lock, so it also works in a forked child.
 
@@ -10,9 +10,12 @@ use std::cell::UnsafeCell;
 use std::ptr;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
-/// The most that the depot keeps.
-const DEPOT_BYTES: usize = 256 << 20;
+/// The most that the depot keeps. A full queue of the default size drains by 500 messages before it fills again.
+const DEPOT_BYTES: usize = 1 << 30;
+/// How long a bundle may lie unused.
+pub const SHELF_LIFE: Duration = Duration::from_secs(2);
 /// A bundle holds about this much, or one larger block.
 const BUNDLE_BYTES: usize = 64 << 10;
 const MAX_BUNDLE_BLOCKS: usize = 256;
@@ -35,7 +38,14 @@ impl Drop for Bundle {
     }
 }
 
-static DEPOT: [Mutex<Vec<Bundle>>; CLASSES] = [const { Mutex::new(Vec::new()) }; CLASSES];
+/// The depot's bundles of one class, the latest on top.
+struct Shelf {
+    bundles: Vec<Bundle>,
+    /// How many at the bottom have not moved since the last sweep.
+    unused: usize,
+}
+
+static DEPOT: [Mutex<Shelf>; CLASSES] = [const { Mutex::new(Shelf { bundles: Vec::new(), unused: 0 }) }; CLASSES];
 static IN_DEPOT: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
@@ -116,7 +126,9 @@ pub unsafe fn capacity(memory: *mut u8) -> usize {
 
 #[inline(never)]
 fn withdraw(empty: &mut Bundle, class: usize) -> Option<*mut usize> {
-    *empty = DEPOT[class].try_lock().ok()?.pop()?;
+    let mut shelf = DEPOT[class].try_lock().ok()?;
+    *empty = shelf.bundles.pop()?;
+    shelf.unused = shelf.unused.min(shelf.bundles.len());
     IN_DEPOT.fetch_sub(empty.0.len() * size_of_class(class), Ordering::Relaxed);
     empty.0.pop()
 }
@@ -124,28 +136,38 @@ fn withdraw(empty: &mut Bundle, class: usize) -> Option<*mut usize> {
 #[inline(never)]
 fn deposit(bundle: Bundle, class: usize) {
     let bytes = bundle.0.len() * size_of_class(class);
-    // Sizes that are no longer asked for must not fill the depot for good.
-    let has_room = || IN_DEPOT.load(Ordering::Relaxed) + bytes <= DEPOT_BYTES;
-    let mut others = (0..CLASSES).rev().filter(|&other| other != class);
-    while !has_room() {
-        let Some(other) = others.next() else { return };
-        while !has_room() && evict(other) {}
-    }
-    if let Ok(mut shelf) = DEPOT[class].try_lock() {
+    if IN_DEPOT.load(Ordering::Relaxed) + bytes <= DEPOT_BYTES
+        && let Ok(mut shelf) = DEPOT[class].try_lock()
+    {
         IN_DEPOT.fetch_add(bytes, Ordering::Relaxed);
-        shelf.push(bundle);
+        shelf.bundles.push(bundle);
     }
-}
-
-/// Frees one bundle of the depot, and says whether there was one.
-fn evict(class: usize) -> bool {
-    let mut bundle = Bundle::default();
-    withdraw(&mut bundle, class).map(|block| bundle.0.push(block)).is_some()
 }
 
 /// Gives the depot's memory back to `malloc`.
 pub fn trim() {
-    (0..CLASSES).for_each(|class| while evict(class) {});
+    clear_shelves(|shelf| shelf.bundles.len());
+}
+
+/// Frees what has outlived its shelf life. Call it at least once in that time.
+pub fn sweep() {
+    static LAST: Mutex<Option<Instant>> = Mutex::new(None);
+    if let Ok(mut last) = LAST.try_lock()
+        && last.is_none_or(|last| last.elapsed() >= SHELF_LIFE)
+    {
+        *last = Some(Instant::now());
+        clear_shelves(|shelf| shelf.unused);
+    }
+}
+
+fn clear_shelves(count: impl Fn(&Shelf) -> usize) {
+    for (class, shelf) in DEPOT.iter().enumerate() {
+        let Ok(mut shelf) = shelf.try_lock() else { continue };
+        let count = count(&shelf);
+        let blocks: usize = shelf.bundles.drain(..count).map(|bundle| bundle.0.len()).sum();
+        IN_DEPOT.fetch_sub(blocks * size_of_class(class), Ordering::Relaxed);
+        shelf.unused = shelf.bundles.len();
+    }
 }
 
 #[cfg(test)]
@@ -162,15 +184,13 @@ mod tests {
     }
 
     #[test]
-    fn the_depot_is_bounded() {
-        let blocks: Vec<_> = (0..100).map(|_| allocate(8 << 20)).collect();
+    fn the_depot_is_bounded_and_lets_unused_blocks_go() {
+        let blocks: Vec<_> = (0..200).map(|_| allocate(8 << 20)).collect();
         // SAFETY: each block is freed once.
         blocks.into_iter().for_each(|block| unsafe { free(block) });
-        assert!(IN_DEPOT.load(Ordering::Relaxed) <= DEPOT_BYTES);
-    }
-
-    #[test]
-    fn an_impossible_size_gives_null() {
+        assert!((DEPOT_BYTES / 2..=DEPOT_BYTES).contains(&IN_DEPOT.load(Ordering::Relaxed)));
+        (0..2).for_each(|_| clear_shelves(|shelf| shelf.unused));
+        assert!(IN_DEPOT.load(Ordering::Relaxed) < 8 << 20);
         assert!(allocate(usize::MAX).is_null());
     }
 }
