@@ -3,7 +3,7 @@
 //! The light and the heavy fence are modelled as the two full fences that they stand for. A lost wake-up shows as a
 //! deadlock.
 
-use std::convert::Infallible;
+use std::collections::VecDeque;
 use std::sync::atomic::Ordering::{self, Relaxed, SeqCst};
 
 use loom::sync::atomic::{AtomicU64, fence};
@@ -89,14 +89,13 @@ struct Link {
 struct Supply(std::ops::Range<u32>);
 
 impl Chunks for Supply {
-    type Error = Infallible;
+    type Error = ();
 
-    fn take(&mut self, count: usize, into: &mut Vec<u32>) -> Result<(), Infallible> {
-        into.extend((0..count).map(|_| self.0.next().expect("chunks are used again") * CHUNK));
-        Ok(())
+    fn take(&mut self, count: usize, into: &mut VecDeque<u32>) -> Result<(), ()> {
+        (0..count).try_for_each(|_| self.0.next().map(|chunk| into.push_back(chunk * CHUNK)).ok_or(()))
     }
 
-    fn give_back(&mut self, _: &[u32]) {}
+    fn give_back(&mut self, _: VecDeque<u32>) {}
 }
 
 impl Link {

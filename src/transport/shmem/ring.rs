@@ -14,7 +14,7 @@ use super::word::Word;
 /// Counts of messages wrap at 32 bits, and compare by their difference.
 pub const MAX_CAPACITY: u32 = i32::MAX as u32;
 /// Chunks that a writer keeps for later, after a burst.
-const SPARE_CHUNKS: usize = 64;
+const SPARE_CHUNKS: usize = 32;
 
 #[repr(C)]
 #[derive(Default)]
@@ -104,10 +104,19 @@ impl<W: Word, const CHUNK: u32> Ring<W, CHUNK> {
         unsafe { slice::from_raw_parts(self.words.add(position as usize), count as usize) }
     }
 
+    #[inline(always)]
+    fn ahead(&self, position: u32, words: u32, next_chunk: impl FnOnce() -> u32) -> *const W {
+        let position = match (position % CHUNK + words).checked_sub(CHUNK) {
+            None => position + words,
+            Some(beyond) => next_chunk().wrapping_add(beyond),
+        };
+        self.words.wrapping_add(position as usize)
+    }
+
     /// The one writer of a lane that has not been written to.
     pub fn writer(self) -> Writer<W, CHUNK> {
         let cursor = self.lane().reader.0.tail.get(Acquire) as u32;
-        Writer { ring: self, cursor, written: 0, read: 0, capacity: 0, left: VecDeque::new(), spare: Vec::new() }
+        Writer { ring: self, cursor, written: 0, read: 0, capacity: 0, left: VecDeque::new(), spare: VecDeque::new() }
     }
 
     /// A reader that goes on where the last commit ended.
@@ -121,8 +130,8 @@ impl<W: Word, const CHUNK: u32> Ring<W, CHUNK> {
 /// Where a writer gets chunks. A chunk is named by the position of its first word.
 pub trait Chunks {
     type Error;
-    fn take(&mut self, count: usize, into: &mut Vec<u32>) -> Result<(), Self::Error>;
-    fn give_back(&mut self, chunks: &[u32]);
+    fn take(&mut self, count: usize, into: &mut VecDeque<u32>) -> Result<(), Self::Error>;
+    fn give_back(&mut self, chunks: VecDeque<u32>);
 }
 
 pub struct Writer<W, const CHUNK: u32> {
@@ -134,7 +143,7 @@ pub struct Writer<W, const CHUNK: u32> {
     pub capacity: u32,
     /// Chunks that were left, each with the number of the message that jumps out of it.
     left: VecDeque<(u32, u32)>,
-    spare: Vec<u32>,
+    spare: VecDeque<u32>,
 }
 
 impl<W: Word, const CHUNK: u32> Writer<W, CHUNK> {
@@ -178,19 +187,23 @@ impl<W: Word, const CHUNK: u32> Writer<W, CHUNK> {
     fn reserve_chunks<C: Chunks>(&mut self, words: usize, chunks: &mut C) -> Result<(), C::Error> {
         // A chunk is left only when it is at least half full.
         let needed = words.div_ceil(Self::MAX_RECORD as usize);
-        if self.spare.len() < needed {
+        // One more, if it can be had, so that it is known where writing goes on.
+        if self.spare.len() <= needed {
             self.look();
             while let Some(&(chunk, jumper)) = self.left.front()
                 && self.read.wrapping_sub(jumper) as i32 > 0
             {
                 self.left.pop_front();
-                self.spare.push(chunk);
+                self.spare.push_back(chunk);
             }
         }
-        if self.spare.len() < needed {
-            chunks.take(needed - self.spare.len(), &mut self.spare)?;
+        if self.spare.len() <= needed {
+            let taken = chunks.take(needed + 1 - self.spare.len(), &mut self.spare);
+            if self.spare.len() < needed {
+                return taken;
+            }
         } else if self.spare.len() > 2 * (needed + SPARE_CHUNKS) {
-            chunks.give_back(&self.spare.split_off(needed + SPARE_CHUNKS));
+            chunks.give_back(self.spare.split_off(needed + SPARE_CHUNKS));
         }
         Ok(())
     }
@@ -209,16 +222,19 @@ impl<W: Word, const CHUNK: u32> Writer<W, CHUNK> {
 
     #[inline(never)]
     fn jump(&mut self) {
-        let next = self.spare.pop().expect("the words were reserved");
-        self.ring.words(self.cursor, 1)[0].set(u64::from(next) << 2, Relaxed);
+        let next = self.spare.pop_front().expect("the words were reserved");
+        // Also in the last word, where a reader finds it in time to fetch ahead.
+        for position in [self.cursor, self.cursor | (CHUNK - 1)] {
+            self.ring.words(position, 1)[0].set(u64::from(next) << 2, Relaxed);
+        }
         self.left.push_back((self.cursor - self.cursor % CHUNK, self.written));
         self.cursor = next;
     }
 
-    /// Where the next record will probably go.
+    /// Where the record that lies so many words ahead will probably go.
     #[inline(always)]
-    pub fn next_address(&self) -> *const W {
-        self.ring.words.wrapping_add(self.cursor as usize)
+    pub fn ahead(&self, words: u32) -> *const W {
+        self.ring.ahead(self.cursor, words, || self.spare.front().copied().unwrap_or(self.cursor - self.cursor % CHUNK))
     }
 
     /// Publishes the records since the last commit as one message.
@@ -268,9 +284,11 @@ impl<W: Word, const CHUNK: u32> Records<W, CHUNK> {
         record
     }
 
+    /// Where the record that lies so many words ahead probably is.
     #[inline(always)]
-    pub fn next_address(&self) -> *const W {
-        self.ring.words.wrapping_add(self.cursor as usize)
+    pub fn ahead(&self, words: u32) -> *const W {
+        self.ring
+            .ahead(self.cursor, words, || (self.ring.words(self.cursor | (CHUNK - 1), 1)[0].get(Relaxed) >> 2) as u32)
     }
 }
 

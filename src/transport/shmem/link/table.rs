@@ -1,5 +1,6 @@
 //! Opening ports and making links, under the session lock.
 
+use std::collections::VecDeque;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use super::Bell;
@@ -216,12 +217,12 @@ pub struct LinkChunks<'a>(pub &'a Member, pub u32);
 impl Chunks for LinkChunks<'_> {
     type Error = Error;
 
-    fn take(&mut self, count: usize, into: &mut Vec<u32>) -> Result<()> {
+    fn take(&mut self, count: usize, into: &mut VecDeque<u32>) -> Result<()> {
         let locked = self.0.lock();
-        (0..count).try_for_each(|_| locked.take_chunk(self.1).map(|chunk| into.push(chunk)))
+        (0..count).try_for_each(|_| locked.take_chunk(self.1).map(|chunk| into.push_back(chunk)))
     }
 
-    fn give_back(&mut self, chunks: &[u32]) {
+    fn give_back(&mut self, chunks: VecDeque<u32>) {
         let locked = self.0.lock();
         chunks.iter().for_each(|position| locked.free_chunk(position / CHUNK_WORDS));
     }

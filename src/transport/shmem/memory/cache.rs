@@ -154,8 +154,7 @@ impl Drop for Cache {
                 os::lock(&region.idle).push(pool);
             }
         }
-        let locked = member.lock();
-        if !member.has_left.load(Relaxed) {
+        if let Some(locked) = member.lock_if_prompt().filter(|_| !member.has_left.load(Relaxed)) {
             let pools = self.blocks.iter().chain(self.unusual_blocks.values()).map(|blocks| &blocks.pool);
             pools.chain([&self.copies]).flat_map(|pool| &pool.groups).for_each(|&group| locked.abandon_group(group));
         }

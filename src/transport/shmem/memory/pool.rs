@@ -21,6 +21,8 @@ const BATCH_BYTES: u64 = 4 << 20;
 const PLENTIFUL: u64 = 256 << 20;
 /// A pool up to this size takes new pages without first waiting for a release.
 const SMALL_POOL_BYTES: u64 = 32 << 20;
+/// So does a pool that goes round in less than this, since its sender and receiver could only take turns.
+const SHORTEST_LAP: Duration = Duration::from_micros(30);
 /// Roughly how many bytes of new pages the kernel provides in a nanosecond.
 const BACKED_PER_NS: u64 = 4;
 /// A pool takes new pages once it has waited this many times as long as that takes.
@@ -41,6 +43,8 @@ pub struct Pool {
     entries: Vec<Entry>,
     hand: usize,
     hits: usize,
+    /// The hits that have been set against misses.
+    hits_spent: usize,
     misses: usize,
     pub groups: Vec<u32>,
 }
@@ -73,7 +77,8 @@ impl Pool {
 
     /// Goes on round the pool. It gives up after a lap, or sooner if free slots have been rare.
     pub fn search(&mut self, member: &Member) -> Option<Entry> {
-        self.misses = self.misses.saturating_sub(std::mem::take(&mut self.hits).saturating_mul(MISSES_PER_HIT));
+        let new_hits = self.hits - std::mem::replace(&mut self.hits_spent, self.hits);
+        self.misses = self.misses.saturating_sub(new_hits.saturating_mul(MISSES_PER_HIT));
         while self.misses < self.entries.len() {
             if let Some(entry) = self.next(member) {
                 return Some(entry);
@@ -129,6 +134,8 @@ pub struct BlockPool {
     bare: Vec<u32>,
     /// For releases, since the pool last took new pages.
     waited: Duration,
+    /// When the pool last ran out, and its hits by then.
+    ran_out: Option<(Instant, usize)>,
 }
 
 impl BlockPool {
@@ -223,8 +230,13 @@ impl BlockPool {
         let cost =
             Duration::from_nanos(self.batch(segment) * self.length / BACKED_PER_NS).min(Duration::from_millis(1));
         let start = Instant::now();
-        let is_large = self.pool.entries.len() as u64 * self.length >= SMALL_POOL_BYTES;
-        while is_large && self.waited < cost * WAITS_PER_BACKING && start.elapsed() < cost {
+        let Pool { entries, hits, .. } = &self.pool;
+        let is_shallow = self.ran_out.is_some_and(|(then, hits_then)| {
+            (start - then).as_nanos() * (entries.len() as u128) < SHORTEST_LAP.as_nanos() * (hits - hits_then) as u128
+        });
+        let is_ample = entries.len() as u64 * self.length >= SMALL_POOL_BYTES && !is_shallow;
+        self.ran_out = Some((start, *hits));
+        while is_ample && self.waited < cost * WAITS_PER_BACKING && start.elapsed() < cost {
             std::thread::yield_now();
             if let Some(entry) = self.pool.search(member) {
                 self.waited += start.elapsed();

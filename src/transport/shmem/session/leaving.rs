@@ -136,8 +136,7 @@ extern "C" fn at_exit() {
     let joined = os::lock(JOINED.get()).clone();
     let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
         for member in joined.iter().filter_map(Weak::upgrade) {
-            let locked = member.lock();
-            if !member.has_left.load(Relaxed) {
+            if let Some(locked) = member.lock_if_prompt().filter(|_| !member.has_left.load(Relaxed)) {
                 locked.bury_the_dead();
                 member.control.at(&MEMBERS, member.index).state.set(MemberState::Exiting);
                 locked.remove_files_if_last();

@@ -13,9 +13,10 @@ use super::Member;
 use super::files::LockFile;
 use crate::error::Result;
 use crate::logging::{Severity, log};
-use crate::os;
+use crate::os::{self, Deadline};
 use crate::transport::shmem::layout::Table;
 
+const PROMPT: Duration = Duration::from_secs(1);
 const FIRST_COMPLAINT: Duration = Duration::from_secs(1);
 const COMPLAINT_INTERVAL: Duration = Duration::from_secs(30);
 
@@ -35,6 +36,20 @@ impl Member {
             holder => self.describe(holder - 1),
         });
         Locked::new(self, local)
+    }
+
+    /// For a thread or a process that is ending, which must not hang: it may have been interrupted under the lock.
+    pub fn lock_if_prompt(&self) -> Option<Locked<'_>> {
+        let deadline = Deadline::after(PROMPT);
+        while !deadline.has_passed() {
+            if let Ok(local) = self.local_lock.try_lock()
+                && self.file.try_lock_session()
+            {
+                return Some(Locked::new(self, local));
+            }
+            std::thread::sleep(Duration::from_micros(200));
+        }
+        None
     }
 }
 

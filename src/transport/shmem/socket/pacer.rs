@@ -6,45 +6,43 @@
 
 use std::time::{Duration, Instant};
 
-const PAUSE: Duration = Duration::from_nanos(1500);
+/// The pause for a run of at least so many messages. A faster stream gains more from a longer one.
+const PAUSES: [(u32, Duration); 2] = [(24, Duration::from_micros(6)), (6, TRIAL_PAUSE)];
+const TRIAL_PAUSE: Duration = Duration::from_nanos(1500);
 /// A run this long has paid for its look.
-const LONG_RUN: u32 = 64;
-/// A pause that finds fewer messages did not help.
-const WORTHWHILE_RUN: u32 = 6;
-const SHORT_RUNS_PER_TRIAL: u32 = 64;
+const LONG_RUN: u32 = 256;
+const RUNS_PER_TRIAL: u32 = 64;
 
 #[derive(Default)]
 pub struct Pacer {
-    pauses_next: bool,
-    is_streaming: bool,
-    short_runs: u32,
+    pause: Option<Duration>,
+    runs: u32,
 }
 
 impl Pacer {
     /// `look` returns the length of the run that it found.
     #[inline(always)]
     pub fn look(&mut self, look: impl FnOnce() -> u32) -> u32 {
-        let paused = self.pauses_next;
-        if paused {
-            pause();
+        if let Some(pause) = self.pause {
+            spin_for(pause);
         }
         let run = look();
-        self.is_streaming =
-            run >= WORTHWHILE_RUN && (paused || self.is_streaming || run >= LONG_RUN) || self.is_streaming && !paused;
-        self.short_runs += u32::from(run > 0);
-        let is_trial = self.short_runs >= SHORT_RUNS_PER_TRIAL;
-        if is_trial {
-            self.short_runs = 0;
-        }
-        self.pauses_next = run < LONG_RUN && (self.is_streaming || is_trial);
+        self.runs = self.runs.wrapping_add(u32::from(run > 0));
+        // A run that is there without a pause may be a burst that awaits an answer, so only a trial starts pausing.
+        self.pause = match PAUSES.iter().find(|&&(least, _)| run >= least && self.pause.is_some()) {
+            _ if run == 0 => None,
+            _ if run >= LONG_RUN => Some(Duration::ZERO),
+            Some(&(_, pause)) => Some(pause),
+            None => self.runs.is_multiple_of(RUNS_PER_TRIAL).then_some(TRIAL_PAUSE),
+        };
         run
     }
 }
 
 #[inline(never)]
-fn pause() {
+fn spin_for(pause: Duration) {
     let start = Instant::now();
-    while start.elapsed() < PAUSE {
+    while start.elapsed() < pause {
         std::hint::spin_loop();
     }
 }

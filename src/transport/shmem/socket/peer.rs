@@ -17,7 +17,7 @@ const TINY: usize = 128;
 /// How many messages ahead of the reader blocks are fetched.
 const SCOUT_LEAD: u32 = 16;
 /// How far ahead, in words, the ring itself is fetched.
-const RING_LEAD: usize = 160;
+const RING_LEAD: u32 = 160;
 
 pub struct Peer {
     pub link: u32,
@@ -117,8 +117,7 @@ impl Peer {
     pub fn look_for_input(&mut self) -> u32 {
         let Some(reader) = &mut self.reader else { return 0 };
         // Fetched beside the count, so that a lone message costs one trip between the cores and not two.
-        os::prefetch(reader.records.next_address());
-        os::prefetch(reader.records.next_address().wrapping_add(8));
+        prefetch_two_lines(reader.records.ahead(0), os::prefetch);
         reader.look()
     }
 
@@ -145,7 +144,7 @@ impl Peer {
             member.control.at(&PORTS, port.index).room.notify(port.serial, ring);
         }
         if reader.known() > SCOUT_LEAD {
-            os::prefetch(reader.records.next_address().wrapping_add(RING_LEAD));
+            prefetch_two_lines(reader.records.ahead(RING_LEAD), os::prefetch);
         }
         if is_block || more {
             scout_ahead(member, reader, &mut self.scout);
@@ -199,6 +198,13 @@ fn take_parts(
         bytes += payload.size();
     }
     Ok(bytes)
+}
+
+/// As many as a record of tiny bytes takes.
+#[inline(always)]
+fn prefetch_two_lines<T>(address: *const T, prefetch: fn(*const T)) {
+    prefetch(address);
+    prefetch(address.wrapping_byte_add(64));
 }
 
 /// The slots and the first bytes of blocks were last written on the sender's core, and take long to fetch.
@@ -275,7 +281,7 @@ impl Outgoing<'_> {
     #[inline(always)]
     pub fn commit(self) {
         self.writer.commit();
-        os::prefetch_for_write(self.writer.next_address().wrapping_add(RING_LEAD));
+        prefetch_two_lines(self.writer.ahead(RING_LEAD), os::prefetch_for_write);
         if let Some((port, bell)) = self.remote {
             self.member.control.at(&PORTS, port.index).input.notify(port.serial, || bell.ring());
         }
