@@ -12,6 +12,7 @@ option(FMQ_SANITIZE "Instrument the Rust and the C code with AddressSanitizer" O
 
 include(cmake/Library.cmake)
 include(cmake/Install.cmake)
+add_subdirectory(bindings/cpp)
 
 if(FMQ_BUILD_TESTS)
   enable_testing()

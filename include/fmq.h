@@ -364,6 +364,9 @@ typedef void (*fmq_transition_fn)(uint32_t transition, void *user);
 // Frees a buffer that was given to `fmq_message_wrap`. It runs once, on any thread, and must not wait on libfmq.
 typedef void (*fmq_free_fn)(void *data, void *hint);
 
+// Gets the name of a network interface and one of its addresses. The texts are valid during the call.
+typedef void (*fmq_interface_fn)(const char *name, const char *ip, void *user);
+
 // Gets one option, with the arguments of `fmq_device_add_option`. The texts are valid during the call.
 typedef void (*fmq_option_fn)(const char *name, uint32_t kind, const char *default_value, const char *help, void *user);
 
@@ -409,6 +412,12 @@ enum fmq_result fmq_channel_new(const struct fmq_transport *transport,
                                 const char *name,
                                 const char *socket_type,
                                 struct fmq_channel **out);
+
+// Checks the settings of a channel without opening it. They have keys such as "type", and are only read.
+//
+// An unfit name or address is `FMQ_ERROR_INVALID`, a missing address `FMQ_ERROR_NOT_FOUND`, and any other fault
+// `FMQ_ERROR_CONFIG`. Threads: any.
+enum fmq_result fmq_channel_validate(const char *name, const struct fmq_config *settings);
 
 // Sets a property, such as "sndBufSize" or "linger", from its text. Set queue sizes before binding or connecting.
 //
@@ -721,6 +730,9 @@ enum fmq_result fmq_log_follow_config(struct fmq_config *config);
 // A severity's name, such as "WARN", or "" if there is none. The text is static. Threads: any.
 const char *fmq_severity_name(uint32_t severity);
 
+// The number of the terminal colour that a severity is printed in, or 0 if there is none. Threads: any.
+uint32_t fmq_severity_color(uint32_t severity);
+
 // The severity of a name, in any case. Threads: any.
 enum fmq_result fmq_severity_from_name(const char *name, uint32_t *out);
 
@@ -898,6 +910,19 @@ enum fmq_result fmq_parts_clear(struct fmq_parts *parts);
 
 // Frees the list and its parts. Null is allowed. Threads: the list's.
 void fmq_parts_free(struct fmq_parts *parts);
+
+// Calls `callback` for each IPv4 address of this host, before it returns. Threads: any.
+enum fmq_result fmq_network_list_interfaces(fmq_interface_fn callback, void *user);
+
+// The interface of the default route, which the caller frees with `fmq_string_free`, or `FMQ_ERROR_NOT_FOUND`.
+//
+// Threads: any.
+enum fmq_result fmq_network_default_interface(char **out);
+
+// The IP address of a host or an interface, IPv4 if it has one. The caller frees it with `fmq_string_free`.
+//
+// Threads: any.
+enum fmq_result fmq_network_resolve(const char *name, char **out);
 
 // Adds the option `--name`, whose value becomes the property `name`. `kind` is one of `FMQ_OPTION_*`.
 //

@@ -3,12 +3,13 @@
 use std::ffi::{c_char, c_int};
 use std::slice;
 
+use super::config::fmq_config;
 use super::ffi::{self, borrow, borrow_mut, handle, output, text};
 use super::message::{fmq_message, fmq_parts, with_gathered};
 use super::result::{fmq_result, guard, guard_or};
 use super::transport::fmq_transport;
-use crate::channel::{Channel, ChannelConfig, Key, Method, Timeout};
-use crate::error::{Result, bail};
+use crate::channel::{Channel, ChannelConfig, Key, Method, Timeout, judge};
+use crate::error::{ErrorKind, Result, bail};
 use crate::transport::Events;
 
 /// One socket: a sub-channel, in FairMQ's terms. One thread at a time may use it, unless a function says "any".
@@ -58,6 +59,24 @@ pub unsafe extern "C" fn fmq_channel_new(
         config.set(Key::Type, unsafe { text(socket_type, "socket_type") }?)?;
         out.write(ffi::from_arc(Channel::new(&transport, name, config)?));
         Ok(())
+    })
+}
+
+/// Checks the settings of a channel without opening it. They have keys such as "type", and are only read.
+///
+/// An unfit name or address is `FMQ_ERROR_INVALID`, a missing address `FMQ_ERROR_NOT_FOUND`, and any other fault
+/// `FMQ_ERROR_CONFIG`. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_channel_validate(name: *const c_char, settings: *const fmq_config) -> fmq_result {
+    guard(|| {
+        let (name, settings) = unsafe { (text(name, "name")?, borrow(settings)?) };
+        let place = format!("channel {name:?}");
+        match judge(name, |key| settings.text(key.name())) {
+            Ok(Ok(())) => Ok(()),
+            Ok(Err(unfit)) if unfit.kind() == ErrorKind::NotFound => Err(unfit.at(place)),
+            Ok(Err(unfit)) => bail!(Invalid, "{place}: {unfit}"),
+            Err(fault) => bail!(Config, "{place}: {fault}"),
+        }
     })
 }
 

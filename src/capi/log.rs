@@ -215,6 +215,12 @@ pub extern "C" fn fmq_severity_name(severity: u32) -> *const c_char {
     Severity::from_index(severity as usize).map_or(c"".as_ptr(), Severity::c_name)
 }
 
+/// The number of the terminal colour that a severity is printed in, or 0 if there is none. Threads: any.
+#[unsafe(no_mangle)]
+pub extern "C" fn fmq_severity_color(severity: u32) -> u32 {
+    Severity::from_index(severity as usize).map_or(0, |severity| logging::color_of(severity).into())
+}
+
 /// The severity of a name, in any case. Threads: any.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fmq_severity_from_name(name: *const c_char, out: *mut u32) -> fmq_result {

@@ -20,6 +20,7 @@ mod log;
 #[expect(dead_code, reason = "its constants are for C")]
 mod machine;
 mod message;
+mod network;
 #[expect(dead_code, reason = "its constants are for C")]
 mod options;
 mod poller;

@@ -1,6 +1,6 @@
 //! The properties of one sub-channel, under FairMQ's names.
 
-use crate::error::{Result, bail};
+use crate::error::{Result, bail, error};
 use crate::text::{closest, named_enum, parse_bool, parse_bytes, parse_whole};
 use crate::transport::{Buffers, SocketType, TransportKind};
 
@@ -174,6 +174,29 @@ impl ChannelConfig {
         }
         self.address.as_deref().map_or(Ok(()), |list| super::endpoint::parse_list(list, self.method).map(drop))
     }
+}
+
+/// FairMQ's `Channel::Validate()`. An unfit name or address is the inner error, and any other fault the outer one.
+pub fn judge(name: &str, setting: impl Fn(Key) -> Option<String>) -> Result<Result<()>> {
+    if let Err(unfit) = check_name(name) {
+        return Ok(Err(unfit));
+    }
+    let mut config = ChannelConfig::default();
+    let apply = |config: &mut ChannelConfig, key| setting(key).map_or(Ok(()), |text| config.set(key, &text));
+    apply(&mut config, Key::Type)?;
+    apply(&mut config, Key::Address)?;
+    if config.socket_type.is_none() {
+        return config.validate().map(Ok);
+    }
+    let Some(list) = config.address.clone() else { return Ok(Err(error!(NotFound, "no address is given"))) };
+    apply(&mut config, Key::Method)?;
+    // With a method assumed, only the addresses themselves can be at fault.
+    let unfit = super::endpoint::parse_list(&list, config.method.or(Some(Method::Bind))).err();
+    if let Some(unfit) = unfit.filter(|_| config.method.is_some() || list.starts_with(['@', '+', '>'])) {
+        return Ok(Err(unfit));
+    }
+    Key::all().try_for_each(|key| apply(&mut config, key))?;
+    config.validate().map(Ok)
 }
 
 /// Refuses a name that cannot be part of a property key.

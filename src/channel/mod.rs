@@ -16,7 +16,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 pub use closing::close_all;
-pub use config::{ChannelConfig, Key, Method, Setting, check_name};
+pub use config::{ChannelConfig, Key, Method, Setting, check_name, judge};
 pub use counters::{Counter, Counters, RateMeter};
 pub use endpoint::parse_list as parse_endpoints;
 pub use poller::Poller;

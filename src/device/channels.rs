@@ -8,7 +8,7 @@ use crate::channel::{Channel, ChannelConfig, Method, close_all};
 use crate::config::{Config, channels};
 use crate::error::{Error, Result, bail, error};
 use crate::os::lock;
-use crate::transport::{Address, Transport, TransportKind, ip_of};
+use crate::transport::{Address, Transport, TransportKind, default_interface, ip_of};
 
 /// A channel that a program says it uses.
 #[derive(Clone, Debug)]
@@ -145,8 +145,5 @@ fn own_host(config: &Config) -> Result<String> {
     if let Some(interface) = config.text("network-interface").filter(|name| name != "default") {
         return Ok(ip_of(&interface).map_err(|cause| cause.at("--network-interface"))?.to_string());
     }
-    let routes = std::fs::read_to_string("/proc/net/route").unwrap_or_default();
-    let default =
-        routes.lines().filter_map(|line| line.split_once('\t')).find(|(_, rest)| rest.starts_with("00000000"));
-    Ok(default.and_then(|(interface, _)| ip_of(interface).ok()).map_or("*".into(), |ip| ip.to_string()))
+    Ok(default_interface().and_then(|interface| ip_of(&interface).ok()).map_or("*".into(), |ip| ip.to_string()))
 }

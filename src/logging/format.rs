@@ -125,7 +125,8 @@ pub fn line(record: &Record<'_>, verbosity: Verbosity, colored: bool) -> String 
     line + gap + record.text + "\n"
 }
 
-fn color_of(severity: Severity) -> u8 {
+/// The number of a terminal colour.
+pub fn color_of(severity: Severity) -> u8 {
     match severity {
         Severity::Error | Severity::Critical | Severity::Fatal => RED,
         Severity::Warn | Severity::Alarm => YELLOW,

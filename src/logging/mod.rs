@@ -9,7 +9,7 @@ mod outputs;
 use std::fmt::Arguments;
 use std::sync::atomic::{AtomicU8, Ordering};
 
-pub use format::{Field, Verbosity, define_verbosity, set_color, set_verbosity, verbosity};
+pub use format::{Field, Verbosity, color_of, define_verbosity, set_color, set_verbosity, verbosity};
 pub use outputs::{Callback, open_file, print, set_callback};
 
 use crate::error::Result;

@@ -50,6 +50,19 @@ pub fn ip_of(host: &str) -> Result<IpAddr> {
     found.into_iter().min_by_key(IpAddr::is_ipv6).ok_or_else(|| error!(NotFound, "host {host:?} has no address"))
 }
 
+/// Each IPv4 address of this host, with the name of its interface.
+pub fn ipv4_interfaces() -> impl Iterator<Item = (String, IpAddr)> {
+    let interfaces = if_addrs::get_if_addrs().unwrap_or_default();
+    interfaces.into_iter().map(|it| (it.name.clone(), it.ip())).filter(|(_, ip)| ip.is_ipv4())
+}
+
+/// The network interface of the default route.
+pub fn default_interface() -> Option<String> {
+    let routes = std::fs::read_to_string("/proc/net/route").ok()?;
+    let mut routes = routes.lines().filter_map(|line| line.split_once('\t'));
+    routes.find(|(_, rest)| rest.starts_with("00000000")).map(|(interface, _)| interface.into())
+}
+
 impl FromStr for Address {
     type Err = Error;
 

@@ -9,7 +9,7 @@ mod zeromq;
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, Mutex};
 
-pub use address::{Address, ip_of};
+pub use address::{Address, default_interface, ip_of, ipv4_interfaces};
 pub use options::{TransportOptions, When, WhenFull};
 pub use socket::{Backlog, Buffers, Events, PeerCount, Sent, Socket, SocketSpec, SocketType};
 

@@ -1,0 +1,5 @@
+// The older name of <fairmq/Message.h>.
+
+#pragma once
+
+#include <fairmq/Message.h>

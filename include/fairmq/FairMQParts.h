@@ -1,0 +1,5 @@
+// The older name of <fairmq/Parts.h>.
+
+#pragma once
+
+#include <fairmq/Parts.h>

@@ -1,0 +1,5 @@
+// The older name of <fairmq/Poller.h>.
+
+#pragma once
+
+#include <fairmq/Poller.h>

@@ -1,0 +1,108 @@
+// A message: some bytes that a channel can send without copying them.
+
+#pragma once
+
+#include <fairmq/FwdDecls.h>
+#include <fairmq/Transports.h>
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <stdexcept>
+
+namespace fair::mq {
+
+using FreeFn = void(void *data, void *hint);
+using MessagePtr = std::unique_ptr<Message>;
+
+struct Alignment {
+    size_t alignment;
+    explicit operator size_t() const { return alignment; }
+};
+
+struct MessageError : std::runtime_error {
+    using runtime_error::runtime_error;
+};
+
+struct MessageBadAlloc : std::runtime_error {
+    using runtime_error::runtime_error;
+};
+
+// A state change ended a wait for memory. A device that lets this escape ends its run as usual.
+struct MessageAllocInterrupted : MessageBadAlloc {
+    using MessageBadAlloc::MessageBadAlloc;
+};
+
+struct RefCountBadAlloc : std::runtime_error {
+    using runtime_error::runtime_error;
+};
+
+// Made by a TransportFactory. It is empty once it has been sent. One thread at a time may use it.
+class Message final {
+  public:
+    // Moves the contents of a handle, such as one that was lent to a callback, into a new message.
+    static MessagePtr Take(fmq_message *source, TransportFactory &transport);
+
+    Message(const Message &) = delete;
+    Message &operator=(const Message &) = delete;
+    ~Message() {
+        if (!fIsBlank) {
+            Rebuild();
+        }
+    }
+    // Keeps the memory and the handle for the thread's next message.
+    static void operator delete(void *message) noexcept;
+
+    // Each releases what the message held, and then does what the like CreateMessage() does.
+    void Rebuild() noexcept;
+    void Rebuild(Alignment alignment);
+    void Rebuild(size_t size);
+    void Rebuild(size_t size, Alignment alignment);
+    void Rebuild(void *data, size_t size, FreeFn *release, void *hint = nullptr);
+
+    void *GetData() const noexcept;
+    size_t GetSize() const noexcept { return fSize; }
+    // Cuts the message down in place. It cannot grow: then the result is false.
+    bool SetUsedSize(size_t size, Alignment alignment = Alignment{0});
+
+    // Makes this message share the bytes of `source`. Neither may be written to while they do.
+    void Copy(const Message &source);
+    // How many messages share these bytes, in queues and other processes too.
+    uint16_t GetRefCount() const noexcept;
+
+    Transport GetType() const noexcept { return fType; }
+    TransportFactory *GetTransport() const noexcept { return fTransport; }
+    void SetTransport(TransportFactory *transport) noexcept { fTransport = transport; }
+
+    const fmq_message *Handle() const noexcept { return fHandle; }
+
+  private:
+    friend class Socket;
+    friend class TransportFactory;
+
+    Message(fmq_message *handle, TransportFactory *transport, Transport type) noexcept
+        : fHandle(handle), fTransport(transport), fType(type) {}
+
+    static MessagePtr New(TransportFactory &transport);
+    void Allocate(size_t size, size_t alignment);
+    void NoteFilled(size_t size) noexcept {
+        fSize = size;
+        fIsBlank = false;
+    }
+    void NoteSent() noexcept {
+        fSize = 0;
+        fIsBlank = !fIsAligned;
+    }
+
+    fmq_message *fHandle;
+    TransportFactory *fTransport;
+    size_t fSize = 0;
+    Transport fType;
+    bool fIsBlank = true; // The handle is as good as new.
+    bool fIsAligned = false;
+};
+
+} // namespace fair::mq
+
+using fairmq_free_fn = fair::mq::FreeFn;
+using FairMQMessagePtr = fair::mq::MessagePtr;

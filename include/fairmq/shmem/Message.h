@@ -1,0 +1,11 @@
+// A message in shared memory. One class serves both transports, so a cast to this one is always valid.
+
+#pragma once
+
+#include <fairmq/Message.h>
+
+namespace fair::mq::shmem {
+
+using Message = mq::Message;
+
+} // namespace fair::mq::shmem
