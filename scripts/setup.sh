@@ -15,6 +15,10 @@ has() {
     command -v "$1" >/dev/null
 }
 
+links() {
+    echo 'int main() {}' | c++ -x c++ - -o /dev/null "-l$1"
+}
+
 missing=""
 
 # need <Debian package> <a command that succeeds if it is there>
@@ -60,6 +64,12 @@ for purpose in "$@"; do
     build)
         need cmake has cmake
         need util-linux has setpriv
+        need libboost-container-dev links boost_container
+        need libboost-date-time-dev links boost_date_time
+        need libboost-filesystem-dev links boost_filesystem
+        need libboost-program-options-dev links boost_program_options
+        need libboost-regex-dev links boost_regex
+        need libfmt-dev links fmt
         ;;
     bench) need python3 has python3 ;;
     test)

@@ -49,7 +49,8 @@ class TransportFactory final {
     // Uninitialised bytes. In a full segment these wait, and throw MessageBadAlloc if waiting cannot help.
     MessagePtr CreateMessage(size_t size);
     MessagePtr CreateMessage(size_t size, Alignment alignment);
-    // Owns the buffer until it calls `release(data, hint)`, or free() if that is null. shmem copies it at once.
+    // Owns the buffer until it calls `release(data, hint)`. shmem copies it at once. With a null `release`, as in
+    // FairMQ, shmem calls free() and zeromq calls nothing.
     MessagePtr CreateMessage(void *data, size_t size, FreeFn *release, void *hint = nullptr);
     // A block of a region, which is acknowledged with `hint`.
     MessagePtr CreateMessage(UnmanagedRegionPtr &region, void *data, size_t size, void *hint = nullptr);
