@@ -67,6 +67,11 @@
 // The channels close after this.
 #define FMQ_STAGE_RESET 10
 
+// Runs beside the stages of RUNNING, on the thread of the rate lines, if a channel has `rateLogging`.
+//
+// Those lines follow only if it returns `FMQ_OK`. It must return once `fmq_device_should_stop`.
+#define FMQ_STAGE_LOG_RATES 11
+
 // What a conditional-run or data callback returns to end the run. From any other stage it means `FMQ_OK`.
 #define FMQ_DONE 100
 
@@ -777,6 +782,12 @@ enum fmq_result fmq_machine_next_state(struct fmq_machine *machine, int32_t time
 
 // Takes states from that queue up to `state`. It is `FMQ_ERROR_STATE` if the machine ends first. Threads: any.
 enum fmq_result fmq_machine_wait_state(struct fmq_machine *machine, uint32_t state, int32_t timeout_ms);
+
+// Asks for each transition on the way to `state`, whoever has control, and returns once that is entered.
+//
+// `state` is EXITING, or lies from IDLE to RUNNING. It is `FMQ_ERROR_STATE` if the machine ends first. Threads: any
+// but the machine's own, with one at a time.
+enum fmq_result fmq_machine_move_to(struct fmq_machine *machine, uint32_t state);
 
 // Calls `callback` for IDLE when the machine starts, and for each new state before that state's work.
 //

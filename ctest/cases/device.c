@@ -91,7 +91,7 @@ CASE(callbacks_come_in_fairmq_s_order, ONCE) {
     for (uint32_t stage = FMQ_STAGE_INIT; stage <= FMQ_STAGE_RESET; stage++)
         CHECK_OK(fmq_device_on(device, stage, tell_stage, stages[stage]));
     CHECK_OK(fmq_machine_subscribe_states(fmq_device_machine(device), "story", tell_state, NULL, NULL));
-    CHECK_ERROR(fmq_device_on(device, 11, tell_stage, NULL), FMQ_ERROR_INVALID, "FMQ_STAGE_");
+    CHECK_ERROR(fmq_device_on(device, FMQ_STAGE_LOG_RATES + 1, tell_stage, NULL), FMQ_ERROR_INVALID, "FMQ_STAGE_");
     CHECK_ERROR(fmq_device_change_state(device, "test", FMQ_TRANSITION_RUN), FMQ_ERROR_STATE, "in state IDLE");
     go_to_ready();
     go(FMQ_TRANSITION_RUN, FMQ_STATE_READY);

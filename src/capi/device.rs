@@ -42,8 +42,12 @@ pub const FMQ_STAGE_POST_RUN: u32 = 8;
 pub const FMQ_STAGE_RESET_TASK: u32 = 9;
 /// The channels close after this.
 pub const FMQ_STAGE_RESET: u32 = 10;
+/// Runs beside the stages of RUNNING, on the thread of the rate lines, if a channel has `rateLogging`.
+///
+/// Those lines follow only if it returns `FMQ_OK`. It must return once `fmq_device_should_stop`.
+pub const FMQ_STAGE_LOG_RATES: u32 = 11;
 
-const _: () = assert!(FMQ_STAGE_RESET == Stage::Reset as u32);
+const _: () = assert!(FMQ_STAGE_LOG_RATES == Stage::LogRates as u32);
 
 /// What a conditional-run or data callback returns to end the run. From any other stage it means `FMQ_OK`.
 pub const FMQ_DONE: c_int = 100;

@@ -141,6 +141,15 @@ pub unsafe extern "C" fn fmq_machine_wait_state(machine: *mut fmq_machine, state
     })
 }
 
+/// Asks for each transition on the way to `state`, whoever has control, and returns once that is entered.
+///
+/// `state` is EXITING, or lies from IDLE to RUNNING. It is `FMQ_ERROR_STATE` if the machine ends first. Threads: any
+/// but the machine's own, with one at a time.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_machine_move_to(machine: *mut fmq_machine, state: u32) -> fmq_result {
+    guard(|| unsafe { borrow(machine) }?.move_to(constant(state, State::from_index, "FMQ_STATE_*")?))
+}
+
 /// Calls `callback` for IDLE when the machine starts, and for each new state before that state's work.
 ///
 /// Subscribers run in the order of the number that their `name` starts with, and then of their arrival. Otherwise as

@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError, mpsc};
 
 use crossbeam_utils::CachePadded;
 
@@ -155,7 +155,7 @@ impl Machine {
         let mut outcome = self.announce(State::Idle);
         let mut state = State::Idle;
         while !state.is_final() {
-            if outcome.is_err() {
+            if outcome.is_err() && lock(&self.progress).next != Some(State::Error) {
                 self.request(Transition::ErrorFound)?;
             }
             state = self.enter_next();
@@ -224,6 +224,26 @@ impl Machine {
                 state if state.is_final() => bail!(State, "the device ended in {state} before it reached {wanted}"),
                 _ => {}
             }
+        }
+    }
+
+    /// Asks for each transition on the way to `wanted`, until that is entered. It leaves the queue of states alone.
+    pub fn move_to(&self, wanted: State) -> Result<()> {
+        self.lineage.check()?;
+        if wanted != State::Exiting && !(State::Idle as u32..=State::Running as u32).contains(&(wanted as u32)) {
+            bail!(Invalid, "cannot move to {wanted}; choose EXITING, or a state from IDLE to RUNNING");
+        }
+        let (name, (tell, entered)) = (format!("fmq.move.{:?}", std::thread::current().id()), mpsc::channel());
+        self.state_subscribers.add(&name, Box::new(move |state| Ok(tell.send(state).unwrap_or_default())));
+        let last = std::iter::once(self.state()).chain(&entered).find(|&state| {
+            let is_last = state == wanted || state.is_final();
+            self.advance(|now| now.toward(wanted).filter(|_| now == state && !is_last));
+            is_last
+        });
+        self.state_subscribers.remove(&name);
+        match last.unwrap_or(State::Undefined) {
+            state if state == wanted => Ok(()),
+            state => bail!(State, "the device ended in {state} before it reached {wanted}"),
         }
     }
 

@@ -1,6 +1,7 @@
 //! Devices: a state machine that opens channels from properties, and calls the host at each stage.
 //!
-//! The order of states and callbacks is FairMQ's. Every callback runs on the thread that is in [`Device::run`].
+//! The order of states and callbacks is FairMQ's. All but [`Stage::LogRates`] run on the thread that is in
+//! [`Device::run`].
 
 mod attach;
 mod channels;
@@ -55,6 +56,7 @@ named_enum! {
         PostRun = "post-run",
         ResetTask = "reset-task",
         Reset = "reset",
+        LogRates = "log-rates",
     }
 }
 
@@ -206,7 +208,7 @@ impl Device {
     fn run_task(&self) -> Result<()> {
         log!(Info, "fair::mq::Device running...");
         self.has_finished.store(false, Ordering::Relaxed);
-        let _rate_log = RateLog::start(self.channels.table(), &self.machine)?;
+        let _rate_log = RateLog::start(self.channels.table(), &self.machine, self.handler(Stage::LogRates))?;
         self.call(Stage::PreRun)?;
         let inputs = self.inputs.resolve(self.channels.table())?;
         if inputs.is_empty() {

@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use super::Machine;
 use super::channels::Table;
+use super::{Flow, Machine, Stage, StageHandler, Transition};
 use crate::channel::{Channel, RateMeter};
 use crate::error::Result;
 use crate::logging::log;
@@ -75,7 +75,8 @@ struct Metered {
 }
 
 impl RateLog {
-    pub fn start(table: &Table, machine: &Arc<Machine>) -> Result<Self> {
+    /// The thread first calls the host's `handler`, which may take the place of the lines.
+    pub fn start(table: &Table, machine: &Arc<Machine>, handler: Option<StageHandler>) -> Result<Self> {
         let start = Instant::now();
         let mut metered = Vec::new();
         for (group, index) in table.iter() {
@@ -87,13 +88,21 @@ impl RateLog {
         }
         let has_ended = Arc::new(AtomicBool::new(false));
         let (clock, end) = (machine.clone(), has_ended.clone());
-        let thread = (!metered.is_empty()).then(|| os::spawn("fmq-rates", move || write_lines(metered, &clock, &end)));
+        let is_needed = !metered.is_empty();
+        let work = move || match handler.map_or(Ok(Flow::Continue), |handler| handler()) {
+            Ok(Flow::Continue) => write_lines(metered, &clock, &end),
+            Ok(Flow::Done) => {}
+            Err(cause) => log!(Error, "{}", cause.at(Stage::LogRates)),
+        };
+        let thread = is_needed.then(|| os::spawn("fmq-rates", work));
         Ok(Self { machine: machine.clone(), has_ended, thread: thread.transpose()? })
     }
 }
 
 impl Drop for RateLog {
     fn drop(&mut self) {
+        // Only a run that has failed ends with no transition pending, and the host's handler waits for one.
+        self.machine.advance(|_| Some(Transition::ErrorFound));
         self.has_ended.store(true, Ordering::Relaxed);
         self.machine.wake();
         self.thread.take().into_iter().for_each(os::join);

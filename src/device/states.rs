@@ -78,6 +78,15 @@ impl State {
         self.first_allowed([Stop, ResetTask, ResetDevice, CompleteInit, End])
     }
 
+    /// What a controller asks for here on the way to `wanted`, which is `EXITING` or lies from `IDLE` to `RUNNING`.
+    pub fn toward(self, wanted: Self) -> Option<Transition> {
+        if (self as u32) < wanted as u32 && wanted != Self::Exiting {
+            self.toward_running()
+        } else {
+            self.toward_exit()
+        }
+    }
+
     fn first_allowed(self, transitions: impl IntoIterator<Item = Transition>) -> Option<Transition> {
         transitions.into_iter().find(|&transition| self.after(transition).is_some())
     }
