@@ -10,7 +10,7 @@
 
 namespace fair::mq::detail {
 
-template <typename Exception> void Check(fmq_result result) {
+template <typename Exception = std::runtime_error> void Check(fmq_result result) {
     if (result != FMQ_OK) {
         throw Exception(fmq_last_error());
     }

@@ -1,4 +1,5 @@
 // Declares ProgOptions, under both of its names.
+
 #pragma once
 
 namespace fair::mq {

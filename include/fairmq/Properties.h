@@ -1,4 +1,5 @@
 // Values of any type under a key, and how each type is printed.
+
 #pragma once
 
 #include <fairmq/EventManager.h>
@@ -23,10 +24,10 @@ using Properties = std::map<std::string, Property>;
 
 struct PropertyChange : Event<std::string> {};
 
-/// It knows numbers, texts, paths and vectors of these from the start. Any thread may use it.
+// It knows numbers, texts, paths and vectors of these from the start. Any thread may use it.
 class PropertyHelper {
   public:
-    /// Has properties of type `T` printed with its `operator<<`. `label` names the type in listings.
+    // Has properties of type `T` printed with its `operator<<`. `label` names the type in listings.
     template <typename T> static void AddType(std::string label = "") {
         Register(typeid(T), std::move(label), [](std::ostream &out, const Property &property) {
             T value = boost::any_cast<T>(property);
@@ -34,10 +35,10 @@ class PropertyHelper {
         });
     }
 
-    /// Throws `std::out_of_range` for a type that was not added.
+    // Throws `std::out_of_range` for a type that was not added.
     static std::string ConvertPropertyToString(const Property &property);
 
-    /// The value's text and the type's label. Both are "[unidentified_type]" for a type that was not added.
+    // The value's text and the type's label. Both are "[unidentified_type]" for a type that was not added.
     static std::pair<std::string, std::string> GetPropertyInfo(const Property &property);
 
   private:

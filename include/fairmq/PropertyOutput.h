@@ -1,4 +1,5 @@
 // Lets a property be written to a stream.
+
 #pragma once
 
 #include <fairmq/Properties.h>

@@ -1,0 +1,5 @@
+// The older name of Device.h.
+
+#pragma once
+
+#include <fairmq/Device.h>

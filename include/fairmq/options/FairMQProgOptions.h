@@ -1,0 +1,5 @@
+// The older name of ProgOptions.h.
+
+#pragma once
+
+#include <fairmq/ProgOptions.h>

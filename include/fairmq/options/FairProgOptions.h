@@ -1,0 +1,5 @@
+// The oldest name of ProgOptions.h.
+
+#pragma once
+
+#include <fairmq/ProgOptions.h>
