@@ -9,7 +9,7 @@ override OUTPUT := $(value OUTPUT)
 export INPUT OUTPUT
 MAKEOVERRIDES =
 
-.PHONY: demo test bench header
+.PHONY: demo test chaos bench header
 
 # INPUT=<file> OUTPUT=<file> carries that file, in place of made-up data.
 demo:
@@ -20,6 +20,13 @@ demo:
 test:
 	@scripts/setup.sh build header test
 	@scripts/test.sh
+
+# KILLS=<count> and SEED=<number> choose the campaign.
+chaos:
+	@scripts/setup.sh build
+	@scripts/build.sh release --target test-chaos
+	@FMQ_NO_TIME_LIMIT=1 FMQ_KILLS=$(or $(KILLS),10000) FMQ_SEED=$(or $(SEED),1) ctest/harness/in-pid-namespace.sh \
+		build-release/ctest/chaos/test-chaos random_topologies_keep_a_clean_ledger.shmem
 
 # FAIRMQ=<prefix> sets an installed FairMQ beside libfmq. ARGS go to benches/run.py: try ARGS=--help.
 bench:

@@ -28,6 +28,10 @@ if(FMQ_SANITIZE)
   add_link_options(-fsanitize=address)
 endif()
 
+if(FMQ_CRASH_POINTS)
+  list(APPEND rustc_flags --cfg=crash_points)
+endif()
+
 # Always runs, since only cargo knows what is out of date.
 add_custom_target(fmq-library ALL
   COMMAND "${CMAKE_COMMAND}" -E env ${cargo_environment}

@@ -8,7 +8,7 @@ flavour=$1
 shift
 case $flavour in
 release) options="-DCMAKE_BUILD_TYPE=Release" ;;
-asan) options="-DCMAKE_BUILD_TYPE=Debug -DFMQ_SANITIZE=ON" ;;
+asan) options="-DCMAKE_BUILD_TYPE=Debug -DFMQ_SANITIZE=ON -DFMQ_CRASH_POINTS=ON" ;;
 esac
 
 cmake -B "build-$flavour" $options -DFMQ_CARGO_TARGET_DIR="$PWD/target" -DCMAKE_TARGET_MESSAGES=OFF \

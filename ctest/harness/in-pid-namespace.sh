@@ -3,7 +3,7 @@
 set -eu
 
 options="--pid --fork --kill-child --mount-proc"
-[ "$(id -u)" -eq 0 ] || options="--user --map-current-user $options"
+[ "$(id -u)" -eq 0 ] || options="--user --map-current-user --keep-caps $options"
 
 if ! unshare $options true; then
     echo "Not run: this test kills processes, and this host allows no pid namespace to confine it." >&2

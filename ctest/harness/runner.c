@@ -69,7 +69,8 @@ static void interrupt_wait(int signal) {
 // Waits for the case and for all that it started, so that none of them still uses the session.
 static bool await_success(pid_t body) {
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt_wait}, NULL);
-    alarm(current_run.test->timeout_s);
+    // A long campaign lifts the limit.
+    alarm(getenv("FMQ_NO_TIME_LIMIT") ? 0 : current_run.test->timeout_s);
 
     bool running = true, passed = false;
     int status;

@@ -1,5 +1,7 @@
 #include "sessions.h"
 
+#include <fcntl.h>
+
 fmq_result shmem_try(const char *const *settings, fmq_transport **out) {
     fmq_config *config = test_config();
     for (; *settings; settings += 2)
@@ -19,6 +21,14 @@ uint64_t free_memory(void) {
     uint64_t bytes;
     CHECK_OK(fmq_session_free_memory(test_shmid(), 0, &bytes));
     return bytes;
+}
+
+bool is_session_locked(void) {
+    int file = open(test_format("/dev/shm/fmq_%08x_control", test_shmid()), O_RDWR);
+    struct flock lock = {.l_type = F_WRLCK, .l_len = 1};
+    CHECK_EQ(fcntl(file, F_OFD_GETLK, &lock), 0);
+    close(file);
+    return lock.l_type != F_UNLCK;
 }
 
 fmq_result try_allocation(const fmq_transport *transport, size_t size, int32_t timeout_ms) {

@@ -11,6 +11,7 @@ fmq_transport *shmem_with(const char *const *settings);
 fmq_result shmem_try(const char *const *settings, fmq_transport **out);
 
 uint64_t free_memory(void); // Of segment 0.
+bool is_session_locked(void);
 // Whether a message of that size can be made within the timeout.
 fmq_result try_allocation(const fmq_transport *transport, size_t size, int32_t timeout_ms);
 

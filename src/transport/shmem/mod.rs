@@ -2,6 +2,7 @@
 //!
 //! `docs/architecture.md` explains the design, and `layout` specifies the shared state.
 
+mod crash;
 mod inspection;
 mod layout;
 mod link;

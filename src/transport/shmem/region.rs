@@ -18,6 +18,7 @@ use crate::error::{Context, Result, bail, error};
 use crate::message::Payload;
 use crate::os::{self, Deadline, futex};
 use crate::region::{Block, Lender, Mapping, RegionOptions};
+use crate::transport::shmem::crash::crash_point;
 
 /// From this many blocks in one round, acknowledgements are streaming, and a timer is cheaper than being woken.
 const STREAMING_BLOCKS: usize = 128;
@@ -67,6 +68,7 @@ impl SharedRegion {
             os::lock(&slots.groups).push(anchor);
             if existing.is_none() {
                 member.create_region_file(space)?;
+                crash_point!("region.file");
             }
             member.map(space, options.creation_flags)
         });
@@ -185,6 +187,7 @@ impl Lender for SharedRegion {
             let [address, size, hint] =
                 [&extent.offset, &extent.length, &extent.detail].map(|it| it.load(Relaxed) as usize);
             control.slot(slot).set_holder(Holder::Free);
+            crash_point!("acknowledge.collected");
             Block { address, size, hint }
         }));
         slots().filter(|&slot| control.slot(slot).holder() != Holder::Free).count()

@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use super::Bell;
 use crate::error::{Error, Result};
 use crate::logging::Severity;
+use crate::transport::shmem::crash::crash_point;
 use crate::transport::shmem::layout::*;
 use crate::transport::shmem::ring::Chunks;
 use crate::transport::shmem::session::{Locked, Member};
@@ -97,12 +98,14 @@ impl Locked<'_> {
         port.identity.0.set(&spec.identity);
         // The record comes before the pipe, so that a repair finds the pipe.
         port.state.set(PortState::Open);
+        crash_point!("port.recorded");
         let bell = Bell::create(self.shmid, serial).inspect_err(|_| self.close_port(index))?;
         Ok((PortId { index, serial }, bell))
     }
 
     pub fn close_port(&self, port: u32) {
         self.control.at(&PORTS, port).state.set(PortState::Closed);
+        crash_point!("port.closed");
         self.tidy_links();
     }
 
@@ -148,6 +151,7 @@ impl Locked<'_> {
         // A broken link with no ends is one that the next tidying frees, chunks and all.
         link.state.set(LinkState::Broken);
         self.attach(index, 0, port)?;
+        crash_point!("link.begun");
         link.state.set(LinkState::Pending);
         Ok(index)
     }
@@ -170,7 +174,9 @@ impl Locked<'_> {
         let index = self.link_of_endpoint(connecting.index, endpoint)?;
         let link = self.control.at(&LINKS, index);
         self.attach(index, 1, bound.index)?;
+        crash_point!("link.attached");
         link.state.set(LinkState::Live);
+        crash_point!("link.unannounced");
         // What a departed receiver left unread is adopted before the new one reads anything later.
         self.tidy_links();
         self.notify_port(connecting.index);

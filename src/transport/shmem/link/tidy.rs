@@ -6,6 +6,7 @@ use super::Bell;
 use crate::logging::Severity;
 use crate::os::barrier;
 use crate::transport::SocketType;
+use crate::transport::shmem::crash::crash_point;
 use crate::transport::shmem::layout::*;
 use crate::transport::shmem::record;
 use crate::transport::shmem::session::{self, Locked};
@@ -53,6 +54,7 @@ impl Locked<'_> {
             }
         }
         self.free_links(&ended);
+        crash_point!("repair.links-freed");
         for (_, port) in self.control.all(&PORTS).filter(|(_, port)| port.state.is(PortState::Closed)) {
             session::remove(&Bell::path(self.shmid, port.serial.load(Relaxed)));
             port.state.set(PortState::Free);
@@ -70,6 +72,7 @@ impl Locked<'_> {
                 if let Some(port) = port.filter(|port| port.state.is(PortState::Closed)) {
                     link.state.set(LinkState::Broken);
                     link.left_by.store(port.device_token.load(Relaxed), Relaxed);
+                    crash_point!("repair.link-broken");
                     link.set_port(side, None);
                     is_broken = true;
                 }
@@ -146,6 +149,7 @@ impl Locked<'_> {
             record::references(&mut reader.records, |reference| slots.push(reference.slot()));
             // Commit first: if this process dies in between, the slots are found when the link is freed.
             reader.commit(0);
+            crash_point!("repair.discarded");
             slots.drain(..).for_each(|slot| self.release_slot(slot));
         }
         if count > 0 {

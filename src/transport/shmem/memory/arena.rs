@@ -8,6 +8,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use crate::error::{Context, Result, bail};
 use crate::os::barrier;
 use crate::region::back;
+use crate::transport::shmem::crash::crash_point;
 use crate::transport::shmem::layout::{Arena, BINS, EXTENTS, GAPS, GRAIN, GroupKind, Holder, SPACES};
 use crate::transport::shmem::session::{FOLDER, Locked, Member, Segment};
 
@@ -122,6 +123,7 @@ impl Locked<'_> {
         self.control.header().watched.0.epoch.fetch_add(1, SeqCst);
         // Pairs with the light fence in `Pool::claim`: a claim is seen here, or else sees the new epoch and is undone.
         barrier::heavy();
+        crash_point!("repair.epoch");
         let mut live = Vec::new();
         for (index, slot) in self.control.slots_of(GroupKind::SegmentBlocks) {
             let extent = self.control.at(&EXTENTS, index);
@@ -139,6 +141,7 @@ impl Locked<'_> {
         live.sort();
         let arena = self.arena(space);
         arena.bins.iter().for_each(|bin| bin.store(0, Relaxed));
+        crash_point!("repair.gaps");
         // From the top down, so that the lowest gap of each bin is used first.
         for (at, &(offset, _, index)) in live.iter().enumerate().rev() {
             self.add_gap(arena, index, live[..at].last().map_or(0, |&(offset, length, _)| offset + length), offset);

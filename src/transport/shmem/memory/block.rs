@@ -7,6 +7,7 @@ use super::pool::TRIMMED_FROM;
 use crate::error::Result;
 use crate::message::{Backing, Claim, Payload};
 use crate::os::{barrier, futex};
+use crate::transport::shmem::crash::crash_point;
 use crate::transport::shmem::layout::{EXTENTS, GRAIN, Holder, SPACES, Slot};
 use crate::transport::shmem::record::Reference;
 use crate::transport::shmem::session::{Member, leaving};
@@ -82,7 +83,9 @@ pub fn share(member: &Member, reference: Reference) -> Result<Reference> {
         let slot = member.control.slot(index);
         member.control.at(&EXTENTS, index).of.store(reference.root(), Relaxed);
         counting(member, slot, Holder::Free);
+        crash_point!("copy.declared");
         member.control.slot(reference.root()).copies.fetch_add(1, AcqRel);
+        crash_point!("copy.counted");
         slot.set_holder(member.as_holder());
     });
     Ok(reference.in_slot(slot?))
@@ -122,7 +125,9 @@ fn release_copy_or_region_block(member: &Member, reference: Reference) {
     let slot = member.control.slot(reference.slot());
     if !reference.is_root() {
         counting(member, slot, member.as_holder());
+        crash_point!("release.declared");
         member.control.slot(reference.root()).copies.fetch_sub(1, AcqRel);
+        crash_point!("release.uncounted");
     }
     // Read before the store, after which the session may be unmapped. The sleeper looks again soon, in case it armed
     // in between, and waking an address that is gone does nothing.
@@ -130,6 +135,7 @@ fn release_copy_or_region_block(member: &Member, reference: Reference) {
     let must_wake = reference.is_in_region() && wants_wake.load(Relaxed) == 1 && wants_wake.swap(0, Relaxed) == 1;
     let wants_wake = std::ptr::from_ref(wants_wake);
     slot.set_holder(if reference.is_root() { Holder::Returned } else { Holder::Free });
+    crash_point!("release.before-wake");
     if must_wake {
         futex::wake_all(wants_wake);
     }

@@ -8,6 +8,7 @@ use super::arena::Shortfall;
 use super::class;
 use crate::error::{Result, error};
 use crate::os::{self, barrier};
+use crate::transport::shmem::crash::crash_point;
 use crate::transport::shmem::layout::{EXTENTS, GRAIN, GROUP_SLOTS, GroupKind, Holder};
 use crate::transport::shmem::session::{Locked, Member, Segment, slots_in};
 
@@ -156,6 +157,7 @@ impl BlockPool {
             member.control.at(&EXTENTS, entry.slot).detail.store(0, Relaxed);
         }
         slot.set_holder(member.as_holder());
+        crash_point!("allocate.claimed");
         // Pairs with the heavy fence in `Locked::collect`.
         barrier::light();
         if member.control.header().watched.0.epoch.load(Relaxed) == self.epoch {
@@ -279,6 +281,7 @@ impl BlockPool {
         }
         Ok(locked.carve(segment, self.length, alignment).map(|offset| {
             let slot = self.bare.pop().expect("a group was just added");
+            crash_point!("allocate.carved");
             let extent = locked.control.at(&EXTENTS, slot);
             extent.offset.store(offset, Relaxed);
             extent.of.store(segment.space, Relaxed);

@@ -5,6 +5,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 use crate::error::Result;
 use crate::os::barrier;
+use crate::transport::shmem::crash::crash_point;
 use crate::transport::shmem::layout::{EXTENTS, GROUPS, GroupKind, Holder, SLOTS};
 use crate::transport::shmem::session::{Locked, slots_in};
 
@@ -33,6 +34,7 @@ impl Locked<'_> {
         let group = self.control.at(&GROUPS, index);
         group.home.store(self.index + 1, Relaxed);
         group.space.store(space, Relaxed);
+        crash_point!("allocate.group");
         group.kind.set(kind);
         state.first_free_group.store(index + 1, Relaxed);
         Ok(index)
@@ -86,6 +88,7 @@ impl Locked<'_> {
         // The count is never below the truth, so a death between these two steps only delays the block's release.
         slot.set_holder(Holder::Free);
         if was_counted {
+            crash_point!("repair.copy-released");
             root.copies.fetch_sub(1, Release);
         }
     }
@@ -109,6 +112,7 @@ impl Locked<'_> {
         barrier::heavy();
         // `None` for a root that a live member is counting at this moment. It is left for the next round.
         let mut counts: HashMap<u32, Option<u32>> = HashMap::new();
+        crash_point!("repair.recounting");
         for (index, slot) in self.control.slots_of(GroupKind::Copies) {
             let holder = slot.holder();
             if holder != Holder::Free {

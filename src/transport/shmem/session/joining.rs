@@ -12,6 +12,7 @@ use crate::os::fork::Lineage;
 use crate::os::{self, barrier};
 use crate::region::back;
 use crate::transport::TransportOptions;
+use crate::transport::shmem::crash::crash_point;
 use crate::transport::shmem::layout::{FILE_SIZE, HEADER_SIZE, MEMBERS, MemberState, VERSION};
 
 impl Member {
@@ -104,6 +105,7 @@ fn open_control(file: &LockFile, shmid: ShmId) -> Result<Control> {
         .and_then(|()| {
             shmid.remove_data_files();
             file.file().set_len(FILE_SIZE as u64)?;
+            crash_point!("create.sized");
             Ok(back(file.file(), 0, HEADER_SIZE as u64)?)
         })
         .context(format_args!("create {}", path.display()))
@@ -111,6 +113,7 @@ fn open_control(file: &LockFile, shmid: ShmId) -> Result<Control> {
     let control = created.inspect_err(|_| files::remove(&path))?;
     control.header().instance.store(os::random(), Relaxed);
     control.lock_state().serial.store(os::random() as u32 >> 1, Relaxed);
+    crash_point!("create.unversioned");
     control.header().version.store(VERSION, Release);
     Ok(control)
 }
@@ -126,11 +129,13 @@ fn enrol(control: &Control, file: &LockFile, options: &TransportOptions) -> Resu
         index += 1;
     }
     let (record, pid) = (control.at(&MEMBERS, index), std::process::id());
+    crash_point!("join.locked");
     record.pid.store(pid, Relaxed);
     // A forked child inherits the random number, and not the pid.
     record.process.store(*PROCESS ^ u64::from(pid), Relaxed);
     record.name.set(if options.id.is_empty() { "a transport with no id" } else { &options.id });
     record.state.set(MemberState::Alive);
+    crash_point!("join.enrolled");
     if options.keep_files {
         control.header().keep.store(true, Relaxed);
     }

@@ -10,6 +10,7 @@ use std::sync::{Arc, Mutex, MutexGuard, Once, Weak};
 use super::{Control, Locked, Member, files, spaces};
 use crate::os::fork::PerProcess;
 use crate::os::{self, barrier};
+use crate::transport::shmem::crash::crash_point;
 use crate::transport::shmem::layout::{Holder, MEMBERS, MemberState, SLOTS, SPACES, SpaceState};
 
 /// Closed members, each with the first slot that it may still hold.
@@ -93,9 +94,11 @@ impl Locked<'_> {
     fn leave(&self) {
         self.bury_the_dead();
         self.disown_groups(|home| home == self.index);
+        crash_point!("leave.disowned");
         self.retire_regions();
         self.control.at(&MEMBERS, self.index).state.set(MemberState::Free);
         self.has_left.store(true, Relaxed);
+        crash_point!("leave.freed");
         self.file.stop_being(self.index);
         self.remove_files_if_last();
     }
@@ -108,6 +111,7 @@ impl Locked<'_> {
         if !is_kept(&self.control) {
             spaces::remove_region_files(&self.control, self.shmid);
             self.shmid.remove_data_files();
+            crash_point!("create.half-removed");
             files::remove(&self.shmid.control_path());
         }
     }

@@ -7,6 +7,7 @@ use rustix::time::{ClockId, clock_gettime};
 
 use super::{Locked, Member};
 use crate::logging::Severity;
+use crate::transport::shmem::crash::crash_point;
 use crate::transport::shmem::layout::{Holder, LINKS, MEMBERS, MemberRecord, MemberState, SPACES, SpaceState};
 
 /// Members share the work of looking for deaths: none looks if another has within this time.
@@ -72,13 +73,16 @@ impl Locked<'_> {
             return;
         }
         let is_dead = |member: u32| self.control.at(&MEMBERS, member).state.is(MemberState::Dead);
+        crash_point!("repair.declared");
         self.close_ports_of(is_dead);
+        crash_point!("repair.ports");
         self.release_slots(|holder| match holder {
             Holder::Member(member) | Holder::Queued(member) | Holder::Counting(member) => is_dead(member),
             _ => false,
         });
         self.recount_copies();
         self.disown_groups(is_dead);
+        crash_point!("repair.disowned");
         for (index, space) in self.control.all(&SPACES) {
             let dies_with_owner = space.state.is(SpaceState::Creating)
                 || space.state.is(SpaceState::Region) && !space.persistent.load(Relaxed);

@@ -12,6 +12,7 @@ use crate::error::{Context, Result};
 use crate::logging::Severity;
 use crate::os::{self, futex};
 use crate::region::{Mapping, RegionInfo};
+use crate::transport::shmem::crash::crash_point;
 use crate::transport::shmem::layout::{GRAIN, GROUPS, GroupKind, MAX_SPACES, SPACES, Space, SpaceState};
 
 const DEFAULT_SEGMENT_SIZE: u64 = 2 << 30;
@@ -130,6 +131,7 @@ impl Locked<'_> {
         let path = segment_path(record, self.shmid);
         let file = files::private().create_new(true).open(&path);
         file.and_then(|file| file.set_len(size)).context(format_args!("create {}", path.display()))?;
+        crash_point!("create.segment");
         record.state.set(SpaceState::Segment);
         self.announce_spaces();
         Ok(space)
@@ -198,6 +200,7 @@ impl Locked<'_> {
                 any_left = true;
             } else {
                 files::remove(&path_of(space, self.shmid));
+                crash_point!("repair.region-removed");
                 space.state.set(SpaceState::Free);
                 space.serial.store(0, Release);
             }

@@ -6,6 +6,7 @@ use crate::error::Result;
 use crate::message::{Message, Payload};
 use crate::os;
 use crate::transport::SocketType;
+use crate::transport::shmem::crash::crash_point;
 use crate::transport::shmem::layout::{Holder, PORTS};
 use crate::transport::shmem::link::{Bell, LinkChunks, PortId};
 use crate::transport::shmem::memory::{Allocator, block};
@@ -139,6 +140,7 @@ impl Peer {
         };
         first.more = more;
         reader.commit(bytes as u64);
+        crash_point!("receive.committed");
         if let Some((port, bell)) = &self.remote {
             let ring = || reader.has_made_room() && bell.ring();
             member.control.at(&PORTS, port.index).room.notify(port.serial, ring);
@@ -164,6 +166,7 @@ fn materialise(allocator: &Allocator, part: Part<'_>, into: &mut Payload) -> Res
         Part::Block { reference, offset, size } => {
             let data = member.base_of(reference.space())?.wrapping_add(offset as usize);
             member.control.slot(reference.slot()).set_holder(member.as_holder());
+            crash_point!("receive.claimed");
             // SAFETY: the link held the reference, and has passed it to this member.
             into.put(unsafe { block::payload(member, reference, data, size) });
         }
@@ -257,6 +260,7 @@ impl Outgoing<'_> {
                     more,
                 );
                 control.slot(reference.slot()).set_holder(Holder::Link(self.link));
+                crash_point!("send.handed-over");
             }
             None => {
                 self.put_bytes(payload.bytes(), more);
@@ -281,6 +285,7 @@ impl Outgoing<'_> {
     #[inline(always)]
     pub fn commit(self) {
         self.writer.commit();
+        crash_point!("send.committed");
         prefetch_two_lines(self.writer.ahead(RING_LEAD), os::prefetch_for_write);
         if let Some((port, bell)) = self.remote {
             self.member.control.at(&PORTS, port.index).input.notify(port.serial, || bell.ring());
