@@ -3,11 +3,33 @@
 #include "runner.h"
 
 #include <errno.h>
+#include <glob.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+#ifdef __SANITIZE_ADDRESS__
+static size_t running_threads(void) {
+    glob_t threads;
+    CHECK_EQ(glob("/proc/self/task/*/stat", 0, NULL, &threads), 0);
+    size_t running = 0;
+    for (size_t i = 0; i < threads.gl_pathc; i++) {
+        char state;
+        FILE *file = fopen(threads.gl_pathv[i], "r");
+        running += file && fscanf(file, "%*d (%*[^)]) %c", &state) == 1 && state != 'S';
+        if (file)
+            fclose(file);
+    }
+    globfree(&threads);
+    return running;
+}
+#endif
+
 pid_t child_start(void (*body)(void *), void *argument) {
+#ifdef __SANITIZE_ADDRESS__
+    // Unlike the C library's, GCC's sanitizing allocator stays locked in a child if another thread was in it.
+    CHECK_EVENTUALLY(running_threads() == 1);
+#endif
     fflush(NULL);
     pid_t child = fork();
     CHECK(child >= 0);

@@ -5,6 +5,7 @@ use std::net::SocketAddr;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 
 use libc::{EPOLL_CTL_ADD, EPOLL_CTL_DEL, EPOLL_CTL_MOD, EPOLLIN, EPOLLOUT, epoll_event};
+use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 use rustix::net::{self, RecvFlags, Shutdown};
 
@@ -145,6 +146,11 @@ impl Link {
         // SAFETY: the request writes one `int`.
         unsafe { libc::ioctl(self.descriptor.as_raw_fd(), libc::TIOCOUTQ, &mut count) };
         count > 0
+    }
+
+    pub fn has_hung_up(&self) -> bool {
+        let mut watched = [PollFd::new(&*self.descriptor, PollFlags::RDHUP)];
+        rustix::event::poll(&mut watched, Some(&Timespec::default())) == Ok(1)
     }
 
     pub fn shut(&self, how: Shutdown) {

@@ -69,8 +69,10 @@ impl Owner {
     }
 
     /// The next peer of a pair counts while it is held, since only a transfer can let it in.
-    pub fn peers(&self) -> usize {
-        self.up + if self.socket_type == SocketType::Pair { self.held.len() } else { 0 }
+    pub fn peers(&self, links: &HashMap<RawFd, Link>) -> usize {
+        // Nothing reads a held link, so its end goes unnoticed.
+        let waiting = self.held.iter().filter(|held| links.get(held).is_some_and(|link| !link.has_hung_up()));
+        self.up + if self.socket_type == SocketType::Pair { waiting.count() } else { 0 }
     }
 
     /// Moves an opening link to its next stage, and returns what is wrong, for the log.

@@ -69,7 +69,7 @@ pub struct Losses {
 impl Links {
     pub fn peer_counter(&self) -> impl Fn() -> usize + use<> {
         let id = self.0;
-        move || with_owner(id, |owner, _, _| owner.peers()).unwrap_or(0)
+        move || with_owner(id, |owner, links, _| owner.peers(links)).unwrap_or(0)
     }
 
     /// A pair socket can neither send nor receive, so libzmq is done with any peer that has left.
