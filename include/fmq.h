@@ -1175,7 +1175,8 @@ enum fmq_result fmq_session_remove(uint64_t shmid, bool force);
 // Opens a transport of the kind "shmem" or "zeromq". Free it with `fmq_transport_free`.
 //
 // `config` may be null, and is only read. Its keys are the flags of a device: "id", "session", "shmid",
-// "shm-segment-size", "io-threads" and so on. Threads: any.
+// "shm-segment-size", "io-threads" and so on. With "shm-regions-only" it opens no segment, and can only keep regions
+// for other processes. Threads: any.
 enum fmq_result fmq_transport_new(const char *kind, const struct fmq_config *config, struct fmq_transport **out);
 
 // Becomes one more owner of a transport, such as one that a device lent. Free it with `fmq_transport_free`.

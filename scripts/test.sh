@@ -36,7 +36,7 @@ step cargo clippy --locked --all-targets -- -D warnings
 
 step cargo test --locked
 step conformance release
-step conformance asan --label-regex '^c$'
+step conformance asan --label-regex '^(c|cpp)$'
 
 if [ -n "$failed" ]; then
     printf '\nFailed:%b\n' "$failed" >&2

@@ -1,6 +1,7 @@
 // Opening and closing a transport, and the names of its kinds. What it makes is in the files of those classes.
 
 #include "Calls.h"
+#include "OpenTransport.h"
 
 #include <fairmq/ProgOptions.h>
 #include <fairmq/TransportFactory.h>
@@ -42,17 +43,21 @@ std::ostream &operator<<(std::ostream &stream, const Transport &transport) {
     return stream << TransportName(transport);
 }
 
-std::shared_ptr<TransportFactory>
-TransportFactory::CreateTransportFactory(const std::string &type, const std::string &id, const ProgOptions *config) {
-    const std::string name = id.empty() ? tools::Uuid() : id;
-    const detail::Arguments options(config ? config->Handle() : nullptr);
-    detail::Check<TransportFactoryError>(fmq_config_set_string(options, "id", name.c_str()));
+std::shared_ptr<TransportFactory> detail::OpenTransport(const std::string &type, const std::string &id,
+                                                        fmq_config *options) {
+    Check<TransportFactoryError>(fmq_config_set_string(options, "id", id.c_str()));
     fmq_transport *handle = nullptr;
     const fmq_result result = fmq_transport_new(type.c_str(), options, &handle);
     const bool isKnownType = type != "default" && TransportTypes.count(type) != 0;
-    isKnownType ? detail::Check<TransportError>(result) : detail::Check<TransportFactoryError>(result);
+    isKnownType ? Check<TransportError>(result) : Check<TransportFactoryError>(result);
     const std::unique_ptr<fmq_transport, void (*)(fmq_transport *)> owner(handle, fmq_transport_free);
-    return std::make_shared<TransportFactory>(handle, name);
+    return std::make_shared<TransportFactory>(handle, id);
+}
+
+std::shared_ptr<TransportFactory>
+TransportFactory::CreateTransportFactory(const std::string &type, const std::string &id, const ProgOptions *config) {
+    return detail::OpenTransport(type, id.empty() ? tools::Uuid() : id,
+                                 detail::Arguments(config ? config->Handle() : nullptr));
 }
 
 TransportFactory::TransportFactory(fmq_transport *handle, std::string id)

@@ -1,7 +1,6 @@
 // Regions, the calls that make them, and their events.
 
 #include "Calls.h"
-#include "RegionOptions.h"
 
 #include <fairmq/TransportFactory.h>
 #include <fairmq/UnmanagedRegion.h>
@@ -26,20 +25,20 @@ RegionConfig WithFile(RegionConfig config, const std::string &path, int flags) {
     return config;
 }
 
-} // namespace
-
-void detail::Describe(const RegionConfig &config, fmq_config *options) {
+void Describe(const RegionConfig &config, fmq_config *options) {
     fmq_config_set_bool(options, "lock", config.lock);
     fmq_config_set_bool(options, "zero", config.zero);
     fmq_config_set_bool(options, "removeOnDestruction", config.removeOnDestruction);
     fmq_config_set_int(options, "creationFlags", config.creationFlags);
     fmq_config_set_int(options, "userFlags", config.userFlags);
     fmq_config_set_uint(options, "linger", config.linger);
-    Check<TransportError>(fmq_config_set_string(options, "path", config.path.c_str()));
+    detail::Check<TransportError>(fmq_config_set_string(options, "path", config.path.c_str()));
     if (config.id) {
         fmq_config_set_uint(options, "id", *config.id);
     }
 }
+
+} // namespace
 
 std::ostream &operator<<(std::ostream &stream, const RegionEvent &event) {
     return stream << (event == RegionEvent::created     ? "created"
@@ -64,7 +63,7 @@ UnmanagedRegion::UnmanagedRegion(TransportFactory &transport, size_t size, Regio
         }
     };
     const detail::Arguments options;
-    detail::Describe(config, options);
+    Describe(config, options);
     detail::Check<TransportError>(
         fmq_region_new(transport.Handle(), size, options, fEach || fBulk ? +acknowledge : nullptr, this, &fHandle));
 }

@@ -14,7 +14,8 @@ handle!(fmq_transport, Transport, "the transport");
 /// Opens a transport of the kind "shmem" or "zeromq". Free it with `fmq_transport_free`.
 ///
 /// `config` may be null, and is only read. Its keys are the flags of a device: "id", "session", "shmid",
-/// "shm-segment-size", "io-threads" and so on. Threads: any.
+/// "shm-segment-size", "io-threads" and so on. With "shm-regions-only" it opens no segment, and can only keep regions
+/// for other processes. Threads: any.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fmq_transport_new(
     kind: *const c_char,

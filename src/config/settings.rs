@@ -36,6 +36,7 @@ pub fn transport_options(config: &Config) -> Result<TransportOptions> {
         lock_segment: when("shm-mlock-segment")?,
         zero_segment: when("shm-zero-segment")?,
         keep_files: is_on("shm-no-cleanup")?,
+        regions_only: is_on("shm-regions-only")?,
         when_full: when_full(config)?,
         ..default
     })

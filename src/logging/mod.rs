@@ -70,7 +70,9 @@ impl Output {
 
     #[inline]
     fn takes(self, severity: Severity) -> bool {
-        (1..=severity as u8).contains(&THRESHOLDS[self as usize].load(Ordering::Relaxed))
+        // As in FairLogger, the console always gets a program's last words.
+        (self == Self::Console && severity == Severity::Fatal)
+            || (1..=severity as u8).contains(&THRESHOLDS[self as usize].load(Ordering::Relaxed))
     }
 }
 

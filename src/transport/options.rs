@@ -18,6 +18,8 @@ pub struct TransportOptions {
     pub zero_segment: When,
     /// Leave segments and regions in place after the last process.
     pub keep_files: bool,
+    /// Open no segment, for a process that only keeps regions for others.
+    pub regions_only: bool,
     pub when_full: WhenFull,
     /// A random number that the successive transports of one device share, or 0. What one of them left unread is
     /// never adopted by the next, so that a device that was reset starts with empty queues.
@@ -53,6 +55,7 @@ impl Default for TransportOptions {
             lock_segment: When::Never,
             zero_segment: When::Never,
             keep_files: false,
+            regions_only: false,
             when_full: WhenFull::WaitForOthers,
             device_token: 0,
         }

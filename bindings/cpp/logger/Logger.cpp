@@ -188,7 +188,7 @@ Logger &Logger::operator<<(std::ios_base &(*manipulator)(std::ios_base &)) {
 }
 
 bool Logger::Logging(Severity severity) {
-    return severity == Severity::fatal || fmq_log_is_enabled(Number(severity));
+    return fmq_log_is_enabled(Number(severity));
 }
 bool Logger::Logging(const std::string &severity) {
     return Logging(Parse(fmq_severity_from_name, severity, Severity::nolog));

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <fairmq/Message.h>
+#include <fairmq/shmem/Common.h>
 
 namespace fair::mq::shmem {
 

@@ -29,7 +29,7 @@ use self::region::SharedRegion;
 use self::session::{Member, leaving};
 use self::socket::ShmemSocket;
 use super::{Backend, Patience, Socket, SocketSpec, TransportOptions};
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::message::Payload;
 use crate::region::{Catalogue, Lender, RegionInfo, RegionOptions};
 
@@ -89,6 +89,9 @@ impl Backend for ShmemBackend {
     }
 
     fn open_socket(&self, spec: SocketSpec) -> Result<Box<dyn Socket>> {
+        if self.0.allocator.member.options.regions_only {
+            bail!(Config, "a transport with shm-regions-only has no segment, and so no channels");
+        }
         Ok(Box::new(ShmemSocket::open(self.0.clone(), spec)?))
     }
 

@@ -175,6 +175,7 @@ class Logger {
     static std::string startColor(Color color);
     static std::string endColor();
 
+    static constexpr bool fIsDestructed = false; // This log also works during exit.
     static const std::unordered_map<std::string_view, Severity> fSeverityMap;
     static const std::unordered_map<std::string_view, Verbosity> fVerbosityMap;
     static const std::array<std::string_view, 16> fSeverityNames;

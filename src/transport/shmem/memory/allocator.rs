@@ -38,8 +38,11 @@ impl Allocator {
         if let Some(size) = options.segment_size.filter(|size| !(GRAIN..=message::MAX_SIZE as u64).contains(size)) {
             bail!(Config, "--shm-segment-size {size} is outside the range {GRAIN} to {}", message::MAX_SIZE);
         }
-        let (segment, is_new) = member.lock().open_segment(options.segment_id, options.segment_size)?;
-        let applies = |when| when == When::Always || when == When::OnCreation && is_new;
+        let (segment, is_new) = match options.regions_only {
+            true => (Segment::without_room(options.segment_id)?, false),
+            false => member.lock().open_segment(options.segment_id, options.segment_size)?,
+        };
+        let applies = |when| segment.size > 0 && (when == When::Always || when == When::OnCreation && is_new);
         if applies(options.zero_segment) || applies(options.lock_segment) {
             member.back_segment(&segment, segment.size, segment.size)?;
         }

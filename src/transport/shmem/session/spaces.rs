@@ -27,6 +27,14 @@ pub struct Segment {
     pub file: File,
 }
 
+impl Segment {
+    /// Stands in where a member opens no segment. It has no record, and refuses every allocation by its size.
+    pub fn without_room(id: u16) -> Result<Self> {
+        let file = File::open("/dev/null").context("open /dev/null")?;
+        Ok(Self { space: 0, id, size: 0, mapping: Arc::new(Mapping::new(None, 1, 0)?), file })
+    }
+}
+
 /// A space is mapped when the first message points into it, and unmapped once none can.
 pub struct Views {
     /// The serial number and the base of each mapped space, for reading without a lock.
