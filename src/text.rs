@@ -49,6 +49,12 @@ pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
         .map(|(_, word)| word)
 }
 
+/// A name that is safe to print: what a terminal would act on, or reorder the line for, is escaped.
+pub fn plain(name: &str) -> String {
+    let acts = |it: char| it.is_control() || matches!(it, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    name.chars().map(|it| if acts(it) { it.escape_default().to_string() } else { it.to_string() }).collect()
+}
+
 /// Declares an enum whose values have names, with `FromStr` (any case), `Display`, `name`, `c_name` and `from_index`.
 macro_rules! named_enum {
     ($(#[$meta:meta])* $visibility:vis enum $type:ident as $what:literal { $($variant:ident = $name:literal,)+ }) => {

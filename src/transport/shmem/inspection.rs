@@ -4,14 +4,39 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::layout::{LINK_BODIES, LINKS, LinkState, MEMBERS, MemberState, SPACES, Space, SpaceState};
-use super::session::{FOLDER, Locked, Member, ShmId};
-use crate::error::{Result, bail};
+use super::layout::{
+    LINK_BODIES, LINKS, LinkState, MEMBERS, MemberState, PORTS, Port, PortState, SPACES, Space, SpaceState,
+};
+use super::session::{FOLDER, Locked, Member, ShmId, leaving};
+use crate::error::{ErrorKind, Result, bail};
 
+/// The unit of a file's `blocks`.
+const BLOCK_SIZE: u64 = 512;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    Absent,
+    Live {
+        has_channels: bool,
+    },
+    /// It has no process, and its files are meant to stay.
+    Kept,
+    /// Its last processes have died.
+    Abandoned,
+}
+
+/// Its names are safe to print.
 #[derive(Clone, Debug, Default)]
 pub struct SessionReport {
+    pub name: String,
+    /// The id of the user.
+    pub owner: u32,
+    /// The bytes of the control file, and how many of them have pages.
+    pub control_size: u64,
+    pub control_used: u64,
     /// The name and the pid of each live transport.
     pub members: Vec<(String, u32)>,
     pub segments: Vec<SegmentReport>,
@@ -54,6 +79,14 @@ impl ShmId {
         ids.into_iter().map(Self).collect()
     }
 
+    /// Unlike [`ShmId::inspect`], it looks at no message, and so is cheap to repeat.
+    pub fn presence(self) -> Result<Presence> {
+        match Member::peek(self, presence) {
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(Presence::Absent),
+            found => found,
+        }
+    }
+
     /// `ErrorKind::NotFound` if there is no such session.
     pub fn inspect(self) -> Result<SessionReport> {
         Member::visit(self, report)
@@ -72,6 +105,18 @@ impl ShmId {
             }
             Ok(())
         })
+    }
+}
+
+fn presence(locked: &Locked<'_>) -> Presence {
+    let control = &locked.control;
+    let is_live = |port: &Port| port.state.is(PortState::Open) && locked.file.is_alive(port.member.load(Relaxed));
+    if locked.file.is_anyone_else_alive() {
+        Presence::Live { has_channels: control.all(&PORTS).any(|(_, port)| is_live(port)) }
+    } else if leaving::is_kept(control) {
+        Presence::Kept
+    } else {
+        Presence::Abandoned
     }
 }
 
@@ -95,13 +140,19 @@ fn report(locked: &Locked<'_>) -> SessionReport {
     for (index, link) in control.all(&LINKS).filter(|(_, link)| !link.state.is(LinkState::Free)) {
         let body = control.at(&LINK_BODIES, index);
         queues.extend((0..2).filter(|&side| link.has_lane[side].load(Relaxed)).map(|side| QueueReport {
-            sender: body.sides[side].label.get(),
-            receiver: body.sides[1 - side].label.get(),
+            sender: body.sides[side].label.plain(),
+            receiver: body.sides[1 - side].label.plain(),
             unread: body.lanes[side].unread(),
         }));
     }
+    let file = fs::metadata(locked.shmid.control_path());
+    let (owner, control_size, blocks) = file.map(|it| (it.uid(), it.len(), it.blocks())).unwrap_or_default();
     SessionReport {
-        members: members.map(|(_, member)| (member.name.get(), member.pid.load(Relaxed))).collect(),
+        name: control.header().name.plain(),
+        owner,
+        control_size,
+        control_used: blocks * BLOCK_SIZE,
+        members: members.map(|(_, member)| (member.name.plain(), member.pid.load(Relaxed))).collect(),
         segments: segments.collect(),
         regions: regions.collect(),
         queues,

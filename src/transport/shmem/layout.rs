@@ -44,6 +44,8 @@ pub struct Header {
     pub keep: AtomicBool,
     /// Tells this session from another of the same shmid, earlier or on another host.
     pub instance: AtomicU64,
+    /// The `--session` of its creator, for reports.
+    pub name: Text<112>,
     pub watched: Apart<Watched>,
     pub locked: Apart<LockState>,
     pub counts: Apart<[AtomicU32; 6]>,
@@ -153,6 +155,11 @@ impl<const N: usize> Text<N> {
     pub fn get(&self) -> String {
         let bytes: Vec<u8> = self.0.iter().map(|cell| cell.load(Relaxed)).take_while(|&byte| byte != 0).collect();
         String::from_utf8_lossy(&bytes).into_owned()
+    }
+
+    /// For logs and reports.
+    pub fn plain(&self) -> String {
+        crate::text::plain(&self.get())
     }
 }
 

@@ -20,8 +20,8 @@ mod word;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
-pub use inspection::{QueueReport, RegionReport, SegmentReport, SessionReport};
-pub use session::ShmId;
+pub use inspection::{Presence, QueueReport, RegionReport, SegmentReport, SessionReport};
+pub use session::{FOLDER, ShmId};
 
 use self::link::Service;
 use self::memory::{Allocator, block};

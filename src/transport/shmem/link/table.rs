@@ -120,7 +120,7 @@ impl Locked<'_> {
         match Bell::open(self.shmid, port.serial.load(Relaxed)) {
             Ok(bell) => _ = bell.map(|bell| bell.ring()),
             Err(cause) => {
-                self.note(Severity::Error, format!("{} may miss a change of its peers: {cause}", port.label.get()))
+                self.note(Severity::Error, format!("{} may miss a change of its peers: {cause}", port.label.plain()))
             }
         }
     }

@@ -101,7 +101,7 @@ impl Locked<'_> {
             // The same device is back after a reset, and must not get its last run's data.
             link.adoptable.store(false, Release);
         }
-        let receiver = self.control.at(&LINK_BODIES, index).sides[1 - side].label.get();
+        let receiver = self.control.at(&LINK_BODIES, index).sides[1 - side].label.plain();
         let cause = match link.port(side) {
             _ if receiver.is_empty() => "it closed before a peer came".into(),
             Some(_) => format!("{receiver} left without reading them"),
@@ -156,7 +156,7 @@ impl Locked<'_> {
             self.wake_acknowledgers();
             let sender = &self.control.at(&LINK_BODIES, index).sides[side];
             let is_lossy = sender.socket_type().is_publisher() || sender.socket_type() == SocketType::XSub;
-            let text = format!("{}: {count} queued messages are dropped, since {cause}", sender.label.get());
+            let text = format!("{}: {count} queued messages are dropped, since {cause}", sender.label.plain());
             self.note(if is_lossy { Severity::Debug } else { Severity::Error }, text);
         }
     }

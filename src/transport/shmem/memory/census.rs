@@ -72,7 +72,7 @@ impl Census {
         let name = |holder| match holder {
             Holder::Link(link) => {
                 let [connecting, bound] =
-                    locked.control.at(&LINK_BODIES, link).sides.each_ref().map(|side| side.label.get());
+                    locked.control.at(&LINK_BODIES, link).sides.each_ref().map(|side| side.label.plain());
                 format!(
                     "the queue between {connecting} and {}",
                     if bound.is_empty() { "its absent peer" } else { &bound }

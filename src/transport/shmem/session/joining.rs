@@ -21,7 +21,7 @@ impl Member {
         barrier::register()?;
         let shmid = options.shmid.map_or_else(|| ShmId::of_session(&options.session), ShmId);
         let file = LockFile::open_locked(shmid, true)?;
-        let control = open_control(&file, shmid)?;
+        let control = open_control(&file, shmid, &options.session)?;
         let index = enrol(&control, &file, options)?;
         let member = Self::new(control, file, shmid, index, options);
         Locked::new(&member, os::lock(&member.local_lock)).bury_the_dead();
@@ -31,6 +31,14 @@ impl Member {
 
     /// Works on a session under its lock, without joining it.
     pub fn visit<T>(shmid: ShmId, work: impl FnOnce(&Locked<'_>) -> T) -> Result<T> {
+        Self::peek(shmid, |locked| {
+            locked.bury_the_dead();
+            work(locked)
+        })
+    }
+
+    /// Like [`Member::visit`], but leaves it to the members to find and log deaths.
+    pub fn peek<T>(shmid: ShmId, work: impl FnOnce(&Locked<'_>) -> T) -> Result<T> {
         let file = LockFile::open_locked(shmid, false)?;
         match file.version() {
             VERSION => {}
@@ -38,9 +46,7 @@ impl Member {
             version => return Err(other_version(shmid, version)),
         }
         let visitor = Self::new(map(shmid)?, file, shmid, VISITOR, &TransportOptions::default());
-        let locked = Locked::new(&visitor, os::lock(&visitor.local_lock));
-        locked.bury_the_dead();
-        Ok(work(&locked))
+        Ok(work(&Locked::new(&visitor, os::lock(&visitor.local_lock))))
     }
 
     /// Removes a session's files, if `approve` does. That is told whether the session has live members.
@@ -88,7 +94,7 @@ fn other_version(shmid: ShmId, version: u32) -> Error {
     )
 }
 
-fn open_control(file: &LockFile, shmid: ShmId) -> Result<Control> {
+fn open_control(file: &LockFile, shmid: ShmId, name: &str) -> Result<Control> {
     let (path, version) = (shmid.control_path(), file.version());
     let is_live = file.is_anyone_else_alive();
     if version == VERSION {
@@ -111,6 +117,7 @@ fn open_control(file: &LockFile, shmid: ShmId) -> Result<Control> {
         .context(format_args!("create {}", path.display()))
         .and_then(|()| map(shmid));
     let control = created.inspect_err(|_| files::remove(&path))?;
+    control.header().name.set(name);
     control.header().instance.store(os::random(), Relaxed);
     control.lock_state().serial.store(os::random() as u32 >> 1, Relaxed);
     crash_point!("create.unversioned");

@@ -118,7 +118,7 @@ impl Locked<'_> {
 }
 
 /// Whether segments and regions are to stay while the session has no member.
-pub(super) fn is_kept(control: &Control) -> bool {
+pub fn is_kept(control: &Control) -> bool {
     control.header().keep.load(Relaxed)
         || control.all(&SPACES).any(|(_, space)| space.state.is(SpaceState::Region) && space.persistent.load(Relaxed))
 }

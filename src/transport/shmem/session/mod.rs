@@ -39,7 +39,7 @@ pub struct Member {
     pub views: Views,
     pub shmid: ShmId,
     pub options: TransportOptions,
-    file: LockFile,
+    pub file: LockFile,
     /// The kernel's lock does not keep this member's own threads apart.
     local_lock: Mutex<()>,
 }
@@ -60,6 +60,6 @@ impl Member {
             return "a monitor".into();
         }
         let record = self.control.at(&MEMBERS, member);
-        format!("{} (pid {})", record.name.get(), record.pid.load(std::sync::atomic::Ordering::Relaxed))
+        format!("{} (pid {})", record.name.plain(), record.pid.load(std::sync::atomic::Ordering::Relaxed))
     }
 }
