@@ -16,8 +16,11 @@ declare -A services=()
 
 # start <id> <program> [flags]: starts a device that ends by itself.
 start() {
+    local program=$here/$2
+    # libfmq's own programs are in its build folder, or else installed.
+    [[ $2 != fairmq-* ]] || program=$(PATH=$here/../../bin:$PATH command -v "$2" || echo "$2")
     # setsid keeps Ctrl-C from the device, which would take this script's signal for a second one, and end abruptly.
-    setsid setpriv --pdeathsig TERM "$here/$2" --id "$1" --transport "$transport" --session "${run_folder##*/}" \
+    setsid setpriv --pdeathsig TERM "$program" --id "$1" --transport "$transport" --session "${run_folder##*/}" \
         --control static --severity warn "${@:3}" "${common_flags[@]}" <&0 &
     running[$!]=$1
 }

@@ -315,6 +315,12 @@ typedef struct fmq_region fmq_region;
 // Makes messages, regions and channels. Any thread may use it.
 typedef struct fmq_transport fmq_transport;
 
+// Gets one option, with the arguments of `fmq_device_add_option`. The texts are valid during the call.
+typedef void (*fmq_option_fn)(const char *name, uint32_t kind, const char *default_value, const char *help, void *user);
+
+// Gets one channel, as in `fmq_device_expect_channel`. The name is valid during the call.
+typedef void (*fmq_expected_channel_fn)(const char *name, size_t min, size_t max, void *user);
+
 // Gets one text of several, which is valid during the call.
 typedef void (*fmq_text_fn)(const char *text, void *user);
 
@@ -372,9 +378,6 @@ typedef void (*fmq_free_fn)(void *data, void *hint);
 // Gets the name of a network interface and one of its addresses. The texts are valid during the call.
 typedef void (*fmq_interface_fn)(const char *name, const char *ip, void *user);
 
-// Gets one option, with the arguments of `fmq_device_add_option`. The texts are valid during the call.
-typedef void (*fmq_option_fn)(const char *name, uint32_t kind, const char *default_value, const char *help, void *user);
-
 // Copies a host value, or returns null if memory is short. It runs on any thread.
 typedef void *(*fmq_clone_fn)(const void *value);
 
@@ -409,6 +412,22 @@ typedef void (*fmq_region_event_fn)(uint32_t event,
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
+
+// Gives a device the options and the work of a built-in one: "bsampler", "sink", "splitter", "merger", "multiplier"
+// or "proxy". It takes the stages `INIT_TASK`, `RUN` and `RESET_TASK`. Threads: any, before the device runs.
+enum fmq_result fmq_builtin_install(const char *name, struct fmq_device *device);
+
+// Like `fmq_options_list`, for the options that a built-in device adds. Threads: any.
+enum fmq_result fmq_builtin_options(const char *name, fmq_option_fn callback, void *user);
+
+// Calls `callback` for each channel that a built-in device lists for `--print-channels`. Threads: any.
+enum fmq_result fmq_builtin_channels(const char *name, fmq_expected_channel_fn callback, void *user);
+
+// The whole `main` of the program `fairmq-<name>`: a built-in device, "shmmonitor" or "uuid-gen".
+//
+// Returns the exit status, after logging the cause of a failure. `shmmonitor --daemonize` ends this process, and
+// goes on in a child. Threads: any, and for a tool the only one.
+int fmq_builtin_main(const char *name, int argc, char *const *argv);
 
 // Opens a channel. Free it with `fmq_channel_free`. It keeps its transport alive.
 //

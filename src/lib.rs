@@ -19,4 +19,6 @@ pub mod config;
 
 pub mod device;
 
+pub mod builtin;
+
 pub mod capi;

@@ -25,6 +25,7 @@ EXAMPLE(multiple_transports, "multiple-transports", "start.sh")
 EXAMPLE(region, "region", "start.sh")
 EXAMPLE(n_to_m, "n-m", "start.sh")
 EXAMPLE(n_to_m_pair, "n-m", "start-pair.sh")
+EXAMPLE(builtin_devices, "builtin-devices", "start.sh")
 EXAMPLE(custom_controller, "custom-controller", "start.sh")
 
 CASE(readout, EACH_TRANSPORT) {

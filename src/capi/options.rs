@@ -6,6 +6,7 @@ use super::device::fmq_device;
 use super::ffi::{self, borrow, constant, optional_text, text, to_c_string};
 use super::result::{fmq_result, guard};
 use crate::config::{Kind, OptionSpec, Options, unknown_option};
+use crate::error::Result;
 use crate::logging::log;
 
 /// What an option takes. A flag takes no value, and its property exists only if it is given.
@@ -62,15 +63,21 @@ pub unsafe extern "C" fn fmq_device_add_option(
 /// This is for a binding that parses the command line itself. Threads: any.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fmq_options_list(callback: fmq_option_fn, user: *mut c_void) -> fmq_result {
-    guard(|| {
-        let callback = callback.ok_or_else(|| ffi::null("callback"))?;
-        for OptionSpec { name, kind, default, help } in Options::default().all() {
-            let (name, default, help) = (to_c_string(name), default.as_deref().map(to_c_string), to_c_string(help));
-            let default = default.as_ref().map_or(std::ptr::null(), |text| text.as_ptr());
-            unsafe { callback(name.as_ptr(), *kind as u32, default, help.as_ptr(), user) };
-        }
-        Ok(())
-    })
+    guard(|| unsafe { list_options(Options::default().all().iter().cloned(), callback, user) })
+}
+
+pub(super) unsafe fn list_options(
+    options: impl Iterator<Item = OptionSpec>,
+    callback: fmq_option_fn,
+    user: *mut c_void,
+) -> Result<()> {
+    let callback = callback.ok_or_else(|| ffi::null("callback"))?;
+    for OptionSpec { name, kind, default, help } in options {
+        let (name, default, help) = (to_c_string(&name), default.as_deref().map(to_c_string), to_c_string(&help));
+        let default = default.as_ref().map_or(std::ptr::null(), |text| text.as_ptr());
+        unsafe { callback(name.as_ptr(), kind as u32, default, help.as_ptr(), user) };
+    }
+    Ok(())
 }
 
 /// Logs the warning for an unknown `flag`, and suggests the one of `count` `known` names that it resembles.

@@ -9,7 +9,7 @@ use super::result::{fmq_result, guard, guard_or};
 use crate::device::{Device, Expected};
 use crate::error::{Result, bail, error};
 
-unsafe fn words<'a>(argc: c_int, argv: *const *mut c_char) -> Result<Vec<&'a str>> {
+pub(super) unsafe fn words<'a>(argc: c_int, argv: *const *mut c_char) -> Result<Vec<&'a str>> {
     let count = usize::try_from(argc).map_err(|_| error!(Invalid, "argc is {argc}"))?;
     unsafe { ffi::texts(argv.cast(), count, "an argument") }
 }

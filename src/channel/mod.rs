@@ -189,7 +189,8 @@ impl Channel {
         close_all([self]);
     }
 
-    fn possible_events(&self) -> Events {
+    /// What its socket type can ever do.
+    pub fn possible_events(&self) -> Events {
         let mut events = Events::empty();
         events.set(Events::INPUT, self.socket_type.can_receive());
         events.set(Events::OUTPUT, self.socket_type.can_send());

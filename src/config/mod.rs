@@ -20,7 +20,7 @@ use std::sync::Mutex;
 pub use arguments::{Arguments, unknown_option};
 pub use channel_json::{parse_json, read_json};
 pub use channel_list::parse_channel_list;
-pub use options::{Kind, OptionSpec, Options};
+pub use options::{Kind, OptionRow, OptionSpec, Options};
 pub use settings::{follow_log_options, region_options, transport_options};
 pub use value::{HostValue, Value};
 

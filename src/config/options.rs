@@ -61,8 +61,31 @@ pub struct OptionSpec {
     pub help: Cow<'static, str>,
 }
 
+/// The fields of an [`OptionSpec`], as a row of a table.
+pub type OptionRow = (&'static str, Kind, Option<&'static str>, &'static str);
+
+impl From<&OptionRow> for OptionSpec {
+    fn from(&(name, kind, default, help): &OptionRow) -> Self {
+        Self { name: name.into(), kind, default: default.map(Cow::from), help: help.into() }
+    }
+}
+
+impl OptionSpec {
+    pub fn default_property(&self) -> Option<(String, Property)> {
+        let value = self.kind.parse(self.default.as_ref()?).ok()?;
+        Some((self.name.to_string(), Property { value, is_given: false }))
+    }
+
+    /// Its line in `--help`.
+    pub fn help_line(&self) -> String {
+        let default = self.default.as_ref().filter(|it| !it.is_empty()).map(|it| format!(" [{it}]"));
+        let usage = format!("--{}{}", self.name, self.kind.placeholder());
+        format!("  {usage:<37} {}{}\n", self.help, default.unwrap_or_default())
+    }
+}
+
 #[rustfmt::skip]
-const COMMON: &[(&str, Kind, Option<&str>, &str)] = &[
+const COMMON: &[OptionRow] = &[
     ("help", Kind::Flag, None, "Show this text and exit. Also -h."),
     ("version", Kind::Flag, None, "Show the versions and exit. Also -v."),
     ("print-options", Kind::Flag, None, "List the options as name:value:type:help and exit."),
@@ -106,10 +129,7 @@ pub struct Options(Vec<OptionSpec>);
 
 impl Default for Options {
     fn default() -> Self {
-        let spec = |&(name, kind, default, help): &(&'static str, Kind, Option<&'static str>, &'static str)| {
-            OptionSpec { name: name.into(), kind, default: default.map(Cow::from), help: help.into() }
-        };
-        Self(COMMON.iter().map(spec).collect())
+        Self(COMMON.iter().map(OptionSpec::from).collect())
     }
 }
 
@@ -138,11 +158,7 @@ impl Options {
     }
 
     pub fn defaults(&self) -> Properties {
-        let default = |option: &OptionSpec| {
-            let value = option.kind.parse(option.default.as_ref()?).ok()?;
-            Some((option.name.to_string(), Property { value, is_given: false }))
-        };
-        self.0.iter().filter_map(default).collect()
+        self.0.iter().filter_map(OptionSpec::default_property).collect()
     }
 
     /// The text of `--help`.
@@ -153,11 +169,7 @@ impl Options {
             if !options.is_empty() {
                 text += &format!("\n{title}:\n");
             }
-            for OptionSpec { name, kind, default, help } in options {
-                let default = default.as_ref().filter(|it| !it.is_empty()).map(|it| format!(" [{it}]"));
-                let usage = format!("--{name}{}", kind.placeholder());
-                text += &format!("  {usage:<37} {help}{}\n", default.unwrap_or_default());
-            }
+            text.extend(options.iter().map(OptionSpec::help_line));
         }
         text
     }

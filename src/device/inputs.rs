@@ -12,7 +12,7 @@ use crate::os::lock;
 use crate::transport::Events;
 
 /// How many messages one input may deliver before the others get their turn.
-const BURST: usize = 32;
+pub const BURST: usize = 32;
 
 /// Gets what has arrived, and the index of its sub-channel. Whatever it leaves in the messages is released.
 #[derive(Clone)]

@@ -116,11 +116,11 @@ fn turn(pilot: &Pilot, option: &str, name: Option<&str>) {
 }
 
 /// The settings to restore.
-struct Terminal(Termios);
+pub struct Terminal(Termios);
 
 impl Terminal {
     /// `None` unless the input is a terminal and this program is its foreground job.
-    fn without_line_editing() -> Option<Self> {
+    pub fn without_line_editing() -> Option<Self> {
         termios::tcgetpgrp(stdin()).ok().filter(|&owner| owner == rustix::process::getpgrp())?;
         let before = termios::tcgetattr(stdin()).ok()?;
         let mut wanted = before.clone();

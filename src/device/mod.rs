@@ -25,10 +25,12 @@ use std::sync::{Arc, Mutex};
 pub use channels::Expected;
 pub use control::Control;
 pub use controller::Controller;
-pub use inputs::DataHandler;
+pub use inputs::{BURST, DataHandler};
+pub use keyboard::Terminal;
 pub use machine::{Machine, Progress};
 pub use program::Program;
 pub use rate::RateLimiter;
+pub use signals::Signals;
 pub use states::{State, Transition};
 
 use self::channels::Channels;

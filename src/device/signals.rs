@@ -40,12 +40,21 @@ impl Signals {
         Ok(Self(doorbell))
     }
 
+    pub fn received(&self) -> Option<c_int> {
+        Some(RECEIVED.load(Ordering::SeqCst)).filter(|&signal| signal != 0)
+    }
+
+    /// Readable once a signal has come.
+    pub fn poll_fd(&self) -> PollFd<'_> {
+        PollFd::new(self.0, PollFlags::IN)
+    }
+
     /// Sleeps until a signal has come, and returns it, or until `dismissed` is raised.
     pub fn wait(&self, dismissed: &Latch) -> Option<c_int> {
         while !dismissed.is_raised() {
-            match RECEIVED.load(Ordering::SeqCst) {
-                0 => os::poll(&mut [PollFd::new(self.0, PollFlags::IN), dismissed.poll_fd()], Deadline::Never).ok()?,
-                signal => return Some(signal),
+            match self.received() {
+                None => os::poll(&mut [self.poll_fd(), dismissed.poll_fd()], Deadline::Never).ok()?,
+                signal => return signal,
             }
         }
         None
