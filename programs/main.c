@@ -1,7 +1,9 @@
-// The main function of the program fairmq-<PROGRAM>, where it needs no C++.
+// The main function of a tool, and of a device in a build without the C++ interface.
 
 #include <fmq.h>
 
+extern const char program_name[];
+
 int main(int argc, char *argv[]) {
-    return fmq_builtin_main(PROGRAM, argc, argv);
+    return fmq_builtin_main(program_name, argc, argv);
 }

@@ -81,13 +81,5 @@ target_precompile_headers(FairMQ PRIVATE <boost/any.hpp> <boost/container/flat_m
   <fairlogger/Logger.h> <memory_resource> <thread>)
 install(TARGETS FairMQ EXPORT FairMQ)
 
-# Builds and installs a program, which the package offers as FairMQ::<name>.
-function(fairmq_program name)
-  add_executable(${name} ${ARGN})
-  add_executable(FairMQ::${name} ALIAS ${name})
-  target_link_libraries(${name} PRIVATE FairMQ)
-  install(TARGETS ${name} EXPORT FairMQ)
-endfunction()
-
 include(cmake/Package.cmake)
 message(STATUS "C++ interface: FairMQ ${FMQ_FAIRMQ_VERSION}, with Boost ${Boost_VERSION} and ${logger}")

@@ -117,4 +117,14 @@ po::options_description LibraryOptions(OptionGroup group) {
     return filled.options;
 }
 
+void AddBuiltinOptions(const char *device, po::options_description &options) {
+    Group filled{OptionGroup::Config, po::options_description()};
+    const Catcher catcher;
+    Check(fmq_builtin_options(device, AddOption, &filled));
+    catcher.Rethrow();
+    for (const auto &option : filled.options.options()) {
+        options.add(option);
+    }
+}
+
 } // namespace fair::mq::detail

@@ -11,4 +11,7 @@ enum class OptionGroup { General, Config, Control };
 
 boost::program_options::options_description LibraryOptions(OptionGroup group);
 
+// Adds those of a built-in device, such as "sink".
+void AddBuiltinOptions(const char *device, boost::program_options::options_description &options);
+
 } // namespace fair::mq::detail
