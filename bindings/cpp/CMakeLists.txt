@@ -80,6 +80,7 @@ target_link_options(FairMQ PRIVATE LINKER:-Bsymbolic-functions)
 target_precompile_headers(FairMQ PRIVATE <boost/any.hpp> <boost/container/flat_map.hpp> <boost/program_options.hpp>
   <fairlogger/Logger.h> <memory_resource> <thread>)
 install(TARGETS FairMQ EXPORT FairMQ)
+add_dependencies(fmq-installed FairMQ)
 
 include(cmake/Package.cmake)
 message(STATUS "C++ interface: FairMQ ${FMQ_FAIRMQ_VERSION}, with Boost ${Boost_VERSION} and ${logger}")

@@ -4,9 +4,14 @@ if(FMQ_SANITIZE)
   return() # An instrumented library loads only into instrumented programs.
 endif()
 
-foreach(check find_package pkg_config conformance_suite exports notices)
+set(checks find_package pkg_config conformance_suite exports notices)
+if(TARGET FairMQ::FairMQ)
+  list(APPEND checks fairmq_package)
+endif()
+
+foreach(check IN LISTS checks)
   add_test(NAME packaging.${check} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check.sh" ${check})
   set_tests_properties(packaging.${check} PROPERTIES LABELS packaging TIMEOUT 300 RESOURCE_LOCK install
     ENVIRONMENT "CMAKE=${CMAKE_COMMAND};CTEST=${CMAKE_CTEST_COMMAND};CC=${CMAKE_C_COMPILER};BUILD=${PROJECT_BINARY_DIR};\
-LIBDIR=${CMAKE_INSTALL_LIBDIR};VERSION=${PROJECT_VERSION}")
+LIBDIR=${CMAKE_INSTALL_LIBDIR};VERSION=${PROJECT_VERSION};FAIRMQ_VERSION=${FMQ_FAIRMQ_VERSION}")
 endforeach()

@@ -30,6 +30,15 @@ pkg_config() {
     check_consumer ./program
 }
 
+fairmq_package() {
+    "$CMAKE" -S "$here/cpp-consumer" -B build -DCMAKE_PREFIX_PATH="$prefix" -DPRESENTED="$FAIRMQ_VERSION"
+    "$CMAKE" --build build
+    for program in by-target by-name by-older-name; do
+        ldd build/$program | grep "libfairmq.so.* => $prefix/"
+        [ "$(build/$program)" = "[INFO] FairMQ $FAIRMQ_VERSION carried: hello" ]
+    done
+}
+
 # One area is enough to show that the suite stands on its own.
 conformance_suite() {
     "$CMAKE" -S "$here/.." -B build -DCMAKE_PREFIX_PATH="$prefix"

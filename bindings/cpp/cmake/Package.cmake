@@ -2,6 +2,10 @@
 
 install(DIRECTORY "${PROJECT_SOURCE_DIR}/include/fairmq" "${CMAKE_CURRENT_BINARY_DIR}/include/fairmq" TYPE INCLUDE)
 
+# The library's older name.
+file(CREATE_LINK libfairmq.so "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libFairMQ.so" SYMBOLIC)
+install(FILES "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libFairMQ.so" TYPE LIB)
+
 set(data_dir "${CMAKE_INSTALL_DATADIR}/fairmq")
 install(FILES cmake/FindZeroMQ.cmake DESTINATION "${data_dir}/cmake")
 
