@@ -31,7 +31,7 @@ chaos:
 # FAIRMQ=<prefix> sets an installed FairMQ beside libfmq. ARGS go to benches/run.py: try ARGS=--help.
 bench:
 	@scripts/setup.sh build bench
-	@scripts/build.sh release --target fmq-library
+	@scripts/build.sh release --target fmq-installed
 	@scripts/bench.sh "$(FAIRMQ)" $(ARGS)
 
 header:

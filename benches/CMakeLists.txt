@@ -3,26 +3,28 @@
 cmake_minimum_required(VERSION 3.20)
 project(fmq-benches C CXX)
 
-set(FAIRMQ "" CACHE PATH "Where FairMQ is installed, to time it beside libfmq")
+set(LIBRARY "" CACHE PATH "Where the library to time is installed: libfmq, or FairMQ")
 
 # The workloads reach each library through library.h, which must cost nothing.
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
 add_compile_options(-Wall -Wextra)
 find_package(Threads REQUIRED)
+list(PREPEND CMAKE_PREFIX_PATH "${LIBRARY}")
 
-find_package(fmq REQUIRED)
-add_executable(bench-libfmq main.c workloads.c with_libfmq.c)
-target_link_libraries(bench-libfmq PRIVATE fmq::fmq Threads::Threads)
-add_executable(idle-libfmq idle.c)
-target_link_libraries(idle-libfmq PRIVATE fmq::fmq)
-
-if(FAIRMQ)
-  list(APPEND CMAKE_PREFIX_PATH "${FAIRMQ}")
-  find_package(FairMQ REQUIRED PATHS "${FAIRMQ}" NO_DEFAULT_PATH)
-  find_package(Boost REQUIRED COMPONENTS ${FairMQ_Boost_COMPONENTS})
-  find_package(fmt QUIET) # FairLogger may bring its own.
-  find_package(FairLogger REQUIRED)
-  add_executable(bench-fairmq main.c workloads.c with_fairmq.cpp)
-  target_compile_features(bench-fairmq PRIVATE cxx_std_17)
-  target_link_libraries(bench-fairmq PRIVATE FairMQ::FairMQ Threads::Threads)
+find_package(fmq QUIET PATHS "${LIBRARY}" NO_DEFAULT_PATH)
+if(fmq_FOUND)
+  add_executable(bench-c main.c workloads.c with_libfmq.c)
+  target_link_libraries(bench-c PRIVATE fmq::fmq Threads::Threads)
+  add_executable(idle-c idle.c)
+  target_link_libraries(idle-c PRIVATE fmq::fmq)
 endif()
+
+# The same C++ sources serve both libraries.
+find_package(FairMQ REQUIRED PATHS "${LIBRARY}" NO_DEFAULT_PATH)
+find_package(Boost REQUIRED COMPONENTS ${FairMQ_Boost_COMPONENTS})
+find_package(fmt QUIET) # FairLogger may bring its own.
+find_package(FairLogger REQUIRED)
+add_executable(bench-cpp main.c workloads.c with_fairmq.cpp)
+target_link_libraries(bench-cpp PRIVATE FairMQ::FairMQ Threads::Threads)
+add_executable(idle-cpp idle.cpp)
+target_link_libraries(idle-cpp PRIVATE FairMQ::FairMQ)

@@ -1,4 +1,4 @@
-"""Times libfmq, and FairMQ beside it if that is given, and prints a table in Markdown.
+"""Times libfmq from C and from C++, and FairMQ beside it if that is given, and prints a table in Markdown.
 
 The libraries take turns within each row, since times drift on a shared or virtual machine.
 """
@@ -26,6 +26,10 @@ class Library:
     name: str
     workloads: Path
     sink: Path
+
+    @classmethod
+    def built_in(cls, name: str, folder: Path, language: str) -> "Library":
+        return cls(name, folder / f"bench-{language}", folder / f"idle-{language}")
 
 
 @dataclass(frozen=True)
@@ -123,7 +127,7 @@ def advantage(unit: Unit, ours: list[float], theirs: list[float]) -> str:
 
 
 def print_cells(cells: list[str]) -> None:
-    widths = [30, 11, 26, 26, 9]
+    widths = [30, 11, 26, 26, 8, 26, 9]
     print("| " + " | ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=False)) + " |", flush=True)
 
 
@@ -137,15 +141,18 @@ def report(row: Row, libraries: list[Library], repetitions: int, seconds: float)
     for name in names:
         columns = [[figures[name] * row.unit.scale for figures in runs[library]] for library in libraries]
         title = f"{row.name}, {name}" if len(names) > 1 else row.name
-        ratios = [advantage(row.unit, columns[0], theirs) for theirs in columns[1:]]
-        print_cells([title, row.unit.name, *map(summary, columns), *ratios])
+        c, cpp, *others = columns
+        cells = [title, row.unit.name, summary(c), summary(cpp), advantage(row.unit, cpp, c)]
+        for fairmq in others:
+            cells += [summary(fairmq), advantage(row.unit, cpp, fairmq)]
+        print_cells(cells)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="Rows: " + " ".join(row.name for row in ROWS))
     parser.add_argument("rows", nargs="*", default=[""], help="parts of row names, or patterns; all rows by default")
-    parser.add_argument("--programs", type=Path, required=True, help="the folder in which benches/ was built")
-    parser.add_argument("--fairmq", default="", help="where FairMQ is installed")
+    parser.add_argument("--libfmq", type=Path, required=True, help="where benches/ was built against libfmq")
+    parser.add_argument("--fairmq", type=Path, help="where benches/ was built against FairMQ")
     parser.add_argument("--repetitions", type=int, help="5 by default")
     parser.add_argument("--seconds", type=float, help="measured in each run, after its warm-up; 1 by default")
     parser.add_argument("--quick", action="store_true", help="one repetition of 0.3 seconds")
@@ -160,12 +167,16 @@ def main() -> None:
         if not any(fnmatch(row.name, f"*{pattern}*") for row in ROWS):
             parser.error(f"no row matches {pattern!r}; --help lists them")
 
-    libraries = [Library("libfmq", options.programs / "bench-libfmq", options.programs / "idle-libfmq")]
+    libraries = [
+        Library.built_in("libfmq, C", options.libfmq, "c"),
+        Library.built_in("libfmq, C++", options.libfmq, "cpp"),
+    ]
+    titles = ["Row", "Unit", *(library.name for library in libraries), "C++ to C"]
     if options.fairmq:
-        libraries.append(Library("FairMQ", options.programs / "bench-fairmq", Path(options.fairmq, "bin/fairmq-sink")))
+        libraries.append(Library.built_in("FairMQ", options.fairmq, "cpp"))
+        titles += ["FairMQ", "Advantage"]
 
     print(f"Median (least to most) of {repetitions} x {seconds:g} s\n")
-    titles = ["Row", "Unit", *(library.name for library in libraries), *(["Advantage"] if options.fairmq else [])]
     print_cells(titles)
     print_cells(["---"] * len(titles))
     for row in ROWS:

@@ -1,4 +1,4 @@
-// library.h on an installed FairMQ, with default settings.
+// library.h on FairMQ's C++ interface, with default settings. It is built once against each library.
 
 #include "library.h"
 

@@ -26,5 +26,9 @@ add_custom_command(OUTPUT "${notices}/crates.txt"
   VERBATIM)
 add_custom_target(fmq-notices DEPENDS "${notices}/crates.txt")
 add_dependencies(fmq-library fmq-notices)
+
+# All that is installed, without the tests.
+add_custom_target(fmq-installed)
+add_dependencies(fmq-installed fmq-library)
 install(FILES LICENSE-APACHE LICENSE-MIT NOTICE TYPE DOC)
 install(DIRECTORY "${notices}" TYPE DOC)
