@@ -20,6 +20,7 @@ if(TARGET FairMQ)
 endif()
 
 add_custom_target(programs)
+add_dependencies(fmq-installed programs)
 function(add_programs main)
   foreach(name IN LISTS ARGN)
     set(program fairmq-${name})
