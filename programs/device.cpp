@@ -12,7 +12,7 @@ namespace {
 using fair::mq::detail::Check;
 
 struct BuiltinDevice : fair::mq::Device {
-    BuiltinDevice() { Check(fmq_builtin_install(program_name, Handle())); }
+    BuiltinDevice() { Check(fmq_builtin_install(program_name, DeviceHandle())); }
 
     void RegisterChannelEndpoints() override {
         const auto add = [](const char *name, size_t min, size_t max, void *device) noexcept {

@@ -23,7 +23,7 @@ fmq_device *NewDevice() {
 
 } // namespace
 
-template <void (Device::*Stage)()> int Device::Private::Call(fmq_device *, void *user) {
+template <void (Device::*Stage)()> int Device::DevicePrivate::Call(fmq_device *, void *user) {
     auto &device = *static_cast<Device *>(user);
     // A subscriber of properties or transitions has no way of its own to fail the device.
     if (Catcher::HasCaught()) {
@@ -42,40 +42,40 @@ Device::Device(tools::Version version) : Device(nullptr, version) {}
 Device::Device(ProgOptions &config, tools::Version version) : Device(&config, version) {}
 
 Device::Device(ProgOptions *config, tools::Version version)
-    : fHandle(NewDevice(), fmq_device_free), fInternalConfig(config ? nullptr : new ProgOptions),
-      fConfig(config ? config : fInternalConfig.get()), fStateMachine(fmq_device_machine(Handle())),
-      fPrivate(std::make_unique<Private>(*this, version)) {
-    UseConfig();
+    : fDeviceHandle(NewDevice(), fmq_device_free), fInternalConfig(config ? nullptr : new ProgOptions),
+      fConfig(config ? config : fInternalConfig.get()), fStateMachine(fmq_device_machine(DeviceHandle())),
+      fDevicePrivate(std::make_unique<DevicePrivate>(*this, version)) {
+    PassOnConfig();
     const auto step = [](fmq_device *, void *user) {
         auto &device = *static_cast<Device *>(user);
-        return Private::GuardedStage(device, [&] { return device.ConditionalRun() ? FMQ_OK : FMQ_DONE; });
+        return DevicePrivate::GuardedStage(device, [&] { return device.ConditionalRun() ? FMQ_OK : FMQ_DONE; });
     };
     const auto logRates = [](fmq_device *handle, void *user) {
-        bool &wantsLines = static_cast<Device *>(user)->fPrivate->wantsRateLines;
+        bool &wantsLines = static_cast<Device *>(user)->fDevicePrivate->wantsRateLines;
         wantsLines = false;
-        Private::Call<&Device::LogSocketRates>(handle, user);
+        DevicePrivate::Call<&Device::LogSocketRates>(handle, user);
         return wantsLines ? FMQ_OK : FMQ_DONE;
     };
     const std::pair<uint32_t, fmq_stage_fn> stages[] = {
-        {FMQ_STAGE_INIT, Private::Call<&Device::AtInit>},
-        {FMQ_STAGE_CHANNELS_CREATED, Private::Call<&Device::AtChannelsCreated>},
-        {FMQ_STAGE_BIND, Private::Call<&Device::AtBind>},
-        {FMQ_STAGE_CONNECT, Private::Call<&Device::AtConnect>},
-        {FMQ_STAGE_INIT_TASK, Private::Call<&Device::InitTask>},
-        {FMQ_STAGE_PRE_RUN, Private::Call<&Device::AtPreRun>},
+        {FMQ_STAGE_INIT, DevicePrivate::Call<&Device::AtInit>},
+        {FMQ_STAGE_CHANNELS_CREATED, DevicePrivate::Call<&Device::AtChannelsCreated>},
+        {FMQ_STAGE_BIND, DevicePrivate::Call<&Device::AtBind>},
+        {FMQ_STAGE_CONNECT, DevicePrivate::Call<&Device::AtConnect>},
+        {FMQ_STAGE_INIT_TASK, DevicePrivate::Call<&Device::InitTask>},
+        {FMQ_STAGE_PRE_RUN, DevicePrivate::Call<&Device::AtPreRun>},
         {FMQ_STAGE_CONDITIONAL_RUN, step},
-        {FMQ_STAGE_RUN, Private::Call<&Device::Run>},
-        {FMQ_STAGE_POST_RUN, Private::Call<&Device::PostRun>},
-        {FMQ_STAGE_RESET_TASK, Private::Call<&Device::ResetTask>},
-        {FMQ_STAGE_RESET, Private::Call<&Device::AtReset>},
+        {FMQ_STAGE_RUN, DevicePrivate::Call<&Device::Run>},
+        {FMQ_STAGE_POST_RUN, DevicePrivate::Call<&Device::PostRun>},
+        {FMQ_STAGE_RESET_TASK, DevicePrivate::Call<&Device::ResetTask>},
+        {FMQ_STAGE_RESET, DevicePrivate::Call<&Device::AtReset>},
         {FMQ_STAGE_LOG_RATES, logRates},
     };
     for (const auto &[stage, callback] : stages) {
-        Check(fmq_device_on(Handle(), stage, callback, this));
+        Check(fmq_device_on(DeviceHandle(), stage, callback, this));
     }
     SubscribeToStateChange(kEditsSubscriber, [this](State state) {
         if (state == State::Binding || state == State::Connecting) {
-            fPrivate->PassOnEdits();
+            fDevicePrivate->PassOnEdits();
         }
     });
 }
@@ -85,41 +85,41 @@ Device::~Device() = default;
 void Device::AtInit() {
     fId = fConfig->GetPropertyAsString("id", DefaultId);
     Init();
-    UseConfig();
-    fPrivate->DescribeAssignedChannels();
+    PassOnConfig();
+    fDevicePrivate->DescribeAssignedChannels();
 }
 
 void Device::AtChannelsCreated() {
     fTransportFactory = AddTransport(mq::Transport::DEFAULT);
-    fPrivate->AdoptChannels();
+    fDevicePrivate->AdoptChannels();
 }
 
 void Device::AtBind() {
-    fPrivate->RefreshChannels(true);
+    fDevicePrivate->RefreshChannels(true);
     Bind();
 }
 
 void Device::AtConnect() {
-    fPrivate->RefreshChannels(false);
+    fDevicePrivate->RefreshChannels(false);
     Connect();
 }
 
 void Device::AtPreRun() {
     PreRun();
-    fPrivate->PrepareInputs();
+    fDevicePrivate->PrepareInputs();
 }
 
 void Device::AtReset() {
     Reset();
-    fPrivate->DropChannels();
+    fDevicePrivate->DropChannels();
 }
 
 void Device::LogSocketRates() {
-    fPrivate->wantsRateLines = true;
+    fDevicePrivate->wantsRateLines = true;
 }
 
 void Device::RunStateMachine() {
-    StateMachine::RunOrThrow([this] { return fmq_device_run(Handle()); });
+    StateMachine::RunOrThrow([this] { return fmq_device_run(DeviceHandle()); });
 }
 
 void Device::ChangeStateOrThrow(Transition transition) {
@@ -133,17 +133,17 @@ void Device::ChangeStateOrThrow(const std::string &transition) {
 }
 
 void Device::TransitionTo(State state) {
-    if (fPrivate->isInTransitionTo.exchange(true)) {
+    if (fDevicePrivate->isInTransitionTo.exchange(true)) {
         throw OngoingTransition("another thread is in TransitionTo");
     }
     const Catcher catcher;
     const fmq_result result = fmq_machine_move_to(fStateMachine.Handle(), static_cast<uint32_t>(state));
-    fPrivate->isInTransitionTo = false;
+    fDevicePrivate->isInTransitionTo = false;
     catcher.Rethrow();
     Check<DeviceErrorState>(result);
 }
 
-bool Device::Sleep(double milliseconds) {
+bool Device::SleepUnlessPending(double milliseconds) {
     constexpr int longest = std::numeric_limits<int>::max();
     for (; milliseconds > longest; milliseconds -= longest) {
         if (fStateMachine.WaitForPendingStateFor(longest)) {
@@ -206,7 +206,7 @@ void Device::UnsubscribeFromNewTransition(const std::string &key) {
 }
 
 bool Device::RegisterChannelEndpoint(const std::string &name, uint16_t minSubChannels, uint16_t maxSubChannels) {
-    const bool isNew = fPrivate->endpoints.try_emplace(name, minSubChannels, maxSubChannels).second;
+    const bool isNew = fDevicePrivate->endpoints.try_emplace(name, minSubChannels, maxSubChannels).second;
     if (!isNew) {
         LOG(warn) << "channel \"" << name << "\" is registered twice; the first counts";
     }
@@ -214,33 +214,33 @@ bool Device::RegisterChannelEndpoint(const std::string &name, uint16_t minSubCha
 }
 
 void Device::PrintRegisteredChannels() {
-    for (const auto &[name, range] : fPrivate->endpoints) {
+    for (const auto &[name, range] : fDevicePrivate->endpoints) {
         std::cout << name << ':' << range.first << ':' << range.second << std::endl;
     }
 }
 
 void Device::SetConfig(ProgOptions &config) {
     fConfig = &config;
-    UseConfig();
+    PassOnConfig();
     if (fConfig != fInternalConfig.get()) {
         fInternalConfig.reset();
     }
 }
 
-void Device::UseConfig() {
-    Check(fmq_device_set_config(Handle(), fConfig->Handle()));
+void Device::PassOnConfig() {
+    Check(fmq_device_set_config(DeviceHandle(), fConfig->Handle()));
 }
 
 tools::Version Device::GetVersion() const {
-    return fPrivate->version;
+    return fDevicePrivate->version;
 }
 
 void Device::SetRawCmdLineArgs(const std::vector<std::string> &words) {
-    fPrivate->words = words;
+    fDevicePrivate->words = words;
 }
 
 std::vector<std::string> Device::GetRawCmdLineArgs() const {
-    return fPrivate->words;
+    return fDevicePrivate->words;
 }
 
 void Device::SetTransport(const std::string &name) {

@@ -33,7 +33,7 @@ Channel *FindOpen(ChannelMap &channels, const std::string &name, size_t index) {
 
 } // namespace
 
-void Device::Private::DescribeAssignedChannels() {
+void Device::DevicePrivate::DescribeAssignedChannels() {
     std::unordered_map<std::string, int> counts = device.fConfig->GetChannelInfo();
     for (const auto &[name, subChannels] : device.fChannels) {
         for (const Channel &channel : subChannels) {
@@ -43,13 +43,13 @@ void Device::Private::DescribeAssignedChannels() {
     }
 }
 
-void Device::Private::AdoptChannels() {
+void Device::DevicePrivate::AdoptChannels() {
     for (const auto &[name, count] : device.fConfig->GetChannelInfo()) {
         std::vector<Channel> &subChannels = device.fChannels[name];
         subChannels.resize(count);
         for (size_t index = 0; index < subChannels.size(); ++index) {
             fmq_channel *lent = nullptr;
-            Check(fmq_device_channel(device.Handle(), name.c_str(), index, &lent));
+            Check(fmq_device_channel(device.DeviceHandle(), name.c_str(), index, &lent));
             const mq::Transport type = TransportType(fmq_transport_kind(fmq_channel_transport(lent)));
             subChannels[index].Adopt(lent, device.AddTransport(type));
             opened.push_back({name, index, SettingsOf(subChannels[index])});
@@ -57,7 +57,7 @@ void Device::Private::AdoptChannels() {
     }
 }
 
-void Device::Private::PassOnEdits() {
+void Device::DevicePrivate::PassOnEdits() {
     for (auto &[name, index, known] : opened) {
         const Channel *channel = FindOpen(device.fChannels, name, index);
         for (const auto &[key, value] : channel ? SettingsOf(*channel) : known) {
@@ -74,7 +74,7 @@ void Device::Private::PassOnEdits() {
     }
 }
 
-void Device::Private::RefreshChannels(bool onlyBound) {
+void Device::DevicePrivate::RefreshChannels(bool onlyBound) {
     for (auto &[name, index, known] : opened) {
         Channel *channel = FindOpen(device.fChannels, name, index);
         if (channel && (!onlyBound || channel->GetMethod() == "bind")) {
@@ -84,7 +84,7 @@ void Device::Private::RefreshChannels(bool onlyBound) {
     }
 }
 
-void Device::Private::DropChannels() {
+void Device::DevicePrivate::DropChannels() {
     opened.clear();
     device.fChannels.clear();
     for (const std::string &prefix : std::exchange(assignedPrefixes, {})) {
@@ -101,8 +101,8 @@ std::shared_ptr<TransportFactory> Device::AddTransport(mq::Transport type) {
     const std::string kind = TransportName(type);
     fmq_transport *lent = nullptr;
     Check<TransportError>(
-        fmq_device_transport(Handle(), type == mq::Transport::DEFAULT ? nullptr : kind.c_str(), &lent));
-    const std::lock_guard lock(fPrivate->transportsMutex);
+        fmq_device_transport(DeviceHandle(), type == mq::Transport::DEFAULT ? nullptr : kind.c_str(), &lent));
+    const std::lock_guard lock(fDevicePrivate->transportsMutex);
     std::shared_ptr<TransportFactory> &factory = fTransports[TransportType(fmq_transport_kind(lent))];
     if (!factory) {
         factory = std::make_shared<TransportFactory>(lent, fId);
@@ -115,7 +115,7 @@ TransportFactory &Device::ThrowNoTransport() const {
                          "; make messages and regions from InitTask() on");
 }
 
-std::vector<Channel> &Device::SubChannelsByHash(std::string_view name) {
+std::vector<Channel> &Device::FindSubChannelsByHash(std::string_view name) {
     const auto found = fChannels.find(std::string(name));
     if (found == fChannels.end()) {
         ThrowNoChannel(name, 0);
@@ -125,7 +125,8 @@ std::vector<Channel> &Device::SubChannelsByHash(std::string_view name) {
 
 Channel &Device::ThrowNoChannel(std::string_view name, int index) const {
     fmq_channel *lent = nullptr;
-    const bool isKnown = fmq_device_channel(Handle(), std::string(name).c_str(), std::max(index, 0), &lent) == FMQ_OK;
+    const bool isKnown =
+        fmq_device_channel(DeviceHandle(), std::string(name).c_str(), std::max(index, 0), &lent) == FMQ_OK;
     const std::string cause = isKnown ? tools::ToString("fChannels has no ", name, "[", index, "]") : fmq_last_error();
     LOG(error) << cause;
     throw std::out_of_range(cause);
@@ -134,7 +135,7 @@ Channel &Device::ThrowNoChannel(std::string_view name, int index) const {
 unsigned long Device::GetNumberOfConnectedPeers(const std::string &name, int index) {
     // Plugins ask from their own threads, where only the library's table is safe to read.
     fmq_channel *lent = nullptr;
-    const bool isKnown = fmq_device_channel(Handle(), name.c_str(), index, &lent) == FMQ_OK;
+    const bool isKnown = fmq_device_channel(DeviceHandle(), name.c_str(), index, &lent) == FMQ_OK;
     return isKnown ? fmq_channel_peer_count(lent) : GetChannel(name, index).GetNumberOfConnectedPeers();
 }
 
@@ -146,16 +147,16 @@ PollerPtr Device::NewPoller(const std::vector<Channel *> &channels) {
     return channels.at(0)->GetSocket().GetTransport()->CreatePoller(channels);
 }
 
-Device::Private::Input *Device::Private::AddInput(const std::string &name) {
+Device::DevicePrivate::Input *Device::DevicePrivate::AddInput(const std::string &name) {
     const auto [entry, isNew] = inputs.try_emplace(name);
     entry->second.device = &device;
     return isNew ? &entry->second : nullptr;
 }
 
-void Device::Private::PrepareInputs() {
+void Device::DevicePrivate::PrepareInputs() {
     for (auto &[name, input] : inputs) {
         input.transports.clear();
-        for (Channel &channel : device.SubChannels(name)) {
+        for (Channel &channel : device.FindSubChannels(name)) {
             input.transports.push_back(channel.GetSocket().GetTransport());
             Check(fmq_channel_set(channel.Handle(), "rcvTimeoutMs", std::to_string(channel.GetRcvTimeout()).c_str()));
         }
@@ -164,22 +165,22 @@ void Device::Private::PrepareInputs() {
 
 void Device::OnData(const std::string &name, InputMsgCallback callback) {
     const auto deliver = [](fmq_device *, fmq_message *lent, size_t index, void *user) {
-        auto &input = *static_cast<Private::Input *>(user);
-        return Private::GuardedStage(*input.device, [&] {
+        auto &input = *static_cast<DevicePrivate::Input *>(user);
+        return DevicePrivate::GuardedStage(*input.device, [&] {
             MessagePtr message = Message::Take(lent, *input.transports.at(index));
             return input.single(message, static_cast<int>(index)) ? FMQ_OK : FMQ_DONE;
         });
     };
-    if (Private::Input *input = fPrivate->AddInput(name)) {
+    if (DevicePrivate::Input *input = fDevicePrivate->AddInput(name)) {
         input->single = std::move(callback);
-        Check(fmq_device_on_data(Handle(), name.c_str(), deliver, input));
+        Check(fmq_device_on_data(DeviceHandle(), name.c_str(), deliver, input));
     }
 }
 
 void Device::OnData(const std::string &name, InputMultipartCallback callback) {
     const auto deliver = [](fmq_device *, fmq_message *const *lent, size_t count, size_t index, void *user) {
-        auto &input = *static_cast<Private::Input *>(user);
-        const int result = Private::GuardedStage(*input.device, [&] {
+        auto &input = *static_cast<DevicePrivate::Input *>(user);
+        const int result = DevicePrivate::GuardedStage(*input.device, [&] {
             TransportFactory &transport = *input.transports.at(index);
             for (size_t part = 0; part < count; ++part) {
                 input.parts.AddPart(Message::Take(lent[part], transport));
@@ -189,9 +190,9 @@ void Device::OnData(const std::string &name, InputMultipartCallback callback) {
         input.parts.Clear();
         return result;
     };
-    if (Private::Input *input = fPrivate->AddInput(name)) {
+    if (DevicePrivate::Input *input = fDevicePrivate->AddInput(name)) {
         input->multipart = std::move(callback);
-        Check(fmq_device_on_parts(Handle(), name.c_str(), deliver, input));
+        Check(fmq_device_on_parts(DeviceHandle(), name.c_str(), deliver, input));
     }
 }
 

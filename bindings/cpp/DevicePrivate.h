@@ -10,7 +10,7 @@
 
 namespace fair::mq {
 
-struct Device::Private {
+struct Device::DevicePrivate {
     // The data callback of one channel.
     struct Input {
         Device *device;
@@ -29,7 +29,7 @@ struct Device::Private {
         std::map<std::string, std::string> settings;
     };
 
-    Private(Device &owner, tools::Version ownVersion) : device(owner), version(ownVersion) {}
+    DevicePrivate(Device &owner, tools::Version ownVersion) : device(owner), version(ownVersion) {}
 
     // Like `Guarded`. A wait for memory that a state change has ended is no failure.
     template <typename Work> static int GuardedStage(const Device &device, Work &&work) noexcept {

@@ -141,8 +141,8 @@ int DeviceRunner::RunWithExceptionHandlers() {
     return StatusOf([this] { return Run(); });
 }
 
-int detail::RunDevice(int argc, char *const *argv, void (*addOptions)(po::options_description &),
-                      std::unique_ptr<Device> (*makeDevice)(ProgOptions &)) {
+int DeviceRunner::Main(int argc, char *const *argv, void (*addOptions)(po::options_description &),
+                       std::unique_ptr<Device> (*makeDevice)(ProgOptions &)) {
     return StatusOf([&] {
         DeviceRunner runner(argc, argv);
         runner.AddHook<hooks::SetCustomCmdLineOptions>([&](DeviceRunner &) {

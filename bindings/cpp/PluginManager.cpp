@@ -55,7 +55,7 @@ class ControlPlugin final : public BuiltInPlugin {
         if (device.GetConfig() != &config) {
             device.GetConfig()->SetProperties(config.GetProperties("control|catch-signals"));
         }
-        Check(fmq_controller_start(device.Handle(), &fController));
+        Check(fmq_controller_start(device.DeviceHandle(), &fController));
     }
 
     ~ControlPlugin() override { fmq_controller_free(fController); }
@@ -208,7 +208,7 @@ void PluginManager::LoadPlugin(const std::string &prefixedName) {
         }
         plugin.make = [make](PluginServices &it) {
             // It may tell the peers where a channel was bound, so a busy port may move.
-            Check(fmq_device_set_addresses_published(it.fDevice.Handle(), true));
+            Check(fmq_device_set_addresses_published(it.fDevice.DeviceHandle(), true));
             return make(&it);
         };
     }

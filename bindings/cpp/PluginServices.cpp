@@ -25,27 +25,27 @@ std::string PluginServices::ToStr(Transition transition) {
 }
 
 void PluginServices::TakeDeviceControl(const std::string &controller) {
-    if (fmq_device_take_control(fDevice.Handle(), controller.c_str()) != FMQ_OK) {
+    if (fmq_device_take_control(fDevice.DeviceHandle(), controller.c_str()) != FMQ_OK) {
         throw DeviceControlError(fmq_last_error());
     }
 }
 
 void PluginServices::StealDeviceControl(const std::string &controller) {
-    Check(fmq_device_steal_control(fDevice.Handle(), controller.c_str()));
+    Check(fmq_device_steal_control(fDevice.DeviceHandle(), controller.c_str()));
 }
 
 void PluginServices::ReleaseDeviceControl(const std::string &controller) {
-    Check(fmq_device_release_control(fDevice.Handle(), controller.c_str()));
+    Check(fmq_device_release_control(fDevice.DeviceHandle(), controller.c_str()));
 }
 
 boost::optional<std::string> PluginServices::GetDeviceController() const {
     char *name = nullptr;
-    return fmq_device_controller(fDevice.Handle(), &name) == FMQ_OK ? boost::make_optional(TakeText(name))
-                                                                    : boost::none;
+    return fmq_device_controller(fDevice.DeviceHandle(), &name) == FMQ_OK ? boost::make_optional(TakeText(name))
+                                                                          : boost::none;
 }
 
 void PluginServices::WaitForReleaseDeviceControl() {
-    Check(fmq_device_wait_for_release(fDevice.Handle()));
+    Check(fmq_device_wait_for_release(fDevice.DeviceHandle()));
 }
 
 bool PluginServices::ChangeDeviceState(const std::string &controller, Transition next) {

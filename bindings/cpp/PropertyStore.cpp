@@ -6,6 +6,7 @@
 #include "Catcher.h"
 
 #include <algorithm>
+#include <cmath>
 #include <cstdio>
 
 namespace fair::mq::detail {
@@ -48,7 +49,7 @@ bool StoreNative(fmq_config *config, const char *key, const Property &value) {
         result = fmq_config_set_int(config, key, *whole);
     } else if (const auto *count = boost::any_cast<uint64_t>(&value)) {
         result = fmq_config_set_uint(config, key, *count);
-    } else if (const auto *real = boost::any_cast<double>(&value)) {
+    } else if (const auto *real = boost::any_cast<double>(&value); real && !std::isnan(*real)) {
         result = fmq_config_set_float(config, key, *real);
     } else if (const auto *list = boost::any_cast<std::vector<std::string>>(&value);
                list && std::all_of(list->begin(), list->end(), HasNoZero)) {

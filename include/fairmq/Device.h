@@ -41,27 +41,23 @@ struct OngoingTransition : std::runtime_error {
     using std::runtime_error::runtime_error;
 };
 
-namespace detail {
-
-// A parameter that takes whatever `const std::string &` takes, and makes no string of a literal.
-struct ChannelName : std::string_view {
-    ChannelName(const char *name) : std::string_view(name) {}
-    ChannelName(const std::string &name) : std::string_view(name) {}
-    template <typename T, typename = std::enable_if_t<std::is_class_v<T> && std::is_convertible_v<T, std::string>>>
-    ChannelName(const T &name, std::string &&converted = {}) : std::string_view(converted = Convert(name)) {}
-
-  private:
-    static std::string Convert(std::string name) { return name; }
-};
-
-} // namespace detail
-
 // The stages run on the thread that is in `RunStateMachine`. Any thread may use the states and the properties.
 class Device {
     // First, since the channels and the state machine below are lent by it.
-    std::unique_ptr<fmq_device, void (*)(fmq_device *)> fHandle;
+    std::unique_ptr<fmq_device, void (*)(fmq_device *)> fDeviceHandle;
 
   public:
+    // A parameter that takes whatever `const std::string &` takes, and makes no string of a literal.
+    struct ChannelNameArg : std::string_view {
+        ChannelNameArg(const char *name) : std::string_view(name) {}
+        ChannelNameArg(const std::string &name) : std::string_view(name) {}
+        template <typename T, typename = std::enable_if_t<std::is_class_v<T> && std::is_convertible_v<T, std::string>>>
+        ChannelNameArg(const T &name, std::string &&converted = {}) : std::string_view(converted = Convert(name)) {}
+
+      private:
+        static std::string Convert(std::string name) { return name; }
+    };
+
     static constexpr const char *DefaultId = "", *DefaultSession = "default", *DefaultNetworkInterface = "default";
     static constexpr const char *DefaultTransportName = "zeromq";
     static constexpr auto DefaultTransportType = mq::Transport::ZMQ;
@@ -77,7 +73,7 @@ class Device {
     virtual ~Device();
 
     // The same device, for fmq.h. It is lent for as long as this object exists.
-    fmq_device *Handle() const { return fHandle.get(); }
+    fmq_device *DeviceHandle() const { return fDeviceHandle.get(); }
 
     // States
 
@@ -103,7 +99,7 @@ class Device {
 
     // Sleeps, and returns false if a state change has cut that short.
     template <typename Rep, typename Period> bool WaitFor(const std::chrono::duration<Rep, Period> &duration) {
-        return Sleep(std::chrono::duration<double, std::milli>(duration).count());
+        return SleepUnlessPending(std::chrono::duration<double, std::milli>(duration).count());
     }
 
     // These take from a queue of the states that were entered. They throw `DeviceErrorState` if it ends first.
@@ -126,26 +122,25 @@ class Device {
     const ChannelMap &GetChannels() const { return fChannels; }
 
     // These throw `std::out_of_range` for a channel that does not exist.
-    Channel &GetChannel(detail::ChannelName name, int index = 0) {
-        std::vector<Channel> &subChannels = SubChannels(name);
+    Channel &GetChannel(ChannelNameArg name, int index = 0) {
+        std::vector<Channel> &subChannels = FindSubChannels(name);
         return static_cast<size_t>(index) < subChannels.size() ? subChannels[index] : ThrowNoChannel(name, index);
     }
-    size_t GetNumSubChannels(detail::ChannelName name) { return SubChannels(name).size(); }
+    size_t GetNumSubChannels(ChannelNameArg name) { return FindSubChannels(name).size(); }
     unsigned long GetNumberOfConnectedPeers(const std::string &name, int index = 0);
 
     // As in `Channel`.
-    template <typename Data> Channel::Transfer<Data> Send(Data &data, detail::ChannelName name, int index = 0) {
+    template <typename Data> Channel::Transfer<Data> Send(Data &data, ChannelNameArg name, int index = 0) {
         return GetChannel(name, index).Send(data);
     }
-    template <typename Data>
-    Channel::Transfer<Data> Send(Data &data, detail::ChannelName name, int index, int timeoutMs) {
+    template <typename Data> Channel::Transfer<Data> Send(Data &data, ChannelNameArg name, int index, int timeoutMs) {
         return GetChannel(name, index).Send(data, timeoutMs);
     }
-    template <typename Data> Channel::Transfer<Data> Receive(Data &data, detail::ChannelName name, int index = 0) {
+    template <typename Data> Channel::Transfer<Data> Receive(Data &data, ChannelNameArg name, int index = 0) {
         return GetChannel(name, index).Receive(data);
     }
     template <typename Data>
-    Channel::Transfer<Data> Receive(Data &data, detail::ChannelName name, int index, int timeoutMs) {
+    Channel::Transfer<Data> Receive(Data &data, ChannelNameArg name, int index, int timeoutMs) {
         return GetChannel(name, index).Receive(data, timeoutMs);
     }
 
@@ -155,10 +150,10 @@ class Device {
     void OnData(const std::string &name, InputMsgCallback callback);
     void OnData(const std::string &name, InputMultipartCallback callback);
     template <typename Derived> void OnData(const std::string &name, bool (Derived::*handler)(MessagePtr &, int)) {
-        OnData(name, Bound(handler));
+        OnData(name, BindToThis(handler));
     }
     template <typename Derived> void OnData(const std::string &name, bool (Derived::*handler)(Parts &, int)) {
-        OnData(name, Bound(handler));
+        OnData(name, BindToThis(handler));
     }
 
     // Polls every sub-channel of the named channels, or the given sub-channels, of any mix of transports.
@@ -180,25 +175,29 @@ class Device {
     std::shared_ptr<TransportFactory> AddTransport(mq::Transport type);
 
     template <typename... Args> MessagePtr NewMessage(Args &&...arguments) {
-        return Factory().CreateMessage(std::forward<Args>(arguments)...);
+        return RequireTransport().CreateMessage(std::forward<Args>(arguments)...);
     }
-    template <typename T> MessagePtr NewSimpleMessage(const T &object) { return Factory().NewSimpleMessage(object); }
-    template <typename T> MessagePtr NewStaticMessage(const T &object) { return Factory().NewStaticMessage(object); }
+    template <typename T> MessagePtr NewSimpleMessage(const T &object) {
+        return RequireTransport().NewSimpleMessage(object);
+    }
+    template <typename T> MessagePtr NewStaticMessage(const T &object) {
+        return RequireTransport().NewStaticMessage(object);
+    }
     template <typename... Args> UnmanagedRegionPtr NewUnmanagedRegion(Args &&...arguments) {
-        return Factory().CreateUnmanagedRegion(std::forward<Args>(arguments)...);
+        return RequireTransport().CreateUnmanagedRegion(std::forward<Args>(arguments)...);
     }
 
-    template <typename... Args> MessagePtr NewMessageFor(detail::ChannelName name, int index, Args &&...arguments) {
+    template <typename... Args> MessagePtr NewMessageFor(ChannelNameArg name, int index, Args &&...arguments) {
         return GetChannel(name, index).NewMessage(std::forward<Args>(arguments)...);
     }
-    template <typename T> MessagePtr NewSimpleMessageFor(detail::ChannelName name, int index, const T &object) {
+    template <typename T> MessagePtr NewSimpleMessageFor(ChannelNameArg name, int index, const T &object) {
         return GetChannel(name, index).NewSimpleMessage(object);
     }
-    template <typename T> MessagePtr NewStaticMessageFor(detail::ChannelName name, int index, const T &object) {
+    template <typename T> MessagePtr NewStaticMessageFor(ChannelNameArg name, int index, const T &object) {
         return GetChannel(name, index).NewStaticMessage(object);
     }
     template <typename... Args>
-    UnmanagedRegionPtr NewUnmanagedRegionFor(detail::ChannelName name, int index, Args &&...arguments) {
+    UnmanagedRegionPtr NewUnmanagedRegionFor(ChannelNameArg name, int index, Args &&...arguments) {
         return GetChannel(name, index).NewUnmanagedRegion(std::forward<Args>(arguments)...);
     }
 
@@ -280,15 +279,18 @@ class Device {
     // The channels close after this.
     virtual void Reset() {}
 
-    // For overrides from FairMQ 1.4, which never called it either.
+#if FAIRMQ_VERSION_DEC < 104290
+    // For old overrides. FairMQ 1.4 never called it either.
     virtual void Pause() {}
+#endif
 
     std::string fId;
     std::shared_ptr<TransportFactory> fTransportFactory;
     std::unordered_map<mq::Transport, std::shared_ptr<TransportFactory>> fTransports;
 
   private:
-    struct Private;
+    // In a derived class these hide the program's own names, so each is an unlikely one.
+    struct DevicePrivate;
 
     Device(ProgOptions *config, tools::Version version);
 
@@ -301,9 +303,9 @@ class Device {
     void AtReset();
 
     // Has the library use `fConfig`, which the program may have replaced.
-    void UseConfig();
+    void PassOnConfig();
 
-    std::vector<Channel> &SubChannels(std::string_view name) {
+    std::vector<Channel> &FindSubChannels(std::string_view name) {
         // Comparing a few names is faster than hashing one.
         constexpr size_t few = 8;
         if (fChannels.size() <= few) {
@@ -313,26 +315,26 @@ class Device {
                 }
             }
         }
-        return SubChannelsByHash(name);
+        return FindSubChannelsByHash(name);
     }
-    std::vector<Channel> &SubChannelsByHash(std::string_view name);
+    std::vector<Channel> &FindSubChannelsByHash(std::string_view name);
     [[noreturn]] Channel &ThrowNoChannel(std::string_view name, int index) const;
 
-    TransportFactory &Factory() const {
+    TransportFactory &RequireTransport() const {
         return fTransportFactory ? *fTransportFactory : ThrowNoTransport();
     }
     [[noreturn]] TransportFactory &ThrowNoTransport() const;
 
     template <typename Derived, typename Data>
-    std::function<bool(Data &, int)> Bound(bool (Derived::*handler)(Data &, int)) {
+    std::function<bool(Data &, int)> BindToThis(bool (Derived::*handler)(Data &, int)) {
         return [this, handler](Data &data, int index) { return (static_cast<Derived *>(this)->*handler)(data, index); };
     }
 
     PollerPtr PollerFor(const std::vector<std::string> &names);
-    bool Sleep(double milliseconds);
+    bool SleepUnlessPending(double milliseconds);
 
     StateMachine fStateMachine;
-    std::unique_ptr<Private> fPrivate;
+    std::unique_ptr<DevicePrivate> fDevicePrivate;
 };
 
 } // namespace fair::mq

@@ -38,6 +38,10 @@ class DeviceRunner {
     void SubscribeForConfigChange();
     void UnsubscribeFromConfigChange();
 
+    // The `main` of runDevice.h and runFairMQDevice.h.
+    static int Main(int argc, char *const *argv, void (*addOptions)(boost::program_options::options_description &),
+                    std::unique_ptr<Device> (*makeDevice)(ProgOptions &));
+
     std::vector<std::string> fRawCmdLineArgs;
     ProgOptions fConfig;
     std::unique_ptr<Device> fDevice;
@@ -55,12 +59,4 @@ struct SetCustomCmdLineOptions : Event<DeviceRunner &> {};
 struct ModifyRawCmdLineArgs : Event<DeviceRunner &> {};
 struct InstantiateDevice : Event<DeviceRunner &> {};
 } // namespace hooks
-
-namespace detail {
-
-// The `main` of runDevice.h and runFairMQDevice.h.
-int RunDevice(int argc, char *const *argv, void (*addOptions)(boost::program_options::options_description &),
-              std::unique_ptr<Device> (*makeDevice)(ProgOptions &));
-
-} // namespace detail
 } // namespace fair::mq

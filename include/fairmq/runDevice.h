@@ -8,5 +8,5 @@ void addCustomOptions(boost::program_options::options_description &options);
 std::unique_ptr<fair::mq::Device> getDevice(fair::mq::ProgOptions &config);
 
 int main(int argc, char *argv[]) {
-    return fair::mq::detail::RunDevice(argc, argv, addCustomOptions, getDevice);
+    return fair::mq::DeviceRunner::Main(argc, argv, addCustomOptions, getDevice);
 }

@@ -10,7 +10,7 @@ void addCustomOptions(boost::program_options::options_description &options);
 FairMQDevicePtr getDevice(const fair::mq::ProgOptions &config);
 
 int main(int argc, char *argv[]) {
-    return fair::mq::detail::RunDevice(argc, argv, addCustomOptions, [](fair::mq::ProgOptions &config) {
+    return fair::mq::DeviceRunner::Main(argc, argv, addCustomOptions, [](fair::mq::ProgOptions &config) {
         return std::unique_ptr<fair::mq::Device>(getDevice(config));
     });
 }
