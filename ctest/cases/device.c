@@ -101,6 +101,21 @@ CASE(callbacks_come_in_fairmq_s_order, ONCE) {
                       "<RESETTING TASK> untask <DEVICE READY> <RESETTING DEVICE> reset <IDLE> <EXITING> ok");
 }
 
+CASE(a_device_moves_to_any_state_from_any_other, ONCE) {
+    create("");
+    fmq_machine *machine = fmq_device_machine(device);
+    static const uint32_t states[] = {
+        FMQ_STATE_READY,        FMQ_STATE_BOUND,  FMQ_STATE_IDLE, FMQ_STATE_IDLE, FMQ_STATE_INITIALIZING_DEVICE,
+        FMQ_STATE_DEVICE_READY, FMQ_STATE_EXITING};
+    CHECK_ERROR(fmq_machine_move_to(machine, FMQ_STATE_ERROR), FMQ_ERROR_INVALID, "cannot move to ERROR");
+    for (size_t at = 0; at < sizeof states / sizeof *states; at++) {
+        CHECK_OK(fmq_machine_move_to(machine, states[at]));
+        CHECK_EQ(fmq_machine_state(machine), states[at]);
+    }
+    CHECK_ERROR(fmq_machine_move_to(machine, FMQ_STATE_READY), FMQ_ERROR_STATE, "ended in EXITING");
+    join();
+}
+
 static int refuse(fmq_device *own, void *unused) {
     (void)own, (void)unused;
     return fmq_fail("no beam");

@@ -7,3 +7,7 @@ target_precompile_headers(test-cpp PRIVATE fixtures.h)
 # Optimising the cases would only slow the build. CASE() leaves out the fields that have defaults.
 target_compile_options(test-cpp PRIVATE -O0 -Wno-missing-field-initializers)
 fmq_add_cases(cpp)
+
+add_subdirectory(programs)
+set_property(SOURCE runner.cpp PROPERTY COMPILE_DEFINITIONS
+  "OLD_DEVICE=\"$<TARGET_FILE:old-device>\"" "PILOT_PLUGIN=\"$<TARGET_FILE:pilot>\"")
