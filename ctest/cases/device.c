@@ -186,6 +186,26 @@ CASE(stop_and_run_lose_nothing_and_a_reset_closes_the_channels, EACH_TRANSPORT) 
     fmq_transport_free(transport);
 }
 
+CASE(a_reset_device_gets_nothing_of_the_last_run_whoever_left_it, SHMEM_ONLY) {
+    create(test_format("in:type=pull,method=connect,address=%s", test_address("in")));
+    fmq_transport *transport = test_transport();
+    fmq_channel *out = test_bind(transport, "push", "in"), *other = test_connect(transport, "pull", "in");
+    go_to_ready();
+    CHECK_EVENTUALLY(fmq_channel_peer_count(out) == 2);
+    for (int seed = 0; seed < 10; seed++)
+        pattern_send(out, 100, seed);
+    go_from_ready_to_idle();
+    fmq_channel_free(other);
+
+    go_to_ready();
+    CHECK_EVENTUALLY(fmq_channel_peer_count(out) == 1);
+    pattern_send(out, 100, 99);
+    pattern_expect(channel("in", 0), 100, 99);
+    end_from_ready();
+    fmq_channel_free(out);
+    fmq_transport_free(transport);
+}
+
 // Keeps its own input busy for ever.
 static int feed_back(fmq_device *own, fmq_message *message, size_t index, void *unused) {
     (void)own, (void)index, (void)unused;

@@ -3,6 +3,7 @@
 #include "sessions.h"
 
 #include <pthread.h>
+#include <sys/mount.h>
 
 CASE(the_smallest_segment_carries_a_stream, SHMEM_ONLY) {
     fmq_transport *transport = SHMEM("shm-segment-size", "16KiB");
@@ -81,11 +82,11 @@ CASE(a_producer_slows_to_the_pace_of_its_consumer, SHMEM_ONLY) {
     fmq_channel_free(input), fmq_transport_free(transport);
 }
 
-CASE(a_processor_gets_memory_although_its_input_fills_the_segment, SHMEM_ONLY) {
-    fmq_transport *transport = SHMEM("shm-segment-size", "1MiB");
+static void process_frames(fmq_transport *transport) {
     fmq_channel *input = test_bind(transport, "pull", "raw");
+    log_capture();
     pid_t producer = child_start(produce_frames, NULL);
-    CHECK_EVENTUALLY(free_memory() == 0);
+    CHECK_EVENTUALLY(log_count("has no room") > 0);
     for (uint64_t frame = 0; frame < FRAMES; frame++) {
         fmq_message *raw = receive_message(input), *result = pattern_message(transport, FRAME_SIZE, ~frame);
         CHECK_PATTERN(raw, FRAME_SIZE, frame);
@@ -93,6 +94,99 @@ CASE(a_processor_gets_memory_although_its_input_fills_the_segment, SHMEM_ONLY) {
         fmq_message_free(raw), fmq_message_free(result);
     }
     child_join(producer);
+    fmq_channel_free(input), fmq_transport_free(transport);
+}
+
+CASE(a_processor_gets_memory_although_its_input_fills_the_segment, SHMEM_ONLY) {
+    process_frames(SHMEM("shm-segment-size", "1MiB"));
+}
+
+// Only in a case with .kills, whose namespace has mounts of its own.
+static void shrink_dev_shm(void) {
+    CHECK_EQ(mount("tmpfs", "/dev/shm", "tmpfs", 0, "size=16m"), 0);
+}
+
+CASE(a_processor_gets_memory_although_its_input_fills_dev_shm, SHMEM_ONLY, .kills = true) {
+    shrink_dev_shm();
+    process_frames(test_transport());
+}
+
+CASE(a_small_dev_shm_works_while_data_fits_and_then_says_so, SHMEM_ONLY, .kills = true) {
+    shrink_dev_shm();
+    fmq_transport *transport = test_transport();
+    fmq_message *held[13];
+    for (size_t i = 0; i < COUNT(held); i++)
+        held[i] = pattern_message(transport, MIB, i);
+    CHECK_ERROR(try_allocation(transport, 2 * MIB, FMQ_WAIT_FOREVER), FMQ_ERROR_NO_MEMORY, "enlarge /dev/shm");
+    for (size_t i = 0; i < COUNT(held); i++)
+        fmq_message_free(held[i]);
+    CHECK_OK(try_allocation(transport, 13 * MIB, 0));
+    fmq_transport_free(transport);
+}
+
+CASE(stalled_subscribers_of_several_publishers_leave_room_in_a_small_dev_shm, SHMEM_ONLY, .kills = true) {
+    shrink_dev_shm();
+    fmq_transport *transport = test_transport();
+    fmq_channel *outputs[5], *stalled[COUNT(outputs)];
+    for (size_t i = 0; i < COUNT(outputs); i++) {
+        outputs[i] = test_bind(transport, "pub", test_format("data%zu", i));
+        stalled[i] = test_connect(transport, "sub", test_format("data%zu", i));
+        CHECK_EVENTUALLY(fmq_channel_peer_count(outputs[i]) == 1);
+    }
+    for (uint64_t number = 0; number < 500; number++)
+        pattern_send(outputs[number % COUNT(outputs)], 64 * KIB, number);
+    CHECK_OK(try_allocation(transport, 4 * MIB, 0));
+    for (size_t i = 0; i < COUNT(outputs); i++)
+        fmq_channel_free(outputs[i]), fmq_channel_free(stalled[i]);
+    fmq_transport_free(transport);
+}
+
+CASE(an_unlimited_queue_that_fills_dev_shm_pushes_back, SHMEM_ONLY, .kills = true) {
+    shrink_dev_shm();
+    fmq_transport *transport = test_transport();
+    fmq_channel *output = channel_with_queues(transport, "push", 0), *input = test_bind(transport, "pull", "data");
+    CHECK_OK(fmq_channel_connect(output, test_address("data")));
+    size_t count = channel_fill(output, 128);
+    uint32_t events;
+    CHECK_OK(fmq_channel_events(output, &events));
+    CHECK_EQ(events, 0);
+    for (size_t number = 0; number < count; number++)
+        pattern_expect(input, 128, number);
+    CHECK(channel_fill(output, 128) > 0);
+    fmq_channel_free(output), fmq_channel_free(input), fmq_transport_free(transport);
+}
+
+struct producer {
+    size_t size;
+    _Atomic bool *is_done;
+};
+
+static void produce_until_done(void *argument) {
+    struct producer *producer = argument;
+    fmq_transport *transport = test_transport();
+    fmq_channel *output = test_connect(transport, "push", "mixed");
+    fmq_message *message = empty_message();
+    while (!*producer->is_done)
+        if (fmq_message_allocate(message, transport, producer->size, 0, 500) == FMQ_OK)
+            CHECK_OK(fmq_channel_send(output, message, PATIENCE_MS));
+    fmq_message_free(message), fmq_channel_free(output), fmq_transport_free(transport);
+}
+
+CASE(a_producer_of_large_messages_is_not_starved_by_one_of_small, SHMEM_ONLY) {
+    fmq_transport *transport = SHMEM("shm-segment-size", "4MiB");
+    fmq_channel *input = test_bind(transport, "pull", "mixed");
+    _Atomic bool *is_done = child_shared(1);
+    pid_t small = child_start(produce_until_done, &(struct producer){64 * KIB, is_done});
+    CHECK_EVENTUALLY(free_memory() == 0);
+    pid_t large = child_start(produce_until_done, &(struct producer){512 * KIB, is_done});
+    for (size_t all = 0, large_ones = 0; large_ones < 5; all++, test_sleep_ms(5)) {
+        fmq_message *message = receive_message(input);
+        large_ones += fmq_message_size(message) == 512 * KIB;
+        fmq_message_free(message);
+        CHECK(all < 2000);
+    }
+    *is_done = true;
+    child_join(small), child_join(large);
     fmq_channel_free(input), fmq_transport_free(transport);
 }
 

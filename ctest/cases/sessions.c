@@ -131,6 +131,62 @@ CASE(a_reset_drops_what_is_queued_and_keeps_what_was_received, SHMEM_ONLY) {
     CHECK_EQ(ledger.total, 10);
 }
 
+CASE(a_lagging_subscriber_is_served_again_after_a_reset, SHMEM_ONLY) {
+    fmq_transport *keeper = SHMEM("shm-segment-size", "1MiB");
+    struct link link = link_open("pub", "sub");
+    for (uint64_t number = 0; number < 20; number++)
+        pattern_send(link.bound, 64 * KIB, number);
+    CHECK_OK(fmq_session_reset(test_shmid()));
+    expect_silence(link.connected);
+    pattern_send(link.bound, 64 * KIB, 99);
+    pattern_expect(link.connected, 64 * KIB, 99);
+    link_close(link), fmq_transport_free(keeper);
+}
+
+CASE(an_xsub_that_subscribes_early_needs_no_further_call, EACH_TRANSPORT) {
+    fmq_transport *transport = test_transport();
+    fmq_channel *input = test_connect(transport, "xsub", "data");
+    SEND_TEXTS(input, "\1adc");
+    fmq_channel *output = test_bind(transport, "xpub", "data");
+    EXPECT_TEXTS(output, "\1adc");
+    fmq_channel_free(output), fmq_channel_free(input), fmq_transport_free(transport);
+}
+
+static void send_many_parts(void *unused) {
+    enum { PARTS = 100000 };
+    static fmq_message *parts[PARTS];
+    fmq_transport *transport = test_transport();
+    for (size_t i = 0; i < PARTS && !unused; i++)
+        parts[i] = empty_message();
+    for (unsigned round = 0; round < 20; round++) {
+        fmq_channel *output = test_connect(transport, "push", "data"),
+                    *answers = test_bind(transport, "pull", "answer");
+        usleep(round * 20);
+        CHECK_OK(fmq_channel_send_parts(output, parts, PARTS, PATIENCE_MS));
+        EXPECT_TEXTS(answers, "seen");
+        fmq_channel_free(output), fmq_channel_free(answers);
+    }
+    for (size_t i = 0; i < PARTS; i++)
+        fmq_message_free(parts[i]);
+    fmq_transport_free(transport);
+}
+
+CASE(a_message_that_is_being_written_while_its_link_is_made_wakes_the_receiver, SHMEM_ONLY) {
+    fmq_transport *transport = test_transport();
+    fmq_channel *input = test_bind(transport, "pull", "data");
+    pid_t sender = child_start(send_many_parts, NULL);
+    fmq_parts *parts;
+    CHECK_OK(fmq_parts_new(&parts));
+    for (unsigned round = 0; round < 20; round++) {
+        CHECK_OK(fmq_channel_receive_parts(input, parts, FMQ_WAIT_FOREVER));
+        fmq_channel *answer = test_connect(transport, "push", "answer");
+        SEND_TEXTS(answer, "seen");
+        fmq_channel_free(answer);
+    }
+    child_join(sender);
+    fmq_parts_free(parts), fmq_channel_free(input), fmq_transport_free(transport);
+}
+
 static fmq_region *lasting_region(const fmq_transport *transport) {
     fmq_config *options;
     fmq_region *region;

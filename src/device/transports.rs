@@ -5,14 +5,14 @@ use std::sync::{Arc, Mutex};
 use crate::config::{Config, transport_options};
 use crate::error::Result;
 use crate::os::fork::Lineage;
-use crate::os::{self, lock};
+use crate::os::lock;
 use crate::transport::{Transport, TransportKind, TransportOptions};
 
 pub struct Transports {
     open: Mutex<Open>,
     /// Held while one is opened, which may take long. Interrupts do not wait for it.
     opening: Mutex<()>,
-    device_token: u64,
+
     lineage: Lineage,
 }
 
@@ -21,16 +21,12 @@ struct Open {
     transports: Vec<Arc<Transport>>,
     is_interrupted: bool,
     is_in_a_hurry: bool,
+    has_been_reset: bool,
 }
 
 impl Transports {
     pub fn new() -> Self {
-        Self {
-            open: Mutex::default(),
-            opening: Mutex::default(),
-            device_token: os::random(),
-            lineage: Lineage::current(),
-        }
+        Self { open: Mutex::default(), opening: Mutex::default(), lineage: Lineage::current() }
     }
 
     pub fn get(&self, kind: TransportKind, config: &Config) -> Result<Arc<Transport>> {
@@ -39,7 +35,7 @@ impl Transports {
         if let Some(found) = lock(&self.open).transports.iter().find(|transport| transport.kind() == kind) {
             return Ok(found.clone());
         }
-        let options = TransportOptions { device_token: self.device_token, ..transport_options(config)? };
+        let options = TransportOptions { follows_reset: lock(&self.open).has_been_reset, ..transport_options(config)? };
         let transport = Transport::new(kind, &options)?;
         self.change(|open| open.transports.push(transport.clone()));
         Ok(transport)
@@ -55,7 +51,7 @@ impl Transports {
 
     pub fn release(&self, stay_in_a_hurry: bool) {
         let mut open = lock(&self.open);
-        open.is_in_a_hurry = stay_in_a_hurry;
+        (open.is_in_a_hurry, open.has_been_reset) = (stay_in_a_hurry, true);
         let released = std::mem::take(&mut open.transports);
         drop(open);
         drop(released);

@@ -10,7 +10,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 
 pub use latch::Latch;
-pub use time::{Deadline, poll};
+pub use time::{Deadline, monotonic_ns, poll};
 
 use crate::error::{Context, Result};
 

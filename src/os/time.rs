@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, Timespec};
 use rustix::io::Errno;
+use rustix::time::{ClockId, clock_gettime};
 
 use crate::error::{Context, Result};
 
@@ -34,6 +35,11 @@ impl Deadline {
     pub fn has_passed(self) -> bool {
         self.remaining() == Some(Duration::ZERO)
     }
+}
+
+/// A time that processes can compare.
+pub fn monotonic_ns() -> u64 {
+    Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default().as_nanos() as u64
 }
 
 /// Sleeps until a descriptor is ready, the deadline passes or a signal arrives.

@@ -8,12 +8,13 @@ mod zeromq;
 
 use std::mem::ManuallyDrop;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 pub use address::{Address, default_interface, ip_of, ipv4_interfaces};
 pub use options::{TransportOptions, When, WhenFull};
 pub use socket::{Backlog, Buffers, Events, PeerCount, Sent, Socket, SocketSpec, SocketType};
 
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, bail};
 use crate::message::{self, Message, Payload};
 use crate::os::fork::Lineage;
 use crate::os::{Deadline, Latch, lock};
@@ -31,7 +32,28 @@ named_enum! {
 #[derive(Clone, Copy)]
 pub struct Patience<'a> {
     pub deadline: Deadline,
-    pub interrupt: &'a Latch,
+    pub interrupt: Option<&'a Latch>,
+}
+
+impl Patience<'_> {
+    /// Sleeps for that long, or until the deadline. An interrupt ends it with an error.
+    pub fn nap(&self, duration: Duration) -> Result<()> {
+        let until = Deadline::after(duration).min(self.deadline);
+        match self.interrupt {
+            Some(interrupt) if interrupt.wait(until)? => return Err(Error::INTERRUPTED),
+            Some(_) => {}
+            None => std::thread::sleep(until.remaining().unwrap_or(duration)),
+        }
+        Ok(())
+    }
+
+    /// Fails if the wait is to end.
+    pub fn check(&self) -> Result<()> {
+        if self.interrupt.is_some_and(Latch::is_raised) {
+            return Err(Error::INTERRUPTED);
+        }
+        if self.deadline.has_passed() { Err(Error::TIMEOUT) } else { Ok(()) }
+    }
 }
 
 /// One kind of transport. Its payloads, regions and sockets may all outlive it.
@@ -100,7 +122,7 @@ impl Transport {
         if size == 0 {
             return Ok(());
         }
-        self.backend.allocate(into, size, alignment, &Patience { deadline, interrupt: &self.interrupt })
+        self.backend.allocate(into, size, alignment, &Patience { deadline, interrupt: Some(&self.interrupt) })
     }
 
     pub fn allocate(&self, size: usize, alignment: usize, deadline: Deadline) -> Result<Payload> {
@@ -125,7 +147,7 @@ impl Transport {
     /// See [`Backend::import`]. A failure leaves the payload as it was.
     pub fn import(&self, payload: &mut Payload, deadline: Deadline) -> Result<()> {
         self.lineage.check()?;
-        self.backend.import(payload, &Patience { deadline, interrupt: &self.interrupt })
+        self.backend.import(payload, &Patience { deadline, interrupt: Some(&self.interrupt) })
     }
 
     pub fn open_socket(&self, spec: SocketSpec) -> Result<Box<dyn Socket>> {

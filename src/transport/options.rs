@@ -21,9 +21,8 @@ pub struct TransportOptions {
     /// Open no segment, for a process that only keeps regions for others.
     pub regions_only: bool,
     pub when_full: WhenFull,
-    /// A random number that the successive transports of one device share, or 0. What one of them left unread is
-    /// never adopted by the next, so that a device that was reset starts with empty queues.
-    pub device_token: u64,
+    /// Its device has been reset, and is to start with empty queues: it adopts nothing that was left unread before.
+    pub follows_reset: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,7 +56,7 @@ impl Default for TransportOptions {
             keep_files: false,
             regions_only: false,
             when_full: WhenFull::WaitForOthers,
-            device_token: 0,
+            follows_reset: false,
         }
     }
 }

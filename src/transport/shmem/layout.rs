@@ -62,8 +62,8 @@ pub struct Watched {
 
 #[repr(C)]
 pub struct LockState {
-    /// The member that holds the lock, plus 1. If the next holder finds it set, that member died in mid-change.
-    pub holder: AtomicU32,
+    /// If the next holder of the lock finds this set, the last one died in mid-change.
+    pub is_held: AtomicBool,
     /// A copy count may be too high.
     pub needs_recount: AtomicBool,
     /// Some region is destroyed, and waits for its last block.
@@ -163,7 +163,7 @@ impl<const N: usize> Text<N> {
     }
 }
 
-/// One transport. It is alive while it locks the byte of the control file at its index plus 1.
+/// One transport. It is alive while it locks its own byte of the control file.
 #[repr(C)]
 pub struct MemberRecord {
     pub state: State<MemberState>,
@@ -206,11 +206,14 @@ pub struct Arena {
     pub top: AtomicU64,
     /// Derived: the bytes handed out since the last collection.
     pub carved: AtomicU64,
+    /// What a starving allocation needs, and until when, in monotonic nanoseconds. Written by any member.
+    pub plea_size: AtomicU64,
+    pub plea_until: AtomicU64,
     /// Derived: lists of the [`Gap`]s below `top`, by size. Each is an index plus 1, or 0.
     pub bins: [AtomicU32; BINS],
 }
 
-/// Derived. A gap ends where a block starts, and has the index of that block's slot.
+/// Derived. A gap ends where a block starts, and has the index of the slot that this block had at the last collection.
 #[repr(C)]
 pub struct Gap {
     pub offset: AtomicU64,
@@ -267,7 +270,8 @@ pub struct Port {
     pub serial: AtomicU32,
     pub member: AtomicU32,
     pub receive_queue: AtomicU32,
-    pub device_token: AtomicU64,
+    /// Its device was reset, so it adopts nothing that was left before it opened.
+    pub follows_reset: AtomicBool,
     pub input: Signal<AtomicU64>,
     pub room: Signal<AtomicU64>,
     pub label: Text<80>,
@@ -292,8 +296,8 @@ pub struct Link {
     pub serial: AtomicU32,
     /// Which of side 0's endpoints this is.
     pub endpoint: AtomicU32,
-    /// The device token of the port that left last.
-    pub left_by: AtomicU64,
+    /// The last serial number that was given out before it broke.
+    pub broken_after: AtomicU32,
 }
 
 #[repr(C)]
@@ -354,7 +358,7 @@ pub const FILE_SIZE: usize = CHUNKS.end();
 const _: () = {
     assert!(std::mem::offset_of!(Header, version) == 0 && size_of::<Header>() == 512);
     assert!(size_of::<MemberRecord>() == 128 && size_of::<Space>() == 1280);
-    assert!(size_of::<Port>() == 384 && size_of::<Link>() == 32 && size_of::<LinkBody>() == 1280);
+    assert!(size_of::<Port>() == 384 && size_of::<Link>() == 28 && size_of::<LinkBody>() == 1280);
     assert!(size_of::<Group>() == 12 && size_of::<Extent>() == 32 && size_of::<Gap>() == 24);
     assert!(size_of::<Slot>() * GROUP_SLOTS as usize == 64);
     assert!(SLOTS.offset.is_multiple_of(4096) && CHUNKS.offset.is_multiple_of(4096));

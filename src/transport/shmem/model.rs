@@ -116,7 +116,7 @@ impl Link {
     /// Sends messages of `records` records each.
     fn send(&self, messages: u64, records: u64, capacity: u32) {
         let (mut writer, mut supply): (Writer<_, CHUNK>, _) = (self.ring().writer(), Supply(1..CHUNKS));
-        writer.capacity = capacity;
+        writer.set_capacity(capacity);
         for message in 0..messages {
             writer.want_room(1);
             self.room.wait_until(|| writer.known_room() > 0 || writer.look() > 0);

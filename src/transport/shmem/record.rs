@@ -129,15 +129,20 @@ pub fn read<'a>(records: &mut Records) -> (Part<'a>, bool) {
     (part, first & MORE != 0)
 }
 
-/// Moves past the next message, and visits its references.
-pub fn references(records: &mut Records, mut visit: impl FnMut(Reference)) {
+/// Moves past the next message, visits its references, and returns its size.
+pub fn references(records: &mut Records, mut visit: impl FnMut(Reference)) -> usize {
+    let mut total = 0;
     loop {
         let (part, more) = read(records);
-        if let Part::Block { reference, .. } = part {
-            visit(reference);
+        match part {
+            Part::Bytes(bytes) => total += bytes.len(),
+            Part::Block { reference, size, .. } => {
+                total += size;
+                visit(reference);
+            }
         }
         if !more {
-            return;
+            return total;
         }
     }
 }

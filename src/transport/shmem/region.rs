@@ -177,11 +177,14 @@ impl Lender for SharedRegion {
         let age = |slot: u32| horizon.wrapping_sub(control.at(&EXTENTS, slot).of.load(Relaxed));
         let is_returned = |&slot: &u32| control.slot(slot).is_wholly(Holder::Returned);
         // A first pass may miss an older block that returns behind it, and the second finds those.
-        if let Some(youngest) = slots().filter(is_returned).map(age).min() {
+        let mut out = 0;
+        let lent = slots().filter(|&slot| control.slot(slot).holder() != Holder::Free).inspect(|_| out += 1);
+        if let Some(youngest) = lent.filter(is_returned).map(age).min() {
             found.extend(slots().filter(is_returned).map(|slot| (age(slot), slot)).filter(|&(age, _)| age >= youngest));
         }
         found.sort_by_key(|&(age, _)| std::cmp::Reverse(age));
         self.last_round.store(found.len(), Relaxed);
+        let still_out = usize::saturating_sub(out, found.len());
         returned.extend(found.drain(..).map(|(_, slot)| {
             let extent = control.at(&EXTENTS, slot);
             let [address, size, hint] =
@@ -190,7 +193,7 @@ impl Lender for SharedRegion {
             crash_point!("acknowledge.collected");
             Block { address, size, hint }
         }));
-        slots().filter(|&slot| control.slot(slot).holder() != Holder::Free).count()
+        still_out
     }
 
     fn wait(&self, deadline: Deadline) {

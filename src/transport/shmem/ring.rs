@@ -116,7 +116,16 @@ impl<W: Word, const CHUNK: u32> Ring<W, CHUNK> {
     /// The one writer of a lane that has not been written to.
     pub fn writer(self) -> Writer<W, CHUNK> {
         let cursor = self.lane().reader.0.tail.get(Acquire) as u32;
-        Writer { ring: self, cursor, written: 0, read: 0, capacity: 0, left: VecDeque::new(), spare: VecDeque::new() }
+        Writer {
+            ring: self,
+            cursor,
+            written: 0,
+            read: 0,
+            capacity: 0,
+            full_capacity: 0,
+            left: VecDeque::new(),
+            spare: VecDeque::new(),
+        }
     }
 
     /// A reader that goes on where the last commit ended.
@@ -140,7 +149,9 @@ pub struct Writer<W, const CHUNK: u32> {
     written: u32,
     /// As last seen.
     read: u32,
-    pub capacity: u32,
+    capacity: u32,
+    /// The capacity that comes back once the lane is empty.
+    full_capacity: u32,
     /// Chunks that were left, each with the number of the message that jumps out of it.
     left: VecDeque<(u32, u32)>,
     spare: VecDeque<u32>,
@@ -149,6 +160,24 @@ pub struct Writer<W, const CHUNK: u32> {
 impl<W: Word, const CHUNK: u32> Writer<W, CHUNK> {
     /// A record may fill up to half a chunk.
     pub const MAX_RECORD: u32 = CHUNK / 2;
+
+    pub fn capacity(&self) -> u32 {
+        self.capacity
+    }
+
+    pub fn set_capacity(&mut self, capacity: u32) {
+        (self.capacity, self.full_capacity) = (capacity, capacity);
+    }
+
+    /// Counts the lane as full with what it holds now, if it holds anything.
+    pub fn throttle(&mut self) -> bool {
+        self.look();
+        let unread = self.written.wrapping_sub(self.read);
+        if unread > 0 {
+            self.capacity = unread;
+        }
+        unread > 0
+    }
 
     /// Messages that surely fit.
     #[inline(always)]
@@ -160,6 +189,9 @@ impl<W: Word, const CHUNK: u32> Writer<W, CHUNK> {
     #[inline(always)]
     pub fn look(&mut self) -> u32 {
         self.read = self.ring.lane().read();
+        if self.read == self.written {
+            self.capacity = self.full_capacity;
+        }
         self.known_room()
     }
 

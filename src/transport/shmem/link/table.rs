@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use super::Bell;
 use crate::error::{Error, Result};
 use crate::logging::Severity;
+use crate::os::barrier;
 use crate::transport::shmem::crash::crash_point;
 use crate::transport::shmem::layout::*;
 use crate::transport::shmem::ring::Chunks;
@@ -77,6 +78,13 @@ impl Member {
         links.filter_map(move |(index, link)| Some((index, link, (0..2).find(|&side| link.port(side) == Some(port))?)))
     }
 
+    pub fn publishers(&self) -> impl Iterator<Item = &Port> {
+        self.control
+            .all(&PORTS)
+            .map(|(_, port)| port)
+            .filter(|port| port.state.is(PortState::Open) && port.socket_type().is_publisher())
+    }
+
     pub fn peer_count(&self, port: PortId) -> usize {
         let count = self.links_of(port.index).filter(|(_, link, _)| link.state.is(LinkState::Live)).count();
         if self.is_open(port) { count } else { 0 }
@@ -91,11 +99,15 @@ impl Locked<'_> {
         port.member.store(self.index, Relaxed);
         port.socket_type.store(spec.socket_type as u8, Relaxed);
         port.receive_queue.store(spec.buffers.receive_queue, Relaxed);
-        port.device_token.store(self.options.device_token, Relaxed);
+        port.follows_reset.store(self.options.follows_reset, Relaxed);
         port.input.reset(serial);
         port.room.reset(serial);
         port.label.set(&spec.label);
         port.identity.0.set(&spec.identity);
+        if spec.socket_type.is_publisher() {
+            // Their shares of the segment shrink.
+            self.publishers().for_each(|other| _ = other.changes.fetch_add(1, SeqCst));
+        }
         // The record comes before the pipe, so that a repair finds the pipe.
         port.state.set(PortState::Open);
         crash_point!("port.recorded");
@@ -181,6 +193,8 @@ impl Locked<'_> {
         self.tidy_links();
         self.notify_port(connecting.index);
         self.notify_port(bound.index);
+        // Pairs with the light fence after a commit: a sender that knew no bell to ring sees the change, and rings.
+        barrier::heavy();
         Ok(Ok(LinkId { index, serial: link.serial.load(Relaxed) }))
     }
 

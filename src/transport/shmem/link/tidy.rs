@@ -69,9 +69,11 @@ impl Locked<'_> {
             let mut is_broken = link.state.is(LinkState::Pending) && link.port(1).is_some();
             for side in 0..2 {
                 let port = link.port(side).map(|port| self.control.at(&PORTS, port));
-                if let Some(port) = port.filter(|port| port.state.is(PortState::Closed)) {
+                if port.is_some_and(|port| port.state.is(PortState::Closed)) {
+                    if !link.state.is(LinkState::Broken) {
+                        link.broken_after.store(self.control.lock_state().serial.load(Relaxed), Relaxed);
+                    }
                     link.state.set(LinkState::Broken);
-                    link.left_by.store(port.device_token.load(Relaxed), Relaxed);
                     crash_point!("repair.link-broken");
                     link.set_port(side, None);
                     is_broken = true;
@@ -91,14 +93,18 @@ impl Locked<'_> {
         let sender = link.port(side).filter(|_| link.adoptable.load(Relaxed));
         if let Some(sender) = sender.filter(|_| !is_spent()) {
             let live = self.links_of(sender).filter(|(_, other, _)| other.state.is(LinkState::Live));
-            let heir = live.filter_map(|(_, other, side)| other.port(1 - side)).next()?;
-            let token = self.control.at(&PORTS, heir).device_token.load(Relaxed);
-            if token == 0 || token != link.left_by.load(Relaxed) {
+            let receivers: Vec<u32> = live.filter_map(|(_, other, side)| other.port(1 - side)).collect();
+            let may_adopt = |&port: &u32| {
+                let port = self.control.at(&PORTS, port);
+                !port.follows_reset.load(Relaxed) || port.serial.load(Relaxed) <= link.broken_after.load(Relaxed)
+            };
+            receivers.first()?;
+            if let Some(heir) = receivers.into_iter().find(may_adopt) {
                 link.adopted.store(true, Relaxed);
                 link.set_port(1 - side, Some(heir));
                 return Some(heir);
             }
-            // The same device is back after a reset, and must not get its last run's data.
+            // The receivers are back after a reset, and must not get the last run's data.
             link.adoptable.store(false, Release);
         }
         let receiver = self.control.at(&LINK_BODIES, index).sides[1 - side].label.plain();
@@ -146,9 +152,9 @@ impl Locked<'_> {
         let (unread, mut slots) = (reader.look(), Vec::new());
         let count = end.map_or(unread, |end| reader.known_before(end));
         for _ in 0..count {
-            record::references(&mut reader.records, |reference| slots.push(reference.slot()));
+            let bytes = record::references(&mut reader.records, |reference| slots.push(reference.slot()));
             // Commit first: if this process dies in between, the slots are found when the link is freed.
-            reader.commit(0);
+            reader.commit(bytes as u64);
             crash_point!("repair.discarded");
             slots.drain(..).for_each(|slot| self.release_slot(slot));
         }

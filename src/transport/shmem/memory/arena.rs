@@ -9,15 +9,24 @@ use crate::error::{Context, Result, bail};
 use crate::os::barrier;
 use crate::region::back;
 use crate::transport::shmem::crash::crash_point;
-use crate::transport::shmem::layout::{Arena, BINS, EXTENTS, GAPS, GRAIN, GroupKind, Holder, SPACES};
+use crate::transport::shmem::layout::{
+    Arena, BINS, EXTENTS, GAPS, GRAIN, GroupKind, Holder, MAX_SLOTS, SPACES, SpaceState,
+};
 use crate::transport::shmem::session::{FOLDER, Locked, Member, Segment};
 
 /// A segment gets its pages at least so many bytes at a time.
 const BACKING_STEP: u64 = 256 << 10;
 /// Left free in the file system, so that a full segment does not keep rings and slots from growing.
-const FILE_SYSTEM_RESERVE: u64 = 2 << 20;
+const CONTROL_ROOM: u64 = 2 << 20;
 /// Up to this much, taking new pages is better than looking for released ones.
 const COLLECTION_THRESHOLD: u64 = 32 << 20;
+
+/// How many gaps of each bin to try.
+#[derive(Clone, Copy)]
+pub enum Search {
+    Quick = 8,
+    Thorough = MAX_SLOTS as isize,
+}
 
 pub enum Shortfall {
     /// The block would fit once the file has pages up to this offset.
@@ -34,22 +43,50 @@ fn bin_of(length: u64) -> usize {
 const _: () = assert!(BINS > 4 * (crate::message::MAX_SIZE.ilog2() + 1 - GRAIN.ilog2()) as usize);
 
 impl Member {
-    fn arena(&self, space: u32) -> &Arena {
+    pub(super) fn arena(&self, space: u32) -> &Arena {
         &self.control.at(&SPACES, space).arena.0
     }
 
     /// The most that the segment could hold, given the room in the file system.
     pub(super) fn capacity_of(&self, segment: &Segment) -> u64 {
-        let room = rustix::fs::fstatvfs(&segment.file).ok().filter(|it| it.f_blocks > 0);
-        let room = room.map_or(u64::MAX, |it| (it.f_bavail * it.f_frsize).saturating_sub(FILE_SYSTEM_RESERVE));
-        segment.size.min(self.arena(segment.space).backed.load(Acquire).saturating_add(room))
+        self.capacities_of(segment).0
     }
 
-    /// Gives the segment pages up to `needed`, and up to `wanted` if it can. It is slow, so it takes no lock.
-    pub fn back_segment(&self, segment: &Segment, needed: u64, wanted: u64) -> Result<()> {
+    /// With and without the reserve. There is one only if the file system is too small for the segment.
+    fn capacities_of(&self, segment: &Segment) -> (u64, u64) {
+        let backed = self.arena(segment.space).backed.load(Acquire);
+        match rustix::fs::fstatvfs(&segment.file).ok().filter(|it| it.f_blocks > 0) {
+            Some(system)
+                if backed + (system.f_bavail * system.f_frsize).saturating_sub(CONTROL_ROOM) < segment.size =>
+            {
+                let room = (system.f_bavail * system.f_frsize).saturating_sub(CONTROL_ROOM);
+                (backed + room, backed + room - room.min((system.f_blocks * system.f_frsize).min(segment.size) / 4))
+            }
+            _ => (segment.size, segment.size),
+        }
+    }
+
+    /// Gives the segment pages up to `needed`, and up to `wanted` if it can, without touching the reserve.
+    pub(super) fn back_sparingly(&self, segment: &Segment, needed: u64, wanted: u64) -> bool {
+        let (_, allowed) = self.capacities_of(segment);
+        needed <= allowed && self.back_segment(segment, wanted.next_multiple_of(BACKING_STEP).min(allowed)).is_ok()
+    }
+
+    /// If only the reserve stands in the way, gives the segment pages for that many more bytes.
+    pub(super) fn back_from_reserve(&self, segment: &Segment, bytes: u64) {
+        let (capacity, sparing) = self.capacities_of(segment);
+        let end = self.arena(segment.space).top.load(Relaxed) + bytes;
+        if end > sparing && end - GRAIN <= capacity {
+            // A failure shows when the block is looked for.
+            let _ = self.back_segment(segment, end.next_multiple_of(BACKING_STEP).min(capacity));
+        }
+    }
+
+    /// Gives the segment pages up to `end`. It is slow, so it takes no lock.
+    pub fn back_segment(&self, segment: &Segment, end: u64) -> Result<()> {
         let backed = &self.arena(segment.space).backed;
         let (start, capacity) = (backed.load(Acquire), self.capacity_of(segment));
-        if needed > capacity {
+        if end > capacity {
             bail!(
                 NoMemory,
                 "{FOLDER} has room for only {capacity} of the {} bytes of segment {}",
@@ -57,7 +94,6 @@ impl Member {
                 segment.id
             );
         }
-        let end = wanted.max(needed).next_multiple_of(BACKING_STEP).min(capacity);
         back(&segment.file, start, end.saturating_sub(start))
             .context(format_args!("grow segment {} in {FOLDER}", segment.id))?;
         backed.fetch_max(end, Release);
@@ -67,9 +103,15 @@ impl Member {
 
 impl Locked<'_> {
     /// Finds the offset of a new block. It is lost to the next collection unless the caller puts it in a slot.
-    pub(super) fn carve(&self, segment: &Segment, length: u64, alignment: u64) -> Result<u64, Shortfall> {
+    pub(super) fn carve(
+        &self,
+        segment: &Segment,
+        length: u64,
+        alignment: u64,
+        search: Search,
+    ) -> Result<u64, Shortfall> {
         let arena = self.arena(segment.space);
-        let offset = match self.carve_from_gap(arena, length, alignment) {
+        let offset = match self.carve_from_gap(arena, length, alignment, search) {
             Some(offset) => offset,
             None => {
                 let offset = arena.top.load(Relaxed).next_multiple_of(alignment);
@@ -85,10 +127,11 @@ impl Locked<'_> {
         Ok(offset)
     }
 
-    fn carve_from_gap(&self, arena: &Arena, length: u64, alignment: u64) -> Option<u64> {
+    fn carve_from_gap(&self, arena: &Arena, length: u64, alignment: u64, search: Search) -> Option<u64> {
         for bin in arena.bins.get(bin_of(length)..)? {
             let mut link = bin;
-            while let Some(index) = link.load(Relaxed).checked_sub(1) {
+            for _ in 0..search as u32 {
+                let Some(index) = link.load(Relaxed).checked_sub(1) else { break };
                 let gap = self.control.at(&GAPS, index);
                 let (start, end) = (gap.offset.load(Relaxed), gap.offset.load(Relaxed) + gap.length.load(Relaxed));
                 let offset = start.next_multiple_of(alignment);
@@ -118,8 +161,10 @@ impl Locked<'_> {
         arena.carved.load(Relaxed) > COLLECTION_THRESHOLD.max(arena.backed.load(Relaxed) / 2)
     }
 
-    /// Takes all unreferenced memory of a segment back from the threads' pools, without their help.
-    pub fn collect(&self, space: u32) {
+    /// Takes all unreferenced memory of a segment, if one is named, back from the threads' pools, without their help.
+    ///
+    /// The gaps of all segments are derived anew, since they share one table.
+    pub fn collect(&self, from: Option<u32>) {
         self.control.header().watched.0.epoch.fetch_add(1, SeqCst);
         // Pairs with the light fence in `Pool::claim`: a claim is seen here, or else sees the new epoch and is undone.
         barrier::heavy();
@@ -127,33 +172,38 @@ impl Locked<'_> {
         let mut live = Vec::new();
         for (index, slot) in self.control.slots_of(GroupKind::SegmentBlocks) {
             let extent = self.control.at(&EXTENTS, index);
-            if extent.length.load(Relaxed) == 0 || extent.of.load(Relaxed) != space {
-                continue;
+            let space = extent.of.load(Relaxed);
+            if from == Some(space) {
+                extent.length.store(if slot.is_wholly(Holder::Free) { 0 } else { extent.needed() }, Relaxed);
             }
-            if slot.is_wholly(Holder::Free) {
-                extent.length.store(0, Relaxed);
-                continue;
+            let (offset, length) = (extent.offset.load(Relaxed), extent.length.load(Relaxed));
+            if length > 0 {
+                live.push((space, offset, offset + length, index));
             }
-            let length = extent.needed();
-            extent.length.store(length, Relaxed);
-            live.push((extent.offset.load(Relaxed), length, index));
         }
         live.sort();
-        let arena = self.arena(space);
-        arena.bins.iter().for_each(|bin| bin.store(0, Relaxed));
-        crash_point!("repair.gaps");
-        // From the top down, so that the lowest gap of each bin is used first.
-        for (at, &(offset, _, index)) in live.iter().enumerate().rev() {
-            self.add_gap(arena, index, live[..at].last().map_or(0, |&(offset, length, _)| offset + length), offset);
+        for (space, record) in self.control.all(&SPACES).filter(|(_, space)| space.state.is(SpaceState::Segment)) {
+            let arena = &record.arena.0;
+            arena.bins.iter().for_each(|bin| bin.store(0, Relaxed));
+            crash_point!("repair.gaps");
+            let blocks =
+                &live[live.partition_point(|block| block.0 < space)..live.partition_point(|block| block.0 <= space)];
+            let end_of = |blocks: &[(u32, u64, u64, u32)]| blocks.last().map_or(0, |&(_, _, end, _)| end);
+            // From the top down, so that the lowest gap of each bin is used first.
+            for (at, &(_, offset, _, index)) in blocks.iter().enumerate().rev() {
+                self.add_gap(arena, index, end_of(&blocks[..at]), offset);
+            }
+            arena.top.store(end_of(blocks), Relaxed);
+            if from == Some(space) {
+                arena.carved.store(0, Relaxed);
+            }
         }
-        arena.top.store(live.last().map_or(0, |&(offset, length, _)| offset + length), Relaxed);
-        arena.carved.store(0, Relaxed);
         self.free_abandoned_groups();
     }
 
     /// Zeroes all that no message refers to. The whole segment must have its pages.
     pub fn zero_free_memory(&self, segment: &Segment) {
-        self.collect(segment.space);
+        self.collect(Some(segment.space));
         let arena = self.arena(segment.space);
         // SAFETY: the range is inside the segment, and free while the lock is held.
         let zero = |offset: u64, length: u64| unsafe {

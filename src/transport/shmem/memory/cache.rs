@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, Weak};
 
 use super::class::class_of;
-use super::pool::{BlockPool, Entry, Pool};
+use super::pool::{BlockPool, Entry, Pool, Request};
 use crate::error::Result;
 use crate::os;
 use crate::os::fork::Lineage;
@@ -79,8 +79,8 @@ pub fn next_block(member: &Member, size: usize) -> Option<Entry> {
 }
 
 /// A block held by the member, or `None` if the segment is full.
-pub fn block(member: &Member, segment: &Segment, size: usize, alignment: usize) -> Result<Option<Entry>> {
-    let (class, alignment) = (class_of(size), GRAIN.max(alignment as u64));
+pub fn block(member: &Member, segment: &Segment, request: &Request<'_>) -> Result<Option<Entry>> {
+    let (class, alignment) = (class_of(request.size), request.alignment);
     with_cache(member, |cache| {
         let pool = if alignment == GRAIN && segment.id == member.options.segment_id {
             cache.blocks.resize_with(cache.blocks.len().max(class + 1), BlockPool::default);
@@ -88,7 +88,7 @@ pub fn block(member: &Member, segment: &Segment, size: usize, alignment: usize) 
         } else {
             cache.unusual_blocks.entry((segment.space, alignment, class)).or_default()
         };
-        pool.claim_or_grow(member, segment, size, alignment)
+        pool.claim_or_grow(member, segment, request)
     })
 }
 

@@ -11,6 +11,7 @@ mod census;
 mod class;
 mod pool;
 
+mod shortage;
 mod slots;
 #[cfg(test)]
 mod tests;

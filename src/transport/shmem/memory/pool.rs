@@ -4,10 +4,11 @@ use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use std::time::{Duration, Instant};
 
-use super::arena::Shortfall;
+use super::arena::{Search, Shortfall};
 use super::class;
-use crate::error::{Result, error};
+use crate::error::Result;
 use crate::os::{self, barrier};
+use crate::transport::Patience;
 use crate::transport::shmem::crash::crash_point;
 use crate::transport::shmem::layout::{EXTENTS, GRAIN, GROUP_SLOTS, GroupKind, Holder};
 use crate::transport::shmem::session::{Locked, Member, Segment, slots_in};
@@ -30,6 +31,13 @@ const BACKED_PER_NS: u64 = 4;
 const WAITS_PER_BACKING: u32 = 16;
 /// Blocks from this size on give back what a shrink cuts off.
 pub const TRIMMED_FROM: u64 = 4096;
+
+pub struct Request<'a> {
+    pub size: usize,
+    /// At least a grain.
+    pub alignment: u64,
+    pub patience: &'a Patience<'a>,
+}
 
 #[derive(Clone, Copy)]
 pub struct Entry {
@@ -172,9 +180,9 @@ impl BlockPool {
         &mut self,
         member: &Member,
         segment: &Segment,
-        size: usize,
-        alignment: u64,
+        request: &Request<'_>,
     ) -> Result<Option<Entry>> {
+        let Request { size, alignment, patience } = *request;
         let exact = (size as u64).next_multiple_of(GRAIN);
         if exact <= self.length
             && let Some(entry) = self.pool.search(member).and_then(|entry| self.claim(member, entry))
@@ -189,7 +197,7 @@ impl BlockPool {
         };
         let mut may_back = true;
         loop {
-            let locked = member.lock();
+            let locked = member.lock_patiently(patience)?;
             if length != self.length || self.epoch != member.control.header().watched.0.epoch.load(Relaxed) {
                 self.length = length;
                 self.revise(&locked, segment);
@@ -197,13 +205,17 @@ impl BlockPool {
                     return Ok(self.claim(member, entry));
                 }
             }
-            let mut outcome = self.grow(&locked, segment, alignment)?;
-            if matches!(outcome, Err(Shortfall::Unbacked(_))) && may_back && !locked.is_collection_due(segment) {
-                // New pages are cheaper than a collection.
-            } else if outcome.is_err() {
-                locked.collect(segment.space);
+            let mut outcome = self.grow(&locked, segment, alignment, Search::Quick)?;
+            let may_go_on =
+                |outcome: &Result<_, _>| outcome.is_ok() || may_back && matches!(outcome, Err(Shortfall::Unbacked(_)));
+            // New pages are cheaper than a collection, up to a point.
+            if !may_go_on(&outcome) || outcome.is_err() && locked.is_collection_due(segment) {
+                locked.collect(Some(segment.space));
                 self.revise(&locked, segment);
-                outcome = self.grow(&locked, segment, alignment)?;
+                outcome = self.grow(&locked, segment, alignment, Search::Quick)?;
+            }
+            if !may_go_on(&outcome) {
+                outcome = self.grow(&locked, segment, alignment, Search::Thorough)?;
             }
             match outcome {
                 Ok(entry) => return Ok(self.claim(member, entry)),
@@ -213,14 +225,14 @@ impl BlockPool {
                         return Ok(Some(entry));
                     }
                     let wanted = end + (self.batch(segment) - 1) * length;
-                    may_back = member.back_segment(segment, end, wanted).is_ok();
+                    may_back = member.back_sparingly(segment, end, wanted);
                 }
                 Err(_) if exact < length => {
                     // The last resort: without the rounding.
                     self.length = exact;
                     self.revise(&locked, segment);
                     drop(locked);
-                    return self.claim_or_grow(member, segment, size, alignment);
+                    return self.claim_or_grow(member, segment, request);
                 }
                 Err(_) => return Ok(None),
             }
@@ -255,31 +267,38 @@ impl BlockPool {
     }
 
     /// Adds a batch of blocks, and returns the first.
-    fn grow(&mut self, locked: &Locked<'_>, segment: &Segment, alignment: u64) -> Result<Result<Entry, Shortfall>> {
+    fn grow(
+        &mut self,
+        locked: &Locked<'_>,
+        segment: &Segment,
+        alignment: u64,
+        search: Search,
+    ) -> Result<Result<Entry, Shortfall>> {
         let start = self.pool.entries.len();
-        let mut outcome = Ok(Err(Shortfall::Full));
-        for _ in 0..self.batch(segment) {
-            outcome = self.add_block(locked, segment, alignment);
-            if !matches!(outcome, Ok(Ok(()))) {
-                break;
+        let first = self.add_block(locked, segment, alignment, search)?;
+        if first.is_ok() {
+            for _ in 1..self.batch(segment) {
+                let Ok(Ok(_)) = self.add_block(locked, segment, alignment, search) else { break };
             }
+            self.pool.hand = start;
+            self.pool.advance();
         }
-        let Some(&first) = self.pool.entries.get(start) else {
-            return outcome?
-                .map_or_else(|shortfall| Ok(Err(shortfall)), |()| Err(error!(Internal, "a block was lost")));
-        };
-        self.pool.hand = start;
-        self.pool.advance();
-        Ok(Ok(first))
+        Ok(first)
     }
 
-    fn add_block(&mut self, locked: &Locked<'_>, segment: &Segment, alignment: u64) -> Result<Result<(), Shortfall>> {
+    fn add_block(
+        &mut self,
+        locked: &Locked<'_>,
+        segment: &Segment,
+        alignment: u64,
+        search: Search,
+    ) -> Result<Result<Entry, Shortfall>> {
         if self.bare.is_empty() {
             let group = locked.new_group(GroupKind::SegmentBlocks, 0)?;
             self.pool.groups.push(group);
             self.bare.extend(slots_in(group).rev());
         }
-        Ok(locked.carve(segment, self.length, alignment).map(|offset| {
+        Ok(locked.carve(segment, self.length, alignment, search).map(|offset| {
             let slot = self.bare.pop().expect("a group was just added");
             crash_point!("allocate.carved");
             let extent = locked.control.at(&EXTENTS, slot);
@@ -287,7 +306,9 @@ impl BlockPool {
             extent.of.store(segment.space, Relaxed);
             extent.detail.store(0, Relaxed);
             extent.length.store(self.length, Release);
-            self.pool.entries.push(Entry { slot, data: segment.mapping.base().wrapping_add(offset as usize) });
+            let entry = Entry { slot, data: segment.mapping.base().wrapping_add(offset as usize) };
+            self.pool.entries.push(entry);
+            entry
         }))
     }
 

@@ -15,11 +15,20 @@ const SEGMENT: usize = 1 << 20;
 
 #[derive(Clone, Debug)]
 enum Step {
-    Allocate { member: usize, size: usize, alignment: usize },
+    Allocate {
+        member: usize,
+        size: usize,
+        alignment: usize,
+    },
     Release(prop::sample::Index),
     Share(prop::sample::Index),
     Shrink(prop::sample::Index, prop::sample::Index),
     Pass(prop::sample::Index, usize),
+    /// On a thread that then ends, and leaves its slots to others.
+    AllocateElsewhere {
+        member: usize,
+        size: usize,
+    },
 }
 
 fn step() -> impl Strategy<Value = Step> {
@@ -27,7 +36,8 @@ fn step() -> impl Strategy<Value = Step> {
     let alignment = prop_oneof![6 => Just(0), 1 => (0..17u32).prop_map(|log| 1 << log)];
     prop_oneof![
         5 => (0..2usize, size, alignment).prop_map(|(member, size, alignment)| Step::Allocate { member, size, alignment }),
-        4 => any::<prop::sample::Index>().prop_map(Step::Release),
+        2 => (0..2usize, 1..SEGMENT / 8).prop_map(|(member, size)| Step::AllocateElsewhere { member, size }),
+        6 => any::<prop::sample::Index>().prop_map(Step::Release),
         1 => any::<prop::sample::Index>().prop_map(Step::Share),
         1 => any::<(prop::sample::Index, prop::sample::Index)>().prop_map(|(which, size)| Step::Shrink(which, size)),
         1 => (any::<prop::sample::Index>(), 0..2usize).prop_map(|(which, member)| Step::Pass(which, member)),
@@ -47,13 +57,19 @@ impl Held {
 }
 
 fn members(segment: usize) -> [std::sync::Arc<Transport>; 2] {
+    members_in([0, 0], segment)
+}
+
+fn members_in(segment_ids: [u16; 2], segment: usize) -> [std::sync::Arc<Transport>; 2] {
     let options = TransportOptions {
         shmid: Some(os::random()),
         segment_size: Some(segment as u64),
         when_full: WhenFull::FailAfter(Duration::ZERO),
         ..TransportOptions::default()
     };
-    [(); 2].map(|()| Transport::new(TransportKind::Shmem, &options).unwrap())
+    segment_ids.map(|segment_id| {
+        Transport::new(TransportKind::Shmem, &TransportOptions { segment_id, ..options.clone() }).unwrap()
+    })
 }
 
 proptest! {
@@ -68,8 +84,8 @@ proptest! {
     }
 
     #[test]
-    fn blocks_never_overlap_and_all_memory_comes_back(steps in prop::collection::vec(step(), 1..250)) {
-        let members = members(SEGMENT);
+    fn blocks_never_overlap_and_all_memory_comes_back(steps in prop::collection::vec(step(), 1..600), other_segment in 0..2u16) {
+        let members = members_in([0, other_segment], SEGMENT);
         let mut held: Vec<Held> = Vec::new();
         for (number, step) in steps.into_iter().enumerate() {
             match step {
@@ -84,6 +100,11 @@ proptest! {
                         prop_assert!(!held.is_empty());
                     }
                 },
+                Step::AllocateElsewhere { member, size } => {
+                    let allocate = || members[member].copy_of(&vec![number as u8; size], 0, Deadline::Never);
+                    let made = std::thread::scope(|scope| scope.spawn(allocate).join().unwrap());
+                    held.extend(made.ok().map(|payload| Held { payload, block: number }));
+                }
                 _ if held.is_empty() => {}
                 Step::Release(which) => prop_assert!(held.swap_remove(which.index(held.len())).is_intact()),
                 Step::Share(which) => {

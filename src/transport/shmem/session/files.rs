@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 
 use crate::error::{Context, Result, bail};
 use crate::os::fork::Private;
+use crate::transport::shmem::layout::MAX_MEMBERS;
 
 pub const FOLDER: &str = "/dev/shm";
 /// FairMQ's files have the same prefix, and none of these suffixes.
@@ -76,15 +77,16 @@ pub fn private() -> OpenOptions {
 /// The control file, opened for its locks. It is never mapped, since a forked child's mapping would keep them alive.
 pub struct LockFile(Private<File>);
 
-const SESSION_LOCK: i64 = 0;
-const FIRST_MEMBER: i64 = 1;
+/// The session lock starts at byte 0, and its length tells who holds it.
+const FIRST_MEMBER: i64 = 2 * MAX_MEMBERS as i64;
 
 impl LockFile {
     /// Opens it, creating it if asked to, and takes the session lock.
     pub fn open_locked(shmid: ShmId, create: bool) -> Result<Self> {
         loop {
             let file = Self::open(shmid, create)?;
-            super::lock::acquire(&file, || "another process of the session".into());
+            let holder = || "another process of the session".into();
+            super::lock::acquire(|| file.try_lock_session(None).then_some(()), holder, || Ok(()))?;
             if !file.is_removed() {
                 return Ok(file);
             }
@@ -122,12 +124,17 @@ impl LockFile {
         self.0.metadata().is_ok_and(|metadata| metadata.nlink() == 0)
     }
 
-    pub fn try_lock_session(&self) -> bool {
-        self.request(libc::F_OFD_SETLK, libc::F_WRLCK, SESSION_LOCK, 1).is_some()
+    pub fn try_lock_session(&self, member: Option<u32>) -> bool {
+        self.request(libc::F_OFD_SETLK, libc::F_WRLCK, 0, member.map_or(1, |member| i64::from(member) + 2)).is_some()
+    }
+
+    /// `None` if the holder is not a member yet.
+    pub fn session_holder(&self) -> Option<u32> {
+        u32::try_from(self.request(libc::F_OFD_GETLK, libc::F_WRLCK, 0, 1)?.l_len - 2).ok()
     }
 
     pub fn unlock_session(&self) {
-        self.request(libc::F_OFD_SETLK, libc::F_UNLCK, SESSION_LOCK, 1);
+        self.request(libc::F_OFD_SETLK, libc::F_UNLCK, 0, FIRST_MEMBER);
     }
 
     pub fn try_stay_alive_as(&self, member: u32) -> bool {
@@ -149,12 +156,13 @@ impl LockFile {
 
     /// In doubt it is, since taking the living for dead is the worse mistake.
     fn is_locked(&self, start: i64, length: i64) -> bool {
-        self.request(libc::F_OFD_GETLK, libc::F_WRLCK, start, length) != Some(libc::F_UNLCK)
+        self.request(libc::F_OFD_GETLK, libc::F_WRLCK, start, length)
+            .is_none_or(|it| i32::from(it.l_type) != libc::F_UNLCK)
     }
 
-    fn request(&self, command: i32, kind: i32, l_start: i64, l_len: i64) -> Option<i32> {
+    fn request(&self, command: i32, kind: i32, l_start: i64, l_len: i64) -> Option<libc::flock> {
         let mut lock = libc::flock { l_type: kind as _, l_whence: libc::SEEK_SET as _, l_start, l_len, l_pid: 0 };
         // SAFETY: these commands take a pointer to one `flock`.
-        (unsafe { libc::fcntl(self.0.as_raw_fd(), command, &mut lock) } == 0).then_some(lock.l_type.into())
+        (unsafe { libc::fcntl(self.0.as_raw_fd(), command, &mut lock) } == 0).then_some(lock)
     }
 }

@@ -4,19 +4,20 @@
 //! one finished; if not, it repairs the session first.
 
 use std::cell::RefCell;
+use std::convert::Infallible;
 use std::ops::Deref;
-use std::sync::MutexGuard;
-use std::sync::atomic::Ordering::{Acquire, Release, SeqCst};
+use std::sync::atomic::Ordering::{Release, SeqCst};
+use std::sync::{MutexGuard, TryLockError};
 use std::time::{Duration, Instant};
 
 use super::Member;
-use super::files::LockFile;
+
 use crate::error::Result;
 use crate::logging::{Severity, log};
-use crate::os::{self, Deadline};
+use crate::transport::Patience;
 use crate::transport::shmem::layout::Table;
 
-const PROMPT: Duration = Duration::from_secs(1);
+const PROMPT: Duration = Duration::from_millis(150);
 const FIRST_COMPLAINT: Duration = Duration::from_secs(1);
 const COMPLAINT_INTERVAL: Duration = Duration::from_secs(30);
 
@@ -30,42 +31,54 @@ pub struct Locked<'a> {
 
 impl Member {
     pub fn lock(&self) -> Locked<'_> {
-        let local = os::lock(&self.local_lock);
-        acquire(&self.file, || match self.control.lock_state().holder.load(Acquire) {
-            0 => "a process that is joining".into(),
-            holder => self.describe(holder - 1),
-        });
-        Locked::new(self, local)
+        let Ok(locked) = self.lock_unless::<Infallible>(|| Ok(()));
+        locked
+    }
+
+    /// Gives up as `patience` says, if the holder takes longer than any that is running would.
+    pub fn lock_patiently(&self, patience: &Patience<'_>) -> Result<Locked<'_>> {
+        self.lock_unless(|| patience.check())
     }
 
     /// For a thread or a process that is ending, which must not hang: it may have been interrupted under the lock.
     pub fn lock_if_prompt(&self) -> Option<Locked<'_>> {
-        let deadline = Deadline::after(PROMPT);
-        while !deadline.has_passed() {
-            if let Ok(local) = self.local_lock.try_lock()
-                && self.file.try_lock_session()
-            {
-                return Some(Locked::new(self, local));
-            }
-            std::thread::sleep(Duration::from_micros(200));
-        }
-        None
+        self.lock_unless(|| Err(())).ok()
+    }
+
+    fn lock_unless<E>(&self, give_up: impl Fn() -> Result<(), E>) -> Result<Locked<'_>, E> {
+        let try_lock = || {
+            let local = match self.local_lock.try_lock() {
+                Ok(local) => local,
+                Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+                Err(TryLockError::WouldBlock) => return None,
+            };
+            self.file.try_lock_session(Some(self.index)).then_some(local)
+        };
+        let holder = || self.file.session_holder().map_or("a process that is joining".into(), |it| self.describe(it));
+        Ok(Locked::new(self, acquire(try_lock, holder, give_up)?))
     }
 }
 
 /// Waits for the kernel's lock, and names its holder if that takes long, as when it is stopped.
-pub(super) fn acquire(file: &LockFile, holder: impl Fn() -> String) {
-    if file.try_lock_session() {
-        return;
-    }
+pub(super) fn acquire<T, E>(
+    try_lock: impl Fn() -> Option<T>,
+    holder: impl Fn() -> String,
+    give_up: impl Fn() -> Result<(), E>,
+) -> Result<T, E> {
     let start = Instant::now();
     let mut next_complaint = FIRST_COMPLAINT;
-    while !file.try_lock_session() {
+    loop {
         let waited = start.elapsed();
+        if let Some(guard) = try_lock() {
+            return Ok(guard);
+        }
         if waited < Duration::from_micros(50) {
             std::thread::yield_now();
         } else {
             std::thread::sleep((waited / 8).min(Duration::from_millis(5)));
+        }
+        if waited > PROMPT {
+            give_up()?;
         }
         if waited > next_complaint {
             next_complaint += COMPLAINT_INTERVAL;
@@ -78,7 +91,7 @@ impl<'a> Locked<'a> {
     /// The caller has the kernel's lock.
     pub(super) fn new(member: &'a Member, local: MutexGuard<'a, ()>) -> Self {
         let locked = Self { member, local: Some(local), notes: RefCell::default() };
-        if member.control.lock_state().holder.swap(member.index + 1, SeqCst) != 0 {
+        if member.control.lock_state().is_held.swap(true, SeqCst) {
             locked.repair();
         }
         locked
@@ -106,7 +119,7 @@ impl Drop for Locked<'_> {
     fn drop(&mut self) {
         // After a panic the change may be half made, as after a death.
         if !std::thread::panicking() {
-            self.control.lock_state().holder.store(0, Release);
+            self.control.lock_state().is_held.store(false, Release);
         }
         self.file.unlock_session();
         self.local = None;

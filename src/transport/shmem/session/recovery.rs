@@ -3,10 +3,9 @@
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::time::Duration;
 
-use rustix::time::{ClockId, clock_gettime};
-
 use super::{Locked, Member};
 use crate::logging::Severity;
+use crate::os;
 use crate::transport::shmem::crash::crash_point;
 use crate::transport::shmem::layout::{Holder, LINKS, MEMBERS, MemberRecord, MemberState, SPACES, SpaceState};
 
@@ -17,7 +16,7 @@ impl Member {
     /// The service thread's round. It takes the lock only if there is something to do.
     pub fn keep_watch(&self) {
         let state = self.control.lock_state();
-        let now = Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default().as_nanos() as u64;
+        let now = os::monotonic_ns();
         if now.wrapping_sub(state.probed_at.load(Relaxed)) >= PROBE_INTERVAL.as_nanos() as u64 {
             state.probed_at.store(now, Relaxed);
             let is_gone = |(index, record): (u32, &MemberRecord)| self.has_died(index, record);
@@ -51,9 +50,7 @@ impl Locked<'_> {
         self.bury_the_dead();
         self.tidy_links();
         self.recount_copies();
-        for (index, _) in self.control.all(&SPACES).filter(|(_, space)| space.state.is(SpaceState::Segment)) {
-            self.collect(index);
-        }
+        self.collect(None);
         self.retire_regions();
         self.announce_spaces();
         self.wake_acknowledgers();

@@ -19,6 +19,8 @@ pub struct Topics {
     counts: BTreeMap<Vec<u8>, usize>,
     /// The serial numbers of the links that have been welcomed, in order.
     welcomed: Vec<u32>,
+    /// At a publisher: the bytes that a subscriber may have queued while none is stalled.
+    pub byte_limit: u64,
 }
 
 impl Topics {
@@ -40,6 +42,7 @@ impl Topics {
         for topic in peers.departed.drain(..).flat_map(|peer| peer.topics) {
             self.note(own_type, CANCEL, &topic, inbox);
         }
+        self.byte_limit = peers.shmem.allocator.capacity() / (4 * peers.member().publishers().count().max(1) as u64);
         self.welcomed.retain(|&serial| peers.find(serial).is_some());
         let member = &peers.shmem.allocator.member;
         for peer in peers.list.iter_mut().filter(|peer| peer.writer.is_some()) {
@@ -105,15 +108,21 @@ impl Topics {
 }
 
 /// Gives the message to each peer that wants it and has room, and empties it. The others miss it, as in ZeroMQ.
-pub fn broadcast(peers: &mut Peers, parts: &mut [Message], copies: &mut Vec<Payload>) -> Result<()> {
+pub fn broadcast(peers: &mut Peers, byte_limit: u64, parts: &mut [Message], copies: &mut Vec<Payload>) -> Result<()> {
     let bytes: u64 = parts.iter().map(|part| part.payload.size() as u64).sum();
-    // All stalled subscribers together pin at most half of the segment.
-    let byte_limit = peers.shmem.allocator.segment_size() / (2 * peers.list.len().max(2) as u64);
+    // Running subscribers share their blocks, but each stalled one may pin others. So each halves the limit, down to an
+    // equal share, and together they pin at most three times the full limit.
+    let stalled = peers.list.iter().filter(|peer| peer.is_stalled).count().min(63);
+    let byte_limit = (byte_limit >> stalled).max(byte_limit / peers.list.len().max(1) as u64);
     let (member, words) = (&*peers.shmem.allocator.member, peer::words_for(parts));
     let (is_publisher, count) = (peers.spec.socket_type.is_publisher(), peers.list.len());
     for (at, peer) in peers.list.iter_mut().enumerate() {
         let wants = |topic: &Vec<u8>| topic.is_empty() || parts[0].payload.bytes().starts_with(topic);
-        if is_publisher && !(peer.topics.iter().any(wants) && has_room_for_bytes(peer, bytes, byte_limit)) {
+        if is_publisher && !peer.topics.iter().any(wants) {
+            continue;
+        }
+        peer.is_stalled = is_publisher && !(peer.has_room() && has_room_for_bytes(peer, bytes, byte_limit));
+        if peer.is_stalled {
             continue;
         }
         let Some(mut outgoing) = peer.begin(member, words)? else { continue };

@@ -104,10 +104,10 @@ impl ShmemSocket {
             SocketType::Rep => routing.send_reply(peers, parts)?,
             SocketType::Router => routing.send_routed(peers, parts)?,
             SocketType::XSub if !topics.remember(parts)? => drop(parts[0].payload.take()),
-            SocketType::XSub => broadcast::broadcast(peers, parts, scratch)?,
+            SocketType::XSub => broadcast::broadcast(peers, topics.byte_limit, parts, scratch)?,
             _ => {
                 topics.read_subscriptions(peers, inbox)?;
-                broadcast::broadcast(peers, parts, scratch)?;
+                broadcast::broadcast(peers, topics.byte_limit, parts, scratch)?;
             }
         }
         Ok(Sent::Yes)
@@ -232,7 +232,11 @@ impl Socket for ShmemSocket {
 
     fn backlog(&mut self) -> Backlog {
         // What a connected peer has yet to read stays with it.
-        if self.peers.has_unclaimed() { Backlog::Unclaimed } else { Backlog::None }
+        if self.socket_type != SocketType::XSub && self.peers.has_unclaimed() {
+            Backlog::Unclaimed
+        } else {
+            Backlog::None
+        }
     }
 }
 

@@ -41,6 +41,8 @@ pub struct Peer {
     pub identity: Vec<u8>,
     /// For a publisher.
     pub topics: BTreeSet<Vec<u8>>,
+    /// It missed the last message for want of room.
+    pub is_stalled: bool,
     pub bytes_written: u64,
     /// As last seen.
     pub bytes_read: u64,
@@ -82,6 +84,7 @@ impl Peer {
             is_listed: false,
             identity: Vec::new(),
             topics: BTreeSet::new(),
+            is_stalled: false,
             bytes_written: 0,
             bytes_read: 0,
         }
@@ -103,7 +106,7 @@ impl Peer {
         match writer.reserve(words, &mut LinkChunks(member, self.link)) {
             Ok(()) => Ok(Some(Outgoing { member, writer, link: self.link, remote: &self.remote })),
             // Reading will give the lane its own chunks back.
-            Err(_) if writer.unread() > 0 => Ok(None),
+            Err(_) if writer.throttle() => Ok(None),
             Err(cause) => Err(cause),
         }
     }

@@ -131,7 +131,10 @@ impl Peers {
 
     /// As in ZeroMQ, these types can send as soon as they connect.
     fn queues_before_peer(&self) -> bool {
-        matches!(self.spec.socket_type, SocketType::Push | SocketType::Pair | SocketType::Req | SocketType::Dealer)
+        matches!(
+            self.spec.socket_type,
+            SocketType::Push | SocketType::Pair | SocketType::Req | SocketType::Dealer | SocketType::XSub
+        )
     }
 
     fn update(&self, locked: &Locked<'_>, peer: &mut Peer, link: &Link, side: usize) -> Result<()> {
@@ -145,6 +148,10 @@ impl Peers {
             Some((index, port)) if peer.remote.is_none() => {
                 let serial = port.serial.load(Relaxed);
                 peer.remote = Bell::open(locked.shmid, serial)?.map(|bell| (PortId { index, serial }, bell));
+                if let (Some((_, bell)), Some(1..)) = (&peer.remote, peer.writer.as_ref().map(|writer| writer.unread()))
+                {
+                    bell.ring();
+                }
             }
             Some(_) => {}
             None => (peer.remote, peer.writer) = (None, peer.writer.take().filter(|_| !is_broken)),
@@ -163,7 +170,7 @@ impl Peers {
             let is_unlimited = queues.contains(&Some(0)) || self.spec.socket_type == SocketType::XSub;
             let capacity = if is_unlimited { u32::MAX } else { queues.into_iter().flatten().sum() };
             let writer = peer.writer.get_or_insert_with(|| record::ring(control, peer.link, side).writer());
-            writer.capacity = capacity.min(ring::MAX_CAPACITY);
+            writer.set_capacity(capacity.min(ring::MAX_CAPACITY));
         }
         Ok(())
     }
@@ -270,7 +277,7 @@ impl Peers {
         }
         if interest.contains(Events::OUTPUT) {
             for writer in self.list.iter().filter_map(|peer| peer.writer.as_ref()) {
-                writer.want_room(if patient { writer.capacity.div_ceil(2) } else { 1 });
+                writer.want_room(if patient { writer.capacity().div_ceil(2) } else { 1 });
             }
             self.output_streak = 0;
             self.port().room.arm();
