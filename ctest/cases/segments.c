@@ -146,13 +146,21 @@ CASE(an_unlimited_queue_that_fills_dev_shm_pushes_back, SHMEM_ONLY, .kills = tru
     fmq_transport *transport = test_transport();
     fmq_channel *output = channel_with_queues(transport, "push", 0), *input = test_bind(transport, "pull", "data");
     CHECK_OK(fmq_channel_connect(output, test_address("data")));
-    size_t count = channel_fill(output, 128);
+    size_t count = 0;
+    fmq_message *message = pattern_message(transport, 128, 0);
+    while (fmq_channel_send(output, message, 0) == FMQ_OK) {
+        CHECK_OK(fmq_message_allocate(message, transport, 128, 0, 0));
+        pattern_fill(fmq_message_data(message), 128, ++count);
+    }
     uint32_t events;
     CHECK_OK(fmq_channel_events(output, &events));
     CHECK_EQ(events, 0);
     for (size_t number = 0; number < count; number++)
         pattern_expect(input, 128, number);
-    CHECK(channel_fill(output, 128) > 0);
+    CHECK(count > 100000);
+    CHECK_OK(fmq_channel_send(output, message, 0));
+    pattern_expect(input, 128, count);
+    fmq_message_free(message);
     fmq_channel_free(output), fmq_channel_free(input), fmq_transport_free(transport);
 }
 

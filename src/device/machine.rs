@@ -234,7 +234,7 @@ impl Machine {
             bail!(Invalid, "cannot move to {wanted}; choose EXITING, or a state from IDLE to RUNNING");
         }
         let (name, (tell, entered)) = (format!("fmq.move.{:?}", std::thread::current().id()), mpsc::channel());
-        self.state_subscribers.add(&name, Box::new(move |state| Ok(tell.send(state).unwrap_or_default())));
+        self.state_subscribers.add(&name, Box::new(move |state| tell.send(state).or(Ok(()))));
         let last = std::iter::once(self.state()).chain(&entered).find(|&state| {
             let is_last = state == wanted || state.is_final();
             self.advance(|now| now.toward(wanted).filter(|_| now == state && !is_last));
