@@ -13,12 +13,17 @@ option(FMQ_CRASH_POINTS "For tests only: compile in the points at which shmem ca
 
 include(cmake/Library.cmake)
 include(cmake/Install.cmake)
+include(bindings/fortran/Compiler.cmake)
 add_subdirectory(bindings/cpp)
 add_subdirectory(programs)
+add_subdirectory(bindings/fortran)
 
 if(FMQ_BUILD_TESTS)
   enable_testing()
   add_subdirectory(examples-c)
+  if(TARGET fmq::fortran)
+    add_subdirectory(bindings/fortran/examples)
+  endif()
   add_subdirectory(ctest)
   add_subdirectory(ctest/examples)
   add_subdirectory(ctest/packaging)

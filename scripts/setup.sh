@@ -71,8 +71,12 @@ for purpose in "$@"; do
         need libboost-regex-dev links boost_regex
         need libfmt-dev links fmt
         ;;
-    bench) need python3 has python3 ;;
+    bench)
+        need gfortran has gfortran
+        need python3 has python3
+        ;;
     test)
+        need gfortran has gfortran
         need clang-format has clang-format
         need pkgconf has pkg-config
         need python3-venv python3 -c 'import ensurepip'

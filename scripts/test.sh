@@ -31,12 +31,13 @@ step on_files 'c|h|cpp' clang-format --dry-run --Werror
 step on_files py ruff format --check
 step on_files py ruff check
 step on_files py mypy --strict --cache-dir .tools/mypy-cache
+step on_files 'f90|F90' fortitude --quiet check
 step scripts/header.sh --check
 step cargo clippy --locked --all-targets -- -D warnings
 
 step cargo test --locked
 step conformance release
-step conformance asan --label-regex '^(c|cpp)$'
+step conformance asan --label-regex '^(c|cpp|fortran)$'
 
 if [ -n "$failed" ]; then
     printf '\nFailed:%b\n' "$failed" >&2

@@ -8,10 +8,14 @@ set(checks find_package pkg_config conformance_suite exports notices)
 if(TARGET FairMQ::FairMQ)
   list(APPEND checks fairmq_package)
 endif()
+if(TARGET fmq::fortran)
+  list(APPEND checks fortran fortran_from_source)
+endif()
 
 foreach(check IN LISTS checks)
   add_test(NAME packaging.${check} COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/check.sh" ${check})
-  set_tests_properties(packaging.${check} PROPERTIES LABELS packaging TIMEOUT 300 RESOURCE_LOCK install
+  string(REGEX MATCH "^fortran" language ${check})
+  set_tests_properties(packaging.${check} PROPERTIES LABELS "packaging;${language}" TIMEOUT 300 RESOURCE_LOCK install
     ENVIRONMENT "CMAKE=${CMAKE_COMMAND};CTEST=${CMAKE_CTEST_COMMAND};CC=${CMAKE_C_COMPILER};BUILD=${PROJECT_BINARY_DIR};\
-LIBDIR=${CMAKE_INSTALL_LIBDIR};VERSION=${PROJECT_VERSION};FAIRMQ_VERSION=${FMQ_FAIRMQ_VERSION}")
+FC=${CMAKE_Fortran_COMPILER};LIBDIR=${CMAKE_INSTALL_LIBDIR};VERSION=${PROJECT_VERSION};FAIRMQ_VERSION=${FMQ_FAIRMQ_VERSION}")
 endforeach()

@@ -23,6 +23,20 @@ find_package() {
     check_consumer build/consumer
 }
 
+fortran() {
+    cp -R "$here/fortran-consumer" .
+    "$CMAKE" -S fortran-consumer -B build -DCMAKE_PREFIX_PATH="$prefix"
+    "$CMAKE" --build build
+    check_consumer build/consumer
+}
+
+# As if another compiler had built the installation.
+fortran_from_source() {
+    sed -i 's/STREQUAL "[^"]*"/STREQUAL "Another 1.0"/' "$prefix/$LIBDIR/cmake/fmq/fmqFortran.cmake"
+    rm -r "$prefix/$LIBDIR/libfmq-fortran.a" "$prefix/$LIBDIR/fmq/fortran"
+    fortran
+}
+
 pkg_config() {
     export PKG_CONFIG_LIBDIR="$prefix/$LIBDIR/pkgconfig"
     pkg-config --exact-version="$VERSION" fmq

@@ -1,0 +1,376 @@
+! Messages. A variable gets a C handle when it is first filled, keeps it for later messages, and frees it when it ends.
+#define VIEWED fmq_message
+module fmq_messages
+  use fmq_c
+  use fmq_errors, only: refusal, refusal_of_size, report
+  use fmq_handles, only: closed_pointer, handle, is_open, new_handle, outdate_copies, pointer_of
+  use fmq_layouts, only: check_size, count_elements, fit_array, span
+  use fmq_libc, only: copy_bytes
+  use fmq_regions, only: fmq_region
+  use fmq_texts, only: read_text
+  use fmq_transports, only: fmq_transport
+  implicit none
+  private
+  public :: check_filled, end_loan, fmq_message, pointer_to_fill, resize, set_filled
+
+  type :: fmq_message
+    private
+    type(handle) :: handle
+  contains
+    generic :: allocate => allocate_int32, allocate_int64
+    generic :: shrink => shrink_int32, shrink_int64
+    generic :: fill => fill_text
+    procedure, non_overridable, private :: allocate_int32, allocate_int64, shrink_int32, shrink_int64, fill_text
+    procedure, non_overridable :: size => size_of
+    procedure, non_overridable :: data => data_of
+    procedure, non_overridable :: raw, text, has_more, reference_count, share, move, make_writable, release
+#define BINDINGS
+#define TEMPLATE "view.inc"
+#include "arrays/each_kind.inc"
+#define BINDINGS
+#define TEMPLATE "contents.inc"
+#include "arrays/each_kind.inc"
+    final :: finalize
+  end type fmq_message
+
+contains
+
+  ! ---- Ownership
+
+  type(c_ptr) function address_of(self)
+    type(fmq_message), target, intent(in) :: self
+    address_of = c_loc(self%handle%generation)
+  end function address_of
+
+  ! A copy that was made by assignment lies elsewhere, and so does not own the message.
+  logical function is_owner(self)
+    type(fmq_message), intent(in) :: self
+    is_owner = is_open(self%handle)
+    if (is_owner) is_owner = c_associated(self%handle%lease%owner, address_of(self))
+  end function is_owner
+
+  impure elemental subroutine finalize(self)
+    type(fmq_message), intent(inout) :: self
+    if (is_owner(self)) call c_fmq_message_free(closed_pointer(self%handle))
+  end subroutine finalize
+
+  type(c_ptr) function pointer_to_fill(self)
+    type(fmq_message), intent(inout) :: self
+    if (.not. is_open(self%handle)) call open_message(self)
+    pointer_to_fill = self%handle%raw
+  end function pointer_to_fill
+
+  subroutine open_message(self)
+    type(fmq_message), intent(inout) :: self
+    type(c_ptr) :: message
+
+    call report(c_fmq_message_new_empty(message))
+    self%handle = new_handle(message)
+    self%handle%lease%owner = address_of(self)
+    self%handle%lease%is_filled = .false.
+  end subroutine open_message
+
+  ! The message must be open. Each copy of it sees the change.
+  subroutine set_filled(self, is_filled)
+    type(fmq_message), intent(in) :: self
+    logical, value :: is_filled
+    self%handle%lease%is_filled = is_filled
+  end subroutine set_filled
+
+  ! C would take a message that was sent for an empty one.
+  integer function check_filled(self) result(code)
+    type(fmq_message), intent(in) :: self
+    code = FMQ_OK
+    if (is_open(self%handle)) then
+      if (self%handle%lease%is_filled) return
+    end if
+    code = refusal(FMQ_ERROR_STATE, "the message holds nothing, since it was sent, released or never filled: "// &
+                   "allocate, fill or receive it first")
+  end function check_filled
+
+  ! Releases a message that a callback was given, and closes any copy that the callback has kept.
+  subroutine end_loan(self)
+    type(fmq_message), intent(inout) :: self
+    if (is_owner(self)) then
+      call release(self)
+      call outdate_copies(self%handle)
+    else
+      self%handle = handle()
+    end if
+  end subroutine end_loan
+
+  ! Changes the length of a list, and keeps the messages that still fit.
+  subroutine resize(messages, length)
+    type(fmq_message), allocatable, intent(inout) :: messages(:)
+    integer, intent(in) :: length
+    type(fmq_message), allocatable :: resized(:)
+    integer :: item
+
+    allocate (resized(length))
+    if (allocated(messages)) then
+      do item = 1, min(length, size(messages))
+        resized(item)%handle = messages(item)%handle
+        if (is_owner(messages(item))) resized(item)%handle%lease%owner = address_of(resized(item))
+      end do
+      deallocate (messages)
+    end if
+    call move_alloc(resized, messages)
+  end subroutine resize
+
+  ! ---- Filling
+
+  ! Gives the message `bytes` uninitialised bytes. In a full shmem segment it waits, for at most `timeout_ms`.
+  subroutine allocate_int64(self, transport, bytes, alignment, timeout_ms, stat, errmsg)
+    class(fmq_message), intent(inout) :: self
+    class(fmq_transport), intent(in) :: transport
+    integer(c_int64_t), intent(in) :: bytes
+    integer, intent(in), optional :: alignment, timeout_ms
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
+    integer(c_size_t) :: boundary
+    integer :: wait_ms, code
+
+    boundary = 0
+    if (present(alignment)) boundary = alignment
+    wait_ms = FMQ_WAIT_FOREVER
+    if (present(timeout_ms)) wait_ms = timeout_ms
+    code = check_size(bytes)
+    if (code == FMQ_OK) then
+      code = c_fmq_message_allocate(pointer_to_fill(self), transport%raw(), bytes, boundary, wait_ms)
+      ! A closed transport is refused before the message is emptied.
+      if (code == FMQ_OK .or. c_associated(transport%raw())) call set_filled(self, code == FMQ_OK)
+    end if
+    call report(code, stat, errmsg)
+  end subroutine allocate_int64
+
+  subroutine allocate_int32(self, transport, bytes, alignment, timeout_ms, stat, errmsg)
+    class(fmq_message), intent(inout) :: self
+    class(fmq_transport), intent(in) :: transport
+    integer(c_int32_t), intent(in) :: bytes
+    integer, intent(in), optional :: alignment, timeout_ms
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
+    call allocate_int64(self, transport, int(bytes, c_int64_t), alignment, timeout_ms, stat, errmsg)
+  end subroutine allocate_int32
+
+  ! Reports a call that has filled the message, or else left it as it was.
+  subroutine report_filling(self, code, stat, errmsg)
+    type(fmq_message), intent(in) :: self
+    integer, value :: code
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
+    if (code == FMQ_OK) call set_filled(self, .true.)
+    call report(code, stat, errmsg)
+  end subroutine report_filling
+
+  ! The copy is made before the old bytes go, since `source` may lie in them.
+  subroutine fill_with(self, transport, source, stat, errmsg)
+    type(fmq_message), intent(inout) :: self
+    type(fmq_transport), intent(in) :: transport
+    type(span), intent(in) :: source
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
+    type(c_ptr) :: copy
+    integer :: code
+
+    code = c_fmq_message_new_from(transport%raw(), source%start, source%bytes, copy)
+    if (code == FMQ_OK) then
+      code = c_fmq_message_move(pointer_to_fill(self), copy)
+      call c_fmq_message_free(copy)
+    end if
+    call report_filling(self, code, stat, errmsg)
+  end subroutine fill_with
+
+  subroutine fill_text(self, transport, text, stat, errmsg)
+    class(fmq_message), intent(inout) :: self
+    class(fmq_transport), intent(in) :: transport
+    character(len=*), target, intent(in) :: text
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
+    call fill_with(self, transport, span(c_loc(text), len(text, c_size_t)), stat, errmsg)
+  end subroutine fill_text
+
+  subroutine wrap_span(self, region, block, has_no_gaps, hint, stat, errmsg)
+    type(fmq_message), intent(inout) :: self
+    type(fmq_region), intent(in) :: region
+    type(span), intent(in) :: block
+    logical, intent(in) :: has_no_gaps
+    integer, intent(in) :: hint
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
+    integer :: code
+
+    if (has_no_gaps) then
+      code = c_fmq_message_wrap_block(pointer_to_fill(self), region%raw(), block%start, block%bytes, &
+                                      transfer(int(hint, c_intptr_t), c_null_ptr))
+    else
+      code = refusal(FMQ_ERROR_INVALID, "a block must be a contiguous section of its region: send a copy of this one")
+    end if
+    call report_filling(self, code, stat, errmsg)
+  end subroutine wrap_span
+
+  ! Makes the message share the bytes of `source`. Call `make_writable` before changing them.
+  subroutine share(self, source, stat, errmsg)
+    class(fmq_message), intent(inout) :: self
+    class(fmq_message), intent(in) :: source
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
+    integer :: code
+
+    code = check_filled(source)
+    if (code == FMQ_OK) code = c_fmq_message_share(pointer_to_fill(self), raw(source))
+    call report_filling(self, code, stat, errmsg)
+  end subroutine share
+
+  ! Takes the bytes of `source`, which is left with nothing.
+  subroutine move(self, source, stat, errmsg)
+    class(fmq_message), intent(inout) :: self, source
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
+    integer :: code
+
+    code = check_filled(source)
+    if (code == FMQ_OK) code = c_fmq_message_move(pointer_to_fill(self), raw(source))
+    if (code == FMQ_OK) call set_filled(source, .false.)
+    call report_filling(self, code, stat, errmsg)
+  end subroutine move
+
+  ! ---- Changing
+
+  ! If the bytes are shared, replaces them with a copy of the message's own.
+  subroutine make_writable(self, transport, stat, errmsg)
+    class(fmq_message), intent(inout) :: self
+    class(fmq_transport), intent(in) :: transport
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
+    integer :: code
+
+    code = check_filled(self)
+    if (code == FMQ_OK) code = c_fmq_message_make_writable(raw(self), transport%raw())
+    call report(code, stat, errmsg)
+  end subroutine make_writable
+
+  subroutine shrink_int64(self, bytes, stat, errmsg)
+    class(fmq_message), intent(inout) :: self
+    integer(c_int64_t), intent(in) :: bytes
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
+    integer :: code
+
+    code = check_filled(self)
+    if (code == FMQ_OK) code = check_size(bytes)
+    if (code == FMQ_OK) code = c_fmq_message_shrink(raw(self), bytes)
+    call report(code, stat, errmsg)
+  end subroutine shrink_int64
+
+  subroutine shrink_int32(self, bytes, stat, errmsg)
+    class(fmq_message), intent(inout) :: self
+    integer(c_int32_t), intent(in) :: bytes
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
+    call shrink_int64(self, int(bytes, c_int64_t), stat, errmsg)
+  end subroutine shrink_int32
+
+  ! Releases the bytes now, and not only when the variable is filled again or ends.
+  impure elemental subroutine release(self)
+    class(fmq_message), intent(inout) :: self
+    if (.not. is_open(self%handle)) return
+    call report(c_fmq_message_clear(self%handle%raw))
+    call set_filled(self, .false.)
+  end subroutine release
+
+  ! ---- Reading
+
+  type(c_ptr) function raw(self)
+    class(fmq_message), intent(in) :: self
+    raw = pointer_of(self%handle)
+  end function raw
+
+  ! In bytes.
+  integer(c_int64_t) function size_of(self)
+    class(fmq_message), intent(in) :: self
+    size_of = c_fmq_message_size(raw(self))
+  end function size_of
+
+  ! For `c_f_pointer`, onto a type that `view` does not know.
+  type(c_ptr) function data_of(self)
+    class(fmq_message), intent(in) :: self
+    data_of = c_fmq_message_data(raw(self))
+  end function data_of
+
+  function text(self, stat, errmsg)
+    class(fmq_message), intent(in) :: self
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
+    character(len=:), allocatable :: text
+    call read_text(data_of(self), text, size_of(self))
+    call report(check_filled(self), stat, errmsg)
+  end function text
+
+  ! Whether further parts follow the one that was last received into the message.
+  logical function has_more(self)
+    class(fmq_message), intent(in) :: self
+    has_more = c_fmq_message_has_more(raw(self))
+  end function has_more
+
+  integer function reference_count(self)
+    class(fmq_message), intent(in) :: self
+    reference_count = int(c_fmq_message_reference_count(raw(self)))
+  end function reference_count
+
+  logical function is_viewable(self, element_bytes, rank, memory, extents, shape, stat, errmsg)
+    type(fmq_message), intent(in) :: self
+    integer(c_size_t), value :: element_bytes
+    integer, value :: rank
+    type(span), intent(out) :: memory
+    integer(c_size_t), intent(out) :: extents(max(rank, 1))
+    integer, intent(in), optional :: shape(:)
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
+    integer :: code
+
+    code = check_filled(self)
+    if (code == FMQ_OK) then
+      memory = span(c_fmq_message_data(self%handle%raw), c_fmq_message_size(self%handle%raw))
+      code = fit_array(memory, element_bytes, rank, extents, shape)
+    end if
+    is_viewable = code == FMQ_OK
+    call report(code, stat, errmsg)
+  end function is_viewable
+
+  ! With `count`, the message may be shorter than the array.
+  subroutine copy_out(self, array, element_bytes, count, stat, errmsg)
+    type(fmq_message), intent(in) :: self
+    type(span), intent(in) :: array
+    integer(c_size_t), intent(in) :: element_bytes
+    integer, intent(out), optional :: count
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
+    integer(c_size_t) :: elements, room
+    integer :: code
+
+    room = array%bytes / element_bytes
+    if (present(count)) room = min(room, int(huge(count), c_size_t))
+    code = check_filled(self)
+    if (code == FMQ_OK) code = count_elements(size_of(self), element_bytes, elements)
+    if (code == FMQ_OK) then
+      if (elements > room) then
+        code = refusal_of_size("the message has ", elements, " elements, and the array only ", room, "")
+      else if (elements < room .and. .not. present(count)) then
+        code = refusal_of_size("the message has ", elements, " elements, and the array ", room, ": pass count=")
+      end if
+    end if
+    if (code /= FMQ_OK) elements = 0
+    if (elements > 0) call copy_bytes(array%start, data_of(self), elements * element_bytes)
+    if (present(count)) count = int(elements)
+    call report(code, stat, errmsg)
+  end subroutine copy_out
+
+#define TEMPLATE "view.inc"
+#include "arrays/each_kind.inc"
+
+#define TEMPLATE "contents.inc"
+#include "arrays/each_kind.inc"
+
+end module fmq_messages
+#undef VIEWED
