@@ -60,7 +60,7 @@ CASE(a_given_bad_alloc_flag_is_obeyed, SHMEM_ONLY) {
     fmq_channel_free(output), fmq_channel_free(input), fmq_transport_free(transport);
 }
 
-enum { FRAMES = 200, FRAME_SIZE = 256 * KIB };
+enum { FRAMES = 300, FRAME_SIZE = 256 * KIB };
 
 static void produce_frames(void *unused) {
     (void)unused;
@@ -92,6 +92,7 @@ static void process_frames(fmq_transport *transport) {
         CHECK_PATTERN(raw, FRAME_SIZE, frame);
         CHECK_PATTERN(result, FRAME_SIZE, ~frame);
         fmq_message_free(raw), fmq_message_free(result);
+        test_sleep_ms(frame < 100 ? 6 : 0); // Time for the producer to take what was freed.
     }
     child_join(producer);
     fmq_channel_free(input), fmq_transport_free(transport);

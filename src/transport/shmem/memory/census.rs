@@ -49,6 +49,10 @@ impl Census {
         self.sum(|_| true)
     }
 
+    pub fn queued(&self) -> u64 {
+        self.sum(|holder| matches!(holder, Holder::Link(_) | Holder::Queued(_)))
+    }
+
     /// In messages that only the code of this process can release.
     pub fn held_by_this_process(&self, locked: &Locked<'_>) -> u64 {
         let process = |member| locked.control.at(&MEMBERS, member).process.load(Relaxed);

@@ -44,6 +44,8 @@ struct Situation {
     input: u64,
     /// In queues from this member.
     output: u64,
+    /// In any queue.
+    queued: u64,
     total: u64,
     holders: String,
 }
@@ -67,8 +69,8 @@ impl Allocator {
             let gives_way =
                 waited < LONGEST_COURTESY && self.plea_above(request.size).is_some_and(|it| now.output > it / 8);
             if !gives_way {
-                // The last part of the file system is kept from senders with a backlog, which others must work off.
-                if now.output < 4 * size {
+                // While there is a backlog, the last part of the file system is kept for working that off.
+                if now.queued < 4 * size {
                     self.member.back_from_reserve(&self.segment, size + request.alignment);
                 }
                 if let Some(payload) = self.try_allocate(&self.segment, request)? {
@@ -122,6 +124,7 @@ impl Allocator {
             held_here: census.held_by_this_process(&locked),
             input: census.queued_for(&locked),
             output: census.queued_by(&locked),
+            queued: census.queued(),
             total: census.total(),
             holders: census.describe(&locked),
         })
