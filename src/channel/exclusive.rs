@@ -22,6 +22,10 @@ impl<T> Exclusive<T> {
         Self { in_use: AtomicBool::new(false), value: UnsafeCell::new(value) }
     }
 
+    pub fn get_mut(&mut self) -> &mut T {
+        self.value.get_mut()
+    }
+
     #[inline(always)]
     pub fn enter(&self) -> Option<Entered<'_, T>> {
         if self.in_use.load(Ordering::Acquire) {

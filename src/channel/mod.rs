@@ -235,5 +235,7 @@ impl Channel {
 impl Drop for Channel {
     fn drop(&mut self) {
         self.close();
+        // It is still open only in a forked child, if a thread of the parent was inside a call.
+        std::mem::forget(self.open.get_mut().take());
     }
 }
