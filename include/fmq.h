@@ -409,6 +409,9 @@ typedef void (*fmq_region_event_fn)(uint32_t event,
                                     int64_t user_flags,
                                     void *user);
 
+// Says whether the thread's wait must end. It runs inside the call that waits, with no lock held.
+typedef bool (*fmq_wait_check_fn)(void *user);
+
 #ifdef __cplusplus
 extern "C" {
 #endif // __cplusplus
@@ -1129,6 +1132,12 @@ enum fmq_result fmq_message_new_block(const struct fmq_region *region,
                                       void *hint,
                                       struct fmq_message **out);
 
+// Makes a message over a whole region, which keeps the memory mapped even after `fmq_region_free`. Free it with
+// `fmq_message_free`.
+//
+// It is no block, and is never acknowledged. It serves views whose end the host cannot foresee. Threads: any.
+enum fmq_result fmq_message_new_region_view(const struct fmq_region *region, struct fmq_message **out);
+
 // Like `fmq_message_new_block`, in place of what an existing message held. Threads: the message's.
 enum fmq_result fmq_message_wrap_block(struct fmq_message *message,
                                        const struct fmq_region *region,
@@ -1190,6 +1199,12 @@ enum fmq_result fmq_session_reset(uint64_t shmid);
 //
 // Its processes then keep what they have mapped, and no new one can join them. Threads: any.
 enum fmq_result fmq_session_remove(uint64_t shmid, bool force);
+
+// Has this thread's waits call `check` after each signal, and every 50 ms. A null `check` ends that.
+//
+// This is how an interpreter runs its signal handlers. If `check` returns true, a transfer, an allocation, a poller
+// or a limiter ends with `FMQ_INTERRUPTED`, and freeing a channel or a region stops lingering. Threads: any.
+void fmq_thread_set_wait_check(fmq_wait_check_fn check, void *user);
 
 // Opens a transport of the kind "shmem" or "zeromq". Free it with `fmq_transport_free`.
 //

@@ -278,7 +278,7 @@ pub unsafe extern "C" fn fmq_limiter_new(per_second: f64, out: *mut *mut fmq_lim
 /// Counts one turn of a loop, and sleeps if the loop is ahead. Threads: the limiter's.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fmq_limiter_wait(limiter: *mut fmq_limiter) -> fmq_result {
-    guard(|| unsafe { borrow_mut(limiter) }.map(RateLimiter::wait))
+    guard(|| unsafe { borrow_mut(limiter) }.and_then(RateLimiter::wait))
 }
 
 /// Frees a limiter. Null is allowed. Threads: the limiter's.

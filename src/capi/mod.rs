@@ -30,4 +30,5 @@ mod property;
 mod region;
 mod result;
 mod session;
+mod thread;
 mod transport;

@@ -136,6 +136,25 @@ pub unsafe extern "C" fn fmq_message_new_block(
     })
 }
 
+/// Makes a message over a whole region, which keeps the memory mapped even after `fmq_region_free`. Free it with
+/// `fmq_message_free`.
+///
+/// It is no block, and is never acknowledged. It serves views whose end the host cannot foresee. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_message_new_region_view(
+    region: *const fmq_region,
+    out: *mut *mut fmq_message,
+) -> fmq_result {
+    guard(|| {
+        let (region, out) = unsafe { (borrow(region)?, output(out)?) };
+        out.write(handles::filled(|message| {
+            message.payload = region.view();
+            Ok(())
+        })?);
+        Ok(())
+    })
+}
+
 /// Like `fmq_message_new_block`, in place of what an existing message held. Threads: the message's.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fmq_message_wrap_block(

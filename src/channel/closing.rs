@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::{Channel, Open};
 use crate::logging::log;
-use crate::os::Deadline;
+use crate::os::{self, Deadline};
 use crate::transport::Backlog;
 
 const FIRST_NOTICE: Duration = Duration::from_secs(1);
@@ -29,10 +29,9 @@ pub fn close_all<'a>(channels: impl IntoIterator<Item = &'a Channel>) {
     let mut nap = Duration::from_micros(50);
     loop {
         closing.retain_mut(Closing::must_wait);
-        if closing.is_empty() {
+        if closing.is_empty() || os::sleep(Deadline::after(nap)).is_err() {
             return;
         }
-        std::thread::sleep(nap);
         nap = (nap * 2).min(LONGEST_NAP);
     }
 }

@@ -47,10 +47,8 @@ impl RateLimiter {
     }
 
     /// Like [`RateLimiter::tick`], and does the sleeping.
-    pub fn wait(&mut self) {
-        if let Some(left) = self.tick().and_then(Deadline::remaining) {
-            std::thread::sleep(left);
-        }
+    pub fn wait(&mut self) -> Result<()> {
+        self.tick().map_or(Ok(()), os::sleep)
     }
 
     fn end_batch(&mut self, now: Instant) -> Option<Deadline> {

@@ -5,12 +5,14 @@ pub mod fork;
 pub mod futex;
 mod latch;
 mod time;
+mod wait_check;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 
 pub use latch::Latch;
-pub use time::{Deadline, monotonic_ns, poll};
+pub use time::{Deadline, monotonic_ns, poll, sleep};
+pub use wait_check::{WaitCheck, set_wait_check};
 
 use crate::error::{Context, Result};
 
@@ -44,6 +46,14 @@ pub fn join<T>(thread: JoinHandle<T>) {
         // The panic hook has already printed a panic.
         drop(thread.join());
     }
+}
+
+/// Goes before [`join`], to let the caller's wait check interrupt a long wait. With no check, it returns at once.
+pub fn wait_for_end<T>(thread: &JoinHandle<T>) -> Result<()> {
+    while wait_check::is_set() && !thread.is_finished() && thread.thread().id() != thread::current().id() {
+        sleep(Deadline::after_ms(1))?;
+    }
+    Ok(())
 }
 
 /// A number from the kernel, so that it differs between a parent and its forked child.

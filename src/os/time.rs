@@ -6,6 +6,7 @@ use rustix::event::{PollFd, Timespec};
 use rustix::io::Errno;
 use rustix::time::{ClockId, clock_gettime};
 
+use super::wait_check;
 use crate::error::{Context, Result};
 
 /// When a wait gives up.
@@ -42,11 +43,24 @@ pub fn monotonic_ns() -> u64 {
     Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default().as_nanos() as u64
 }
 
-/// Sleeps until a descriptor is ready, the deadline passes or a signal arrives.
+/// Sleeps until a descriptor is ready, the deadline passes or a signal arrives. It may return early.
+///
+/// It is `ErrorKind::Interrupted` if the thread's wait check says so.
 pub fn poll(descriptors: &mut [PollFd<'_>], deadline: Deadline) -> Result<()> {
-    let timeout = deadline.remaining().and_then(|left| Timespec::try_from(left).ok());
-    match rustix::event::poll(descriptors, timeout.as_ref()) {
-        Ok(_) | Err(Errno::INTR) => Ok(()),
-        Err(cause) => Err(cause).context("wait on descriptors"),
+    wait_check::checked(deadline, |deadline| {
+        let timeout = deadline.remaining().and_then(|left| Timespec::try_from(left).ok());
+        match rustix::event::poll(descriptors, timeout.as_ref()) {
+            Ok(_) => Ok(false),
+            Err(Errno::INTR) => Ok(true),
+            Err(cause) => Err(cause).context("wait on descriptors"),
+        }
+    })
+}
+
+/// Sleeps until the deadline, unless the thread's wait check interrupts it.
+pub fn sleep(deadline: Deadline) -> Result<()> {
+    while !deadline.has_passed() {
+        poll(&mut [], deadline)?;
     }
+    Ok(())
 }

@@ -16,7 +16,7 @@ pub use memory::{Mapping, back};
 
 use crate::error::{Result, bail};
 use crate::logging::log;
-use crate::message::Payload;
+use crate::message::{self, Payload};
 use crate::os::fork::Lineage;
 use crate::os::{self, Deadline};
 
@@ -67,7 +67,7 @@ pub type Acknowledge = Box<dyn FnMut(&[Block]) + Send>;
 /// A transport's side of a region. Dropping it destroys the region; blocks that are still out stay readable.
 pub trait Lender: Send + Sync {
     fn id(&self) -> u16;
-    fn mapping(&self) -> &Mapping;
+    fn mapping(&self) -> &Arc<Mapping>;
     /// Puts an empty payload over a block that lies inside the mapping.
     fn lend(&self, block: Block, into: &mut Payload) -> Result<()>;
     /// Moves the blocks whose last holder has let go into `returned`, and says how many are still out.
@@ -132,6 +132,13 @@ impl Region {
         self.control.linger_ms.store(linger_ms, Ordering::Relaxed);
     }
 
+    /// A payload over the whole region, which keeps it mapped and is never acknowledged.
+    pub fn view(&self) -> Payload {
+        let Some(lender) = &self.lender else { return Payload::EMPTY };
+        // SAFETY: the payload keeps the mapping.
+        unsafe { message::foreign(self.data(), self.size(), lender.mapping().clone()) }
+    }
+
     #[inline]
     pub fn lend(&self, block: Block, into: &mut Payload) -> Result<()> {
         self.lineage.check()?;
@@ -158,6 +165,10 @@ impl Drop for Region {
         }
         self.control.closing.store(true, Ordering::SeqCst);
         lender.wake();
+        if os::wait_for_end(&thread).is_err() {
+            self.set_linger_ms(0);
+            lender.wake();
+        }
         os::join(thread);
     }
 }
@@ -166,8 +177,9 @@ fn acknowledge_until_closed(lender: &dyn Lender, control: &Control, mut acknowle
     let mut returned = Vec::new();
     let mut deadline = Deadline::Never;
     loop {
-        if deadline == Deadline::Never && control.closing.load(Ordering::SeqCst) {
-            deadline = Deadline::after(Duration::from_millis(control.linger_ms.load(Ordering::Relaxed).into()));
+        if control.closing.load(Ordering::SeqCst) {
+            let linger = Duration::from_millis(control.linger_ms.load(Ordering::Relaxed).into());
+            deadline = deadline.min(Deadline::after(linger));
         }
         let still_out = lender.collect(&mut returned);
         if !returned.is_empty() {

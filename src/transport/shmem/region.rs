@@ -149,7 +149,7 @@ impl Lender for SharedRegion {
         self.record().id.load(Relaxed) as u16
     }
 
-    fn mapping(&self) -> &Mapping {
+    fn mapping(&self) -> &Arc<Mapping> {
         &self.mapping
     }
 

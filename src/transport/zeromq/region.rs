@@ -154,7 +154,7 @@ impl Lender for PrivateRegion {
         self.id
     }
 
-    fn mapping(&self) -> &Mapping {
+    fn mapping(&self) -> &Arc<Mapping> {
         &self.returns.mapping
     }
 
