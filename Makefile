@@ -9,7 +9,7 @@ override OUTPUT := $(value OUTPUT)
 export INPUT OUTPUT
 MAKEOVERRIDES =
 
-.PHONY: demo test chaos bench header
+.PHONY: demo test chaos bench header wheel test-wheel
 
 # INPUT=<file> OUTPUT=<file> carries that file, in place of made-up data.
 demo:
@@ -33,6 +33,15 @@ bench:
 	@scripts/setup.sh build bench
 	@scripts/build.sh release --target fmq-installed
 	@scripts/bench.sh "$(FAIRMQ)" $(ARGS)
+
+# The Python wheel for release, which loads on glibc 2.34 and later, and the source distribution. Both go to dist/.
+wheel:
+	@scripts/setup.sh build wheel
+	@scripts/wheel.sh
+
+# Installs those two and this checkout's last commit, each in a new environment. It needs PyPI, and builds three times.
+test-wheel: wheel
+	@bindings/python/tests/check-packages.sh
 
 header:
 	@scripts/setup.sh header

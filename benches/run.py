@@ -1,4 +1,4 @@
-"""Times libfmq from C and from C++, and FairMQ beside it if that is given, and prints a table in Markdown.
+"""Times libfmq from C and from C++, beside FairMQ if that is given, and then from Python, beside pyzmq.
 
 The libraries take turns within each row, since times drift on a shared or virtual machine.
 """
@@ -24,12 +24,22 @@ Figures = dict[str, float]
 @dataclass(frozen=True)
 class Library:
     name: str
-    workloads: Path
-    sink: Path
+    workloads: tuple[str | Path, ...]
+    sink: Path | None = None
 
     @classmethod
     def built_in(cls, name: str, folder: Path, language: str) -> "Library":
-        return cls(name, folder / f"bench-{language}", folder / f"idle-{language}")
+        return cls(name, (folder / f"bench-{language}",), folder / f"idle-{language}")
+
+
+@dataclass(frozen=True)
+class Ratio:
+    name: str
+    ours: Library
+    theirs: Library
+
+
+Column = Library | Ratio
 
 
 @dataclass(frozen=True)
@@ -40,6 +50,7 @@ class Unit:
 
 
 MILLIONS = Unit("M/s", 1e-6, higher_is_better=True)
+THOUSANDS = Unit("k/s", 1e-3, higher_is_better=True)
 MICROSECONDS = Unit("us", 1e6, higher_is_better=False)
 PERCENT = Unit("% of a core", 100, higher_is_better=False)
 
@@ -57,7 +68,7 @@ class Row:
 
 def workload(name: str, transport: str, size: int) -> Callable[[Library, float], Figures]:
     def measure(library: Library, seconds: float) -> Figures:
-        command = [str(library.workloads), name, transport, str(size), str(seconds)]
+        command = [*library.workloads, name, transport, str(size), str(seconds)]
         output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, timeout=seconds + 60).stdout
         figures: Figures = json.loads(next(line for line in output.splitlines() if line.startswith("{")))
         return figures
@@ -110,6 +121,37 @@ ROWS = [
     Row("zeromq-round-trip-64B", MICROSECONDS, workload("round-trip", "zeromq", 64)),
     Row("zeromq-idle", PERCENT, idle("zeromq")),
 ]
+PYTHON_ROWS = [
+    Row("python-shmem-64B", MILLIONS, workload("bytes", "shmem", 64)),
+    Row("python-shmem-1MiB", THOUSANDS, workload("in-place", "shmem", MIB)),
+    Row("python-shmem-round-trip-64B", MICROSECONDS, workload("round-trip", "shmem", 64)),
+    Row("python-zeromq-64B", MILLIONS, workload("bytes", "zeromq", 64)),
+    Row("python-zeromq-1KiB", gigabytes(KIB), workload("bytes", "zeromq", KIB)),
+    Row("python-zeromq-16KiB", gigabytes(16 * KIB), workload("bytes", "zeromq", 16 * KIB)),
+    Row("python-zeromq-1MiB", gigabytes(MIB), workload("in-place", "zeromq", MIB)),
+    Row("python-zeromq-1MiB-copied", gigabytes(MIB), workload("bytes", "zeromq", MIB)),
+    Row("python-zeromq-8-parts-1KiB", THOUSANDS, workload("parts", "zeromq", KIB)),
+    Row("python-zeromq-round-trip-64B", MICROSECONDS, workload("round-trip", "zeromq", 64)),
+]
+
+
+def compiled_columns(libfmq: Path, fairmq: Path | None) -> list[Column]:
+    c, cpp = Library.built_in("libfmq, C", libfmq, "c"), Library.built_in("libfmq, C++", libfmq, "cpp")
+    columns: list[Column] = [c, cpp, Ratio("C++ to C", cpp, c)]
+    if fairmq:
+        theirs = Library.built_in("FairMQ", fairmq, "cpp")
+        columns += [theirs, Ratio("Advantage", cpp, theirs)]
+    return columns
+
+
+def python_columns(programs: Path) -> list[Column]:
+    """Builds the package as a user would, and installs it among the programs."""
+    benches, package = Path(__file__).resolve().parent, programs / "python"
+    install = ["-m", "pip", "install", "--quiet", "--no-build-isolation", "--upgrade", "--target", str(package)]
+    subprocess.run([sys.executable, *install, benches.parent / "bindings/python"], check=True)
+    command = ("env", f"PYTHONPATH={package}", sys.executable, benches / "with_python.py")
+    ours, theirs = (Library(name, (*command, name)) for name in ("libfmq", "pyzmq"))
+    return [ours, theirs, Ratio("Advantage", ours, theirs)]
 
 
 def rounded(value: float) -> str:
@@ -126,12 +168,13 @@ def advantage(unit: Unit, ours: list[float], theirs: list[float]) -> str:
     return f"{rounded(statistics.median(better) / divisor)}x" if divisor else "-"
 
 
-def print_cells(cells: list[str]) -> None:
-    widths = [30, 11, 26, 26, 8, 26, 9]
-    print("| " + " | ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=False)) + " |", flush=True)
+def print_cells(columns: list[Column], cells: list[str]) -> None:
+    widths = [30, 11, *(9 if isinstance(column, Ratio) else 26 for column in columns)]
+    print("| " + " | ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True)) + " |", flush=True)
 
 
-def report(row: Row, libraries: list[Library], repetitions: int, seconds: float) -> None:
+def report(row: Row, columns: list[Column], repetitions: int, seconds: float) -> None:
+    libraries = [column for column in columns if isinstance(column, Library)]
     runs: dict[Library, list[Figures]] = {library: [] for library in libraries}
     for repetition in range(repetitions):
         for library in reversed(libraries) if repetition % 2 else libraries:
@@ -139,17 +182,26 @@ def report(row: Row, libraries: list[Library], repetitions: int, seconds: float)
 
     names = list(runs[libraries[0]][0])
     for name in names:
-        columns = [[figures[name] * row.unit.scale for figures in runs[library]] for library in libraries]
-        title = f"{row.name}, {name}" if len(names) > 1 else row.name
-        c, cpp, *others = columns
-        cells = [title, row.unit.name, summary(c), summary(cpp), advantage(row.unit, cpp, c)]
-        for fairmq in others:
-            cells += [summary(fairmq), advantage(row.unit, cpp, fairmq)]
-        print_cells(cells)
+        values = {library: [figures[name] * row.unit.scale for figures in runs[library]] for library in libraries}
+        cells = [
+            advantage(row.unit, values[it.ours], values[it.theirs]) if isinstance(it, Ratio) else summary(values[it])
+            for it in columns
+        ]
+        print_cells(columns, [f"{row.name}, {name}" if len(names) > 1 else row.name, row.unit.name, *cells])
+
+
+def table(rows: list[Row], columns: list[Column], repetitions: int, seconds: float) -> None:
+    titles = ["Row", "Unit", *(column.name for column in columns)]
+    print()
+    print_cells(columns, titles)
+    print_cells(columns, ["---"] * len(titles))
+    for row in rows:
+        report(row, columns, repetitions, seconds)
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, epilog="Rows: " + " ".join(row.name for row in ROWS))
+    names = [row.name for row in ROWS + PYTHON_ROWS]
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Rows: " + " ".join(names))
     parser.add_argument("rows", nargs="*", default=[""], help="parts of row names, or patterns; all rows by default")
     parser.add_argument("--libfmq", type=Path, required=True, help="where benches/ was built against libfmq")
     parser.add_argument("--fairmq", type=Path, help="where benches/ was built against FairMQ")
@@ -164,24 +216,17 @@ def main() -> None:
     if repetitions < 1 or not seconds > 0:
         parser.error("--repetitions and --seconds must be above 0")
     for pattern in options.rows:
-        if not any(fnmatch(row.name, f"*{pattern}*") for row in ROWS):
+        if not any(fnmatch(name, f"*{pattern}*") for name in names):
             parser.error(f"no row matches {pattern!r}; --help lists them")
 
-    libraries = [
-        Library.built_in("libfmq, C", options.libfmq, "c"),
-        Library.built_in("libfmq, C++", options.libfmq, "cpp"),
-    ]
-    titles = ["Row", "Unit", *(library.name for library in libraries), "C++ to C"]
-    if options.fairmq:
-        libraries.append(Library.built_in("FairMQ", options.fairmq, "cpp"))
-        titles += ["FairMQ", "Advantage"]
+    def chosen(rows: list[Row]) -> list[Row]:
+        return [row for row in rows if any(fnmatch(row.name, f"*{pattern}*") for pattern in options.rows)]
 
-    print(f"Median (least to most) of {repetitions} x {seconds:g} s\n")
-    print_cells(titles)
-    print_cells(["---"] * len(titles))
-    for row in ROWS:
-        if any(fnmatch(row.name, f"*{pattern}*") for pattern in options.rows):
-            report(row, libraries, repetitions, seconds)
+    print(f"Median (least to most) of {repetitions} x {seconds:g} s")
+    if rows := chosen(ROWS):
+        table(rows, compiled_columns(options.libfmq, options.fairmq), repetitions, seconds)
+    if rows := chosen(PYTHON_ROWS):
+        table(rows, python_columns(options.libfmq), repetitions, seconds)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,10 @@
 # Copies the licence texts of everything that is linked into libfmq.so, so that they can never fall behind Cargo.lock.
 #
-#   cmake -DCARGO=<program> -DDESTINATION=<folder> -P CollectNotices.cmake
+#   cmake -DCARGO=<program> -DDESTINATION=<folder> [-DPACKAGE=<one that contains libfmq>] -P CollectNotices.cmake
+
+if(NOT PACKAGE)
+  set(PACKAGE libfmq)
+endif()
 
 function(ask_cargo answer)
   execute_process(COMMAND "${CARGO}" ${ARGN} OUTPUT_VARIABLE output COMMAND_ERROR_IS_FATAL ANY)
@@ -24,9 +28,10 @@ endfunction()
 
 file(REMOVE_RECURSE "${DESTINATION}")
 
-ask_cargo(tree tree --locked --edges normal,no-proc-macro --no-dedupe --prefix none --format "{p}: {l}")
+ask_cargo(tree tree --locked --package ${PACKAGE} --edges normal,no-proc-macro --no-dedupe --prefix none
+  --format "{p}: {l}")
 string(REGEX MATCHALL "[^\n]+" crates "${tree}")
-list(POP_FRONT crates) # libfmq itself
+list(FILTER crates EXCLUDE REGEX "^(libfmq|${PACKAGE}) ")
 list(REMOVE_DUPLICATES crates)
 list(SORT crates)
 foreach(crate IN LISTS crates)

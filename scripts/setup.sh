@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs what is missing for each purpose given: build, header, bench or test.
+# Installs what is missing for each purpose given: build, header, bench, wheel or test.
 # System packages come from apt, and pinned tools go into .tools/. With nothing missing, it needs no network.
 set -eu
 cd "$(dirname "$0")/.."
@@ -49,11 +49,12 @@ install_rust_linters() {
     { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1 || rustup component add rustfmt clippy
 }
 
+# install_python_tools <a list in scripts/>
 install_python_tools() {
-    ! cmp --silent scripts/requirements.txt .tools/requirements.txt || return 0
+    ! cmp --silent "scripts/$1" ".tools/$1" || return 0
     python3 -m venv .tools
-    .tools/bin/python -m pip install --quiet --requirement scripts/requirements.txt
-    cp scripts/requirements.txt .tools/
+    .tools/bin/python -m pip install --quiet --requirement "scripts/$1"
+    cp "scripts/$1" .tools/
 }
 
 has cargo || die "cargo was not found. Install Rust (https://rustup.rs), and try again."
@@ -73,8 +74,9 @@ for purpose in "$@"; do
         ;;
     bench)
         need gfortran has gfortran
-        need python3 has python3
+        need python3-venv python3 -c 'import ensurepip'
         ;;
+    wheel) need python3-venv python3 -c 'import ensurepip' ;;
     test)
         need gfortran has gfortran
         need clang-format has clang-format
@@ -88,9 +90,14 @@ install_missing
 for purpose in "$@"; do
     case $purpose in
     header) install_cbindgen ;;
+    bench) install_python_tools requirements.txt ;;
+    wheel)
+        install_python_tools requirements.txt
+        install_python_tools requirements-wheel.txt
+        ;;
     test)
         install_rust_linters
-        install_python_tools
+        install_python_tools requirements.txt
         ;;
     esac
 done

@@ -26,14 +26,15 @@ conformance() {
         ctest --test-dir "build-$flavour" --output-on-failure --no-tests=error --parallel $(($(nproc) * 2)) "$@"
 }
 
-step cargo fmt --check
+step cargo fmt --all --check
 step on_files 'c|h|cpp' clang-format --dry-run --Werror
-step on_files py ruff format --check
-step on_files py ruff check
-step on_files py mypy --strict --cache-dir .tools/mypy-cache
+step on_files 'py|pyi' ruff format --check
+step on_files 'py|pyi' ruff check
+# numpy's stubs accept any buffer only from Python 3.12 on.
+step on_files 'py|pyi' mypy --strict --python-version 3.12 --cache-dir .tools/mypy-cache
 step on_files 'f90|F90' fortitude --quiet check
 step scripts/header.sh --check
-step cargo clippy --locked --all-targets -- -D warnings
+step cargo clippy --locked --workspace --all-targets -- -D warnings
 
 step cargo test --locked
 step conformance release

@@ -1,0 +1,46 @@
+//! Links the module to the library, and collects the licence texts for a wheel.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+const PROJECT: &str = "../..";
+
+fn main() {
+    println!("cargo::rerun-if-changed={PROJECT}/Cargo.lock");
+    if !cfg!(feature = "bundled") {
+        return println!("cargo::rustc-link-lib=dylib=fmq");
+    }
+    let output = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
+    hide_functions(&output.join("hidden.s"));
+    if !cfg!(clippy) {
+        collect_licences(&output.join("licenses"));
+    }
+}
+
+/// The module exports nothing of its copy, so a libfmq.so in the same process neither gets nor takes any of its calls.
+///
+/// Rust offers no way to say so, and not every linker has `--exclude-libs`. All of them obey the assembler.
+fn hide_functions(assembly: &Path) {
+    println!("cargo::rerun-if-changed={PROJECT}/include/fmq.h");
+    let header = fs::read_to_string(Path::new(PROJECT).join("include/fmq.h")).expect("the project has its header");
+    let names = header
+        .lines()
+        .filter(|line| line.starts_with(char::is_alphabetic) && !line.starts_with("typedef"))
+        .filter_map(|line| line.split_once('(')?.0.rsplit([' ', '*']).next());
+    fs::write(assembly, names.map(|name| format!(".hidden {name}\n")).collect::<String>())
+        .expect("OUT_DIR is writable");
+}
+
+fn collect_licences(folder: &Path) {
+    let status = Command::new("cmake")
+        .current_dir(PROJECT)
+        .arg(format!("-DCARGO={}", env!("CARGO")))
+        .arg(format!("-DDESTINATION={}/third-party", folder.display()))
+        .args([concat!("-DPACKAGE=", env!("CARGO_PKG_NAME")), "-P", "cmake/CollectNotices.cmake"])
+        .status();
+    assert!(status.expect("cmake must be in the PATH").success(), "the licence texts could not be collected");
+    for name in ["LICENSE-APACHE", "LICENSE-MIT", "NOTICE"] {
+        fs::copy(Path::new(PROJECT).join(name), folder.join(name)).expect("the project has this file");
+    }
+}

@@ -1,0 +1,58 @@
+"""FairMQ's messaging for data acquisition, on crash-safe shared memory and on ZeroMQ.
+
+A `Transport` makes channels, messages and regions. A `Device` opens its channels from a command line.
+"""
+
+from . import _fmq
+from ._channel import Channel, Counters, Poller
+from ._config import Config
+from ._constants import Event, Option, RegionChange, State, Transition
+from ._device import Device
+from ._errors import (
+    AddressInUseError,
+    ConfigError,
+    Error,
+    Interrupted,
+    InvalidError,
+    LimitError,
+    NoMemoryError,
+    NotFoundError,
+    StateError,
+    SystemCallError,
+)
+from ._fmq import Message, RateLimiter
+from ._region import Block, Region, RegionEvent
+from ._session import Session
+from ._transport import Transport
+
+__version__ = _fmq.version()
+
+__all__ = [
+    "AddressInUseError",
+    "Block",
+    "Channel",
+    "Config",
+    "ConfigError",
+    "Counters",
+    "Device",
+    "Error",
+    "Event",
+    "Interrupted",
+    "InvalidError",
+    "LimitError",
+    "Message",
+    "NoMemoryError",
+    "NotFoundError",
+    "Option",
+    "Poller",
+    "RateLimiter",
+    "Region",
+    "RegionChange",
+    "RegionEvent",
+    "Session",
+    "State",
+    "StateError",
+    "SystemCallError",
+    "Transition",
+    "Transport",
+]

@@ -1,0 +1,37 @@
+//! Python functions that the library calls with no lock held: those of devices, and subscribers.
+
+use std::ffi::{c_int, c_void};
+
+use pyo3::prelude::*;
+
+use crate::ffi::{class_of, lossy};
+use crate::sys::*;
+
+/// Gives the library a reference to a function, as `user`. [`release`] ends it.
+pub fn hand_over(function: Py<PyAny>) -> *mut c_void {
+    function.into_ptr().cast()
+}
+
+pub unsafe extern "C" fn release(user: *mut c_void) {
+    Python::try_attach(|py| drop(unsafe { Bound::from_owned_ptr(py, user.cast()) }));
+}
+
+/// Runs `call` on the function that `user` must point to, and returns its outcome as a stage does.
+///
+/// `False` ends a run. An exception shows its traceback, and becomes the cause of the device's ERROR.
+pub unsafe fn run(
+    user: *mut c_void,
+    call: impl for<'py> FnOnce(&Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>>,
+) -> c_int {
+    let outcome = Python::try_attach(|py| match call(&unsafe { Bound::from_borrowed_ptr(py, user.cast()) }) {
+        Ok(answer) if !answer.is_none() && answer.extract().is_ok_and(|goes_on: bool| !goes_on) => FMQ_DONE,
+        Ok(_) => FMQ_OK,
+        Err(failure) if class_of(py, FMQ_INTERRUPTED).is_ok_and(|it| failure.is_instance(py, &it)) => FMQ_INTERRUPTED,
+        Err(failure) => {
+            failure.display(py);
+            unsafe { fmq_fail(lossy(&failure.to_string()).as_ptr()) }
+        }
+    });
+    // The interpreter is going down.
+    outcome.unwrap_or(FMQ_DONE)
+}

@@ -1,0 +1,371 @@
+//! Channels. A call first enters the channel under the GIL, which keeps every other thread out until it leaves.
+
+use std::cell::{Cell, RefCell};
+use std::ffi::{CStr, CString, c_int};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+use std::{ptr, slice, thread};
+
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use pyo3::types::{PyList, PyTuple};
+
+use crate::device::Device;
+use crate::ffi::{Gil, Owned, check, class_of, error, output, text_output, unlocked};
+use crate::message::{Message, empty_handle};
+use crate::outgoing::Outgoing;
+use crate::process::{self, Origin, this_thread};
+use crate::sys::*;
+use crate::transport::{Allocator, Transport};
+use crate::wait::{Closable, Timeout, asleep, patiently};
+
+const NOBODY: usize = 0;
+/// A batch call handles each of its messages, however few of them go or come.
+const LARGEST_BATCH: usize = 1024;
+
+#[derive(FromPyObject)]
+enum Source {
+    SocketType(CString),
+    SubChannel(Py<Device>, usize),
+}
+
+struct State {
+    /// Null once it is freed.
+    handle: Cell<*mut fmq_channel>,
+    /// The thread that has entered.
+    user: Cell<usize>,
+    /// The only thread that may enter, while a device uses the channel without the GIL.
+    confined_to: Cell<usize>,
+    /// A signal handler has closed the channel in the middle of a wait.
+    frees_on_leaving: Cell<bool>,
+    /// Called after each transfer and on closing, which may swallow the edge that an event loop is waiting for.
+    watcher: RefCell<Option<Py<PyAny>>>,
+}
+
+#[pyclass(frozen, subclass, module = "fmq._fmq")]
+pub struct Channel {
+    state: Gil<State>,
+    is_closed: AtomicBool,
+    label: String,
+    origin: Origin,
+    /// The transport whose messages this channel sends without a copy.
+    #[pyo3(get)]
+    transport: Py<Transport>,
+    /// Owns the handle, if there is one.
+    device: Option<Py<Device>>,
+}
+
+impl Closable for Channel {
+    fn closed(&self) -> Option<&str> {
+        self.is_closed.load(Relaxed).then_some(&self.label)
+    }
+}
+
+pub struct Entered<'a> {
+    py: Python<'a>,
+    channel: &'a Channel,
+    pub raw: *mut fmq_channel,
+    tells_watcher: bool,
+}
+
+impl Channel {
+    #[inline]
+    pub fn enter<'a>(&'a self, py: Python<'a>) -> PyResult<Entered<'a>> {
+        let (raw, me) = (self.raw()?, this_thread());
+        if self.state.user.get() != NOBODY || ![NOBODY, me].contains(&self.state.confined_to.get()) {
+            self.refuse_second_user()?;
+        }
+        self.state.user.set(me);
+        Ok(Entered { py, channel: self, raw, tells_watcher: true })
+    }
+
+    #[inline]
+    fn raw(&self) -> PyResult<*mut fmq_channel> {
+        self.closed().map_or(Ok(self.state.handle.get()), |what| Err(process::closed(what)))
+    }
+
+    #[cold]
+    fn refuse_second_user(&self) -> PyResult<()> {
+        let cause = match self.state.user.get() {
+            // The library refuses, with the real cause.
+            _ if self.origin.is_inherited() => return Ok(()),
+            NOBODY => "is in use by its device, so only the device's callbacks may use it",
+            user if user == this_thread() => "is already in use by this thread",
+            _ => "is in use by another thread; give each thread its own",
+        };
+        Err(error(FMQ_ERROR_STATE, format!("{} {cause}", self.label)))
+    }
+
+    fn free(&self, py: Python<'_>) -> PyResult<()> {
+        let raw = self.state.handle.replace(ptr::null_mut());
+        if raw.is_null() || self.device.is_some() {
+            return Ok(());
+        }
+        asleep(py, &(), || {
+            unsafe { fmq_channel_free(raw) };
+            FMQ_OK
+        })
+    }
+
+    #[inline]
+    fn tell_watcher(&self, py: Python<'_>) {
+        let watcher = self.state.watcher.borrow().as_ref().map(|watcher| watcher.clone_ref(py));
+        if let Some(Err(failure)) = watcher.map(|watcher| watcher.call0(py)) {
+            failure.write_unraisable(py, None);
+        }
+    }
+
+    #[cold]
+    fn free_unasked(&self, py: Python<'_>) {
+        self.free(py).unwrap_or_else(|failure| failure.write_unraisable(py, None));
+    }
+}
+
+impl Drop for Channel {
+    fn drop(&mut self) {
+        Python::try_attach(|py| self.free_unasked(py));
+    }
+}
+
+impl Drop for Entered<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.channel.state.user.set(NOBODY);
+        if self.channel.state.frees_on_leaving.get() {
+            self.channel.free_unasked(self.py);
+        }
+        if self.tells_watcher {
+            self.channel.tell_watcher(self.py);
+        }
+    }
+}
+
+impl Entered<'_> {
+    fn get(&self, key: &CStr) -> PyResult<String> {
+        text_output(|out| unsafe { fmq_channel_get(self.raw, key.as_ptr(), out) })
+    }
+
+    /// A wait for memory is part of the send, so it too keeps to `sndTimeoutMs`.
+    #[inline]
+    fn allocator<'a>(&'a self, timeout: &'a mut Timeout) -> Allocator<'a, impl FnMut() -> PyResult<i32>> {
+        let timeout_ms = || {
+            if timeout.ms == FMQ_WAIT_DEFAULT {
+                timeout.ms = self.get(c"sndTimeoutMs")?.parse::<i32>()?.max(FMQ_WAIT_FOREVER);
+            }
+            Ok(timeout.left_ms())
+        };
+        let channel = self.channel;
+        Allocator { py: self.py, transport: channel.transport.get(), subject: channel, alignment: 0, timeout_ms }
+    }
+
+    fn prepare_all<'py>(&self, items: &Bound<'py, PyAny>, timeout: &mut Timeout) -> PyResult<Vec<Outgoing<'py>>> {
+        let mut allocator = self.allocator(timeout);
+        items.try_iter()?.map(|item| Outgoing::new(&item?, &mut allocator)).collect()
+    }
+
+    #[inline]
+    fn transfer(
+        &self,
+        timeout: &mut Timeout,
+        mut call: impl FnMut(*mut fmq_channel, i32) -> fmq_result,
+    ) -> PyResult<()> {
+        patiently(self.py, self.channel, || Ok(timeout.left_ms()), |ms| call(self.raw, ms))
+    }
+
+    /// The parts may have gone even if this fails, since a signal handler can raise at the last moment.
+    #[inline]
+    fn send(
+        &self,
+        parts: &mut [Outgoing<'_>],
+        timeout: &mut Timeout,
+        mut call: impl FnMut(*mut fmq_channel, i32) -> fmq_result,
+    ) -> PyResult<()> {
+        let mut result = FMQ_TIMEOUT;
+        let outcome = self.transfer(timeout, |channel, ms| {
+            result = call(channel, ms);
+            result
+        });
+        if result == FMQ_OK {
+            parts.iter_mut().for_each(Outgoing::sent);
+        }
+        outcome
+    }
+}
+
+#[pymethods]
+impl Channel {
+    #[new]
+    fn new(transport: Py<Transport>, name: CString, source: Source) -> PyResult<Self> {
+        let (owner, label) = (transport.get().handle()?, format!("channel {name:?}"));
+        let (handle, device) = match source {
+            Source::SocketType(socket_type) => {
+                (output(|out| unsafe { fmq_channel_new(owner.raw(), name.as_ptr(), socket_type.as_ptr(), out) })?, None)
+            }
+            Source::SubChannel(device, index) => {
+                let raw = device.get().on_own_thread()?;
+                (output(|out| unsafe { fmq_device_channel(raw, name.as_ptr(), index, out) })?, Some(device))
+            }
+        };
+        let state = State {
+            handle: handle.into(),
+            user: NOBODY.into(),
+            confined_to: if device.is_some() { this_thread() } else { NOBODY }.into(),
+            frees_on_leaving: false.into(),
+            watcher: None.into(),
+        };
+        Ok(Self { state: Gil(state), is_closed: false.into(), label, origin: Origin::here(), transport, device })
+    }
+
+    /// Sends a message or any buffer. A list or tuple of them goes as one multipart message, whole or not at all.
+    ///
+    /// A buffer is copied. A message is not, unless it still has a writable view, and it is used up. After `timeout`
+    /// seconds this raises `TimeoutError`, and the messages keep their bytes.
+    #[pyo3(signature = (data, timeout=None))]
+    fn send(&self, data: &Bound<'_, PyAny>, timeout: Option<f64>) -> PyResult<()> {
+        let (entered, timeout) = (self.enter(data.py())?, &mut Timeout::new(timeout)?);
+        if data.is_instance_of::<PyList>() || data.is_instance_of::<PyTuple>() {
+            let mut parts = entered.prepare_all(data, timeout)?;
+            let raw: Vec<_> = parts.iter().map(Outgoing::raw).collect();
+            let send = |channel, ms| unsafe { fmq_channel_send_parts(channel, raw.as_ptr(), raw.len(), ms) };
+            return entered.send(&mut parts, timeout, send);
+        }
+        let mut message = Outgoing::new(data, &mut entered.allocator(timeout))?;
+        let raw = message.raw();
+        entered
+            .send(slice::from_mut(&mut message), timeout, |channel, ms| unsafe { fmq_channel_send(channel, raw, ms) })
+    }
+
+    /// Sends each item as a message of its own, and returns how many went.
+    ///
+    /// That is all of them, unless a timeout or an interrupt comes after the first. The rest then keep their bytes.
+    #[pyo3(signature = (items, timeout=None))]
+    fn send_many(&self, items: &Bound<'_, PyAny>, timeout: Option<f64>) -> PyResult<usize> {
+        let (entered, timeout) = (self.enter(items.py())?, &mut Timeout::new(timeout)?);
+        let mut messages = entered.prepare_all(items, timeout)?;
+        let raw: Vec<_> = messages.iter().map(Outgoing::raw).collect();
+        let mut total = 0;
+        while total < raw.len() {
+            let (rest, mut sent) = (&raw[total..raw.len().min(total + LARGEST_BATCH)], 0);
+            let outcome = entered.transfer(timeout, |channel, ms| unsafe {
+                fmq_channel_send_many(channel, rest.as_ptr(), rest.len(), ms, &mut sent)
+            });
+            messages[total..total + sent].iter_mut().for_each(Outgoing::sent);
+            total += sent;
+            match outcome {
+                Err(failure) if total > 0 && is_ordinary(items.py(), &failure)? => break,
+                outcome => outcome?,
+            }
+        }
+        Ok(total)
+    }
+
+    /// Receives a message, or the next part of a multipart message. After `timeout` seconds it raises `TimeoutError`.
+    #[pyo3(signature = (timeout=None))]
+    fn receive(&self, py: Python<'_>, timeout: Option<f64>) -> PyResult<Message> {
+        let (timeout, message) = (&mut Timeout::new(timeout)?, empty_handle()?);
+        self.enter(py)?.transfer(timeout, |channel, ms| unsafe { fmq_channel_receive(channel, message.raw(), ms) })?;
+        Ok(Message::new(message))
+    }
+
+    /// Receives all parts of one message. After `timeout` seconds it raises `TimeoutError`.
+    #[pyo3(signature = (timeout=None))]
+    fn receive_parts(&self, py: Python<'_>, timeout: Option<f64>) -> PyResult<Vec<Message>> {
+        let (timeout, list) = (&mut Timeout::new(timeout)?, Owned::new(|out| unsafe { fmq_parts_new(out) })?);
+        self.enter(py)?
+            .transfer(timeout, |channel, ms| unsafe { fmq_channel_receive_parts(channel, list.raw(), ms) })?;
+        unsafe { Message::all_taken_from(fmq_parts_messages(list.raw()), fmq_parts_count(list.raw())) }
+    }
+
+    /// Receives what has arrived, up to `limit` messages or parts and at most 1024. It waits only for the first.
+    #[pyo3(signature = (limit=64, timeout=None))]
+    fn receive_many(&self, py: Python<'_>, limit: isize, timeout: Option<f64>) -> PyResult<Vec<Message>> {
+        if limit < 1 {
+            return Err(PyValueError::new_err(format!("the limit must be at least 1, not {limit}")));
+        }
+        let handles = (0..limit).take(LARGEST_BATCH).map(|_| empty_handle()).collect::<PyResult<Vec<_>>>()?;
+        let mut received = 0;
+        self.enter(py)?.transfer(&mut Timeout::new(timeout)?, |channel, ms| unsafe {
+            fmq_channel_receive_many(channel, handles.as_ptr().cast(), handles.len(), ms, &mut received)
+        })?;
+        Ok(handles.into_iter().take(received).map(Message::new).collect())
+    }
+
+    /// Binds to `tcp://host:port`, `ipc://path`, `ipc://@name` or `inproc://name`. Port `*` takes a free one.
+    fn bind(&self, py: Python<'_>, address: CString) -> PyResult<()> {
+        let entered = self.enter(py)?;
+        check(unlocked(py, || unsafe { fmq_channel_bind(entered.raw, address.as_ptr()) }))
+    }
+
+    /// Connects to an address, written as for `bind`. The peer may come later, and may restart.
+    fn connect(&self, py: Python<'_>, address: CString) -> PyResult<()> {
+        let entered = self.enter(py)?;
+        check(unlocked(py, || unsafe { fmq_channel_connect(entered.raw, address.as_ptr()) }))
+    }
+
+    /// Reads a property, such as "address" or "sndBufSize", or "name" or "identity".
+    fn get(&self, py: Python<'_>, key: CString) -> PyResult<String> {
+        self.enter(py)?.get(&key)
+    }
+
+    /// Sets a property, such as "linger". Set queue sizes before binding or connecting.
+    fn set(&self, key: CString, value: &Bound<'_, PyAny>) -> PyResult<()> {
+        let text: CString = value.str()?.extract()?;
+        check(unsafe { fmq_channel_set(self.enter(value.py())?.raw, key.as_ptr(), text.as_ptr()) })
+    }
+
+    /// A descriptor for an event loop to watch for reading. It signals only changes: check `events` before each sleep.
+    fn fileno(&self, py: Python<'_>) -> PyResult<c_int> {
+        let entered = self.enter(py)?;
+        output(|out| unsafe { fmq_channel_descriptor(entered.raw, out) })
+    }
+
+    /// The number of connected peers. Any thread may read it.
+    #[getter]
+    fn peer_count(&self) -> PyResult<usize> {
+        Ok(unsafe { fmq_channel_peer_count(self.raw()?) })
+    }
+
+    /// Whether the channel was closed.
+    #[getter(closed)]
+    fn is_closed(&self) -> bool {
+        self.is_closed.load(Relaxed)
+    }
+
+    fn _events(&self, py: Python<'_>) -> PyResult<u32> {
+        let mut entered = self.enter(py)?;
+        entered.tells_watcher = false;
+        output(|out| unsafe { fmq_channel_events(entered.raw, out) })
+    }
+
+    fn _counter(&self, counter: u32) -> PyResult<u64> {
+        let raw = self.raw()?;
+        output(|out| unsafe { fmq_channel_counter(raw, counter, out) })
+    }
+
+    fn _watch(&self, watcher: Option<Py<PyAny>>) {
+        drop(self.state.watcher.replace(watcher));
+    }
+
+    fn _confine(&self, thread: Option<usize>) {
+        self.state.confined_to.set(thread.unwrap_or(NOBODY));
+    }
+
+    fn _close(&self, py: Python<'_>) -> PyResult<()> {
+        self.is_closed.store(true, Relaxed);
+        self.tell_watcher(py);
+        if self.state.user.get() == this_thread() {
+            self.state.frees_on_leaving.set(true);
+            return Ok(());
+        }
+        // The other thread's wait check sees the flag.
+        while self.state.user.get() != NOBODY && !self.origin.is_inherited() {
+            py.detach(|| thread::sleep(Duration::from_millis(1)));
+        }
+        self.free(py)
+    }
+}
+
+/// Whether it is a timeout or an interrupt, after which nothing is lost.
+fn is_ordinary(py: Python<'_>, failure: &PyErr) -> PyResult<bool> {
+    failure.matches(py, (class_of(py, FMQ_TIMEOUT)?, class_of(py, FMQ_INTERRUPTED)?))
+}
