@@ -1,4 +1,4 @@
-// The library as a guest in its host's process: forks, and running out of descriptors.
+// The library as a guest in its host's process: forks, running out of descriptors, and what interpreters need.
 
 #include "channels.h"
 
@@ -120,4 +120,37 @@ CASE(running_out_of_descriptors_is_an_error_that_passes, EACH_TRANSPORT) {
     child_join(child);
     fmq_transport_free(second);
     link_close((struct link){transport, in, NULL});
+}
+
+static bool end_at_third_call(void *calls) {
+    return ++*(int *)calls == 3;
+}
+
+CASE(a_wait_check_ends_a_wait_and_leaves_timeouts_alone, EACH_TRANSPORT) {
+    struct link link = link_open("push", "pull");
+    fmq_message *message = empty_message();
+    int calls = 0;
+    fmq_thread_set_wait_check(end_at_third_call, &calls);
+    CHECK_EQ(fmq_channel_receive(link.connected, message, FMQ_WAIT_FOREVER), FMQ_INTERRUPTED);
+    int64_t start = test_now_ms();
+    CHECK_EQ(fmq_channel_receive(link.connected, message, 120), FMQ_TIMEOUT);
+    CHECK(test_now_ms() - start >= 119);
+
+    fmq_thread_set_wait_check(NULL, NULL);
+    calls = 0;
+    CHECK_EQ(fmq_channel_receive(link.connected, message, 120), FMQ_TIMEOUT);
+    CHECK_EQ(calls, 0);
+    fmq_message_free(message), link_close(link);
+}
+
+CASE(a_view_keeps_a_region_mapped, EACH_TRANSPORT) {
+    fmq_transport *transport = test_transport();
+    fmq_region *region;
+    fmq_message *view;
+    CHECK_OK(fmq_region_new(transport, MIB, NULL, NULL, NULL, &region));
+    CHECK_OK(fmq_message_new_region_view(region, &view));
+    pattern_fill(fmq_region_data(region), MIB, 1);
+    fmq_region_free(region), fmq_transport_free(transport);
+    CHECK_PATTERN(view, MIB, 1);
+    fmq_message_free(view);
 }
