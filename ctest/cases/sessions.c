@@ -67,10 +67,37 @@ CASE(peers_of_different_sessions_make_no_link_and_both_say_why, SHMEM_ONLY) {
     fmq_channel_free(output), fmq_channel_free(input), fmq_transport_free(run1), fmq_transport_free(run2);
 }
 
+static const char *control_path(void) {
+    return test_format("/dev/shm/fmq_%08x_control", test_shmid());
+}
+
 static void write_version(uint32_t version) {
-    int file = open(test_format("/dev/shm/fmq_%08x_control", test_shmid()), O_WRONLY | O_CREAT, 0600);
-    CHECK_EQ(write(file, &version, sizeof version), sizeof version);
+    int file = open(control_path(), O_WRONLY | O_CREAT, 0600);
+    CHECK_EQ(write(file, &version, sizeof version) + write(file, "fmq", 4), 8);
     close(file);
+}
+
+CASE(a_damaged_or_foreign_file_gives_a_fresh_start_or_an_error, SHMEM_ONLY) {
+    write_version(1); // And nothing of what that promises.
+    fmq_transport_free(test_transport());
+
+    fmq_transport *transport;
+    const char *const defaults[] = {NULL};
+    CHECK_EQ(symlink(test_path("victim"), control_path()), 0);
+    CHECK_ERROR(shmem_try(defaults, &transport), FMQ_ERROR_SYSTEM, control_path());
+    CHECK(access(test_path("victim"), F_OK) != 0 && unlink(control_path()) == 0);
+
+    CHECK_EQ(mkfifo(control_path(), 0600), 0);
+    CHECK_ERROR(shmem_try(defaults, &transport), FMQ_ERROR_CONFIG, "not a private file");
+    CHECK_EQ(unlink(control_path()), 0);
+
+    fmq_transport_free(SHMEM("shm-no-cleanup", "true"));
+    glob_t segment;
+    CHECK_EQ(glob(test_format("/dev/shm/fmq_%08x_segment_*", test_shmid()), 0, NULL, &segment), 0);
+    CHECK_EQ(truncate(segment.gl_pathv[0], KIB), 0);
+    globfree(&segment);
+    CHECK_ERROR(shmem_try(defaults, &transport), FMQ_ERROR_SYSTEM, "wrong size");
+    CHECK_OK(fmq_session_remove(test_shmid(), false));
 }
 
 CASE(another_layout_version_is_refused_while_live_and_replaced_when_dead, SHMEM_ONLY) {

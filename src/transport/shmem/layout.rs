@@ -12,6 +12,7 @@ use super::ring::Lane;
 use super::signal::Signal;
 
 pub const VERSION: u32 = 1;
+pub const MAGIC: u32 = u32::from_ne_bytes(*b"fmq\0");
 
 /// Transports in one session.
 pub const MAX_MEMBERS: u32 = 4096;
@@ -38,14 +39,15 @@ pub struct Apart<T>(pub T);
 
 #[repr(C)]
 pub struct Header {
-    /// Written last on creation. It is the first word in every version.
+    /// Written last on creation. It is the first word in every version, and the magic the second.
     pub version: AtomicU32,
+    pub magic: AtomicU32,
     /// The files are to outlive the last member.
     pub keep: AtomicBool,
     /// Tells this session from another of the same shmid, earlier or on another host.
     pub instance: AtomicU64,
     /// The `--session` of its creator, for reports.
-    pub name: Text<112>,
+    pub name: Text<104>,
     pub watched: Apart<Watched>,
     pub locked: Apart<LockState>,
     pub counts: Apart<[AtomicU32; 6]>,

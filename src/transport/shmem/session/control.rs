@@ -47,7 +47,7 @@ impl Control {
 
     /// How many records were ever used.
     pub fn count<T>(&self, table: &Table<T>) -> u32 {
-        self.header().counts.0[table.count].load(Acquire) * table.per_count
+        self.header().counts.0[table.count].load(Acquire).min(table.capacity / table.per_count) * table.per_count
     }
 
     pub fn all<'a, T: 'a>(&'a self, table: &Table<T>) -> impl Iterator<Item = (u32, &'a T)> + use<'a, T> {

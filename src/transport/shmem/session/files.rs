@@ -13,7 +13,7 @@ use sha2::{Digest, Sha256};
 
 use crate::error::{Context, Result, bail};
 use crate::os::fork::Private;
-use crate::transport::shmem::layout::MAX_MEMBERS;
+use crate::transport::shmem::layout::{FILE_SIZE, MAGIC, MAX_MEMBERS, VERSION};
 
 pub const FOLDER: &str = "/dev/shm";
 /// FairMQ's files have the same prefix, and none of these suffixes.
@@ -102,9 +102,13 @@ impl LockFile {
             }
             opened => opened.context(&doing)?,
         };
-        let owner = file.metadata().context(&doing)?.uid();
-        if create && owner != rustix::process::geteuid().as_raw() {
-            bail!(Config, "{} belongs to user {owner}; choose another --session or --shmid", path.display());
+        let found = file.metadata().context(&doing)?;
+        if create && found.uid() != rustix::process::geteuid().as_raw() {
+            bail!(Config, "{} belongs to user {}; choose another --session or --shmid", path.display(), found.uid());
+        }
+        // A second name, or an open mode, would let the session's contents out.
+        if !found.is_file() || found.nlink() > 1 || found.mode() & 0o077 != 0 {
+            bail!(Config, "{} is not a private file of libfmq; remove it, or choose another --session", path.display());
         }
         Ok(Self(file))
     }
@@ -113,10 +117,15 @@ impl LockFile {
         &self.0
     }
 
-    /// The layout version, or 0 if the session's creation was never finished.
+    /// The layout version, or 0 if the file is not a whole control file.
     pub fn version(&self) -> u32 {
-        let mut version = [0; 4];
-        self.0.read_exact_at(&mut version, 0).map_or(0, |()| u32::from_ne_bytes(version))
+        let mut start = [[0; 4]; 2];
+        let is_whole = self.0.read_exact_at(start.as_flattened_mut(), 0).is_ok();
+        match start.map(u32::from_ne_bytes) {
+            [VERSION, _] if !self.0.metadata().is_ok_and(|file| file.len() == FILE_SIZE as u64) => 0,
+            [version, MAGIC] if is_whole => version,
+            _ => 0,
+        }
     }
 
     /// Whether the session's last member has removed it since it was opened.

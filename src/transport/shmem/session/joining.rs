@@ -13,7 +13,7 @@ use crate::os::{self, barrier};
 use crate::region::back;
 use crate::transport::TransportOptions;
 use crate::transport::shmem::crash::crash_point;
-use crate::transport::shmem::layout::{FILE_SIZE, HEADER_SIZE, MEMBERS, MemberState, VERSION};
+use crate::transport::shmem::layout::{FILE_SIZE, HEADER_SIZE, MAGIC, MEMBERS, MemberState, VERSION};
 
 impl Member {
     /// The member must end with [`leaving::close`].
@@ -118,6 +118,7 @@ fn open_control(file: &LockFile, shmid: ShmId, name: &str) -> Result<Control> {
         .and_then(|()| map(shmid));
     let control = created.inspect_err(|_| files::remove(&path))?;
     control.header().name.set(name);
+    control.header().magic.store(MAGIC, Relaxed);
     control.header().instance.store(os::random(), Relaxed);
     control.lock_state().serial.store(os::random() as u32 >> 1, Relaxed);
     crash_point!("create.unversioned");

@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicPtr, AtomicU32};
 use std::sync::{Arc, Mutex};
 
 use super::{Control, Locked, Member, ShmId, files, slots_in};
-use crate::error::{Context, Result};
+use crate::error::{Context, Result, bail};
 use crate::logging::Severity;
 use crate::os::{self, futex};
 use crate::region::{Mapping, RegionInfo};
@@ -99,7 +99,12 @@ impl Member {
 
     fn open_file(&self, space: u32) -> Result<File> {
         let path = path_of(self.control.at(&SPACES, space), self.shmid);
-        files::private().open(&path).context(format_args!("open {}", path.display()))
+        let file = files::private().open(&path).context(format_args!("open {}", path.display()))?;
+        // Touching the missing part of a file would be SIGBUS.
+        if !file.metadata().is_ok_and(|it| it.len() == self.control.at(&SPACES, space).size.load(Relaxed)) {
+            bail!(System, "{} has the wrong size; remove the session with fairmq-shmmonitor --cleanup", path.display());
+        }
+        Ok(file)
     }
 
     /// Creates the file of a region that is in the state `Creating`.
