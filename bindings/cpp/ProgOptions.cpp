@@ -54,11 +54,25 @@ void AddWatcher(fmq_config *config, const std::string &name, Watcher watcher) {
     Check(fmq_config_subscribe(config, name.c_str(), tell, new Watcher(std::move(watcher)), Delete<Watcher>));
 }
 
+// The parsers fill in every key of a sub-channel, and a C++ map cannot say which of them were given.
+bool IsFilledIn(const Properties &properties, const std::string &key, const Property &value) {
+    const size_t end = key.rfind('.') + 1;
+    if (key.rfind("chans.", 0) != 0 || properties.count(key.substr(0, end) + "portRangeMax") == 0) {
+        return false;
+    }
+    const std::string setting = key.substr(end) + "=" + TextOf(value);
+    return setting == "linger=" + TextOf(Channel::DefaultLinger) ||
+           setting == "autoBind=" + TextOf(Channel::DefaultAutoBind);
+}
+
 // Calls `fmq_config_merge` or `fmq_config_update`, and passes on what a subscriber throws.
 bool Apply(fmq_result (*apply)(fmq_config *, const fmq_config *), fmq_config *config, const Properties &properties) {
     const OwnedConfig changes = NewConfig();
     for (const auto &[key, value] : properties) {
         Store(changes.get(), key, value);
+        if (IsFilledIn(properties, key, value) && !fmq_config_is_given(config, key.c_str())) {
+            Check(fmq_config_mark_default(changes.get(), key.c_str()));
+        }
     }
     const Catcher catcher;
     const fmq_result result = apply(config, changes.get());

@@ -127,6 +127,16 @@ CASE(each_form_of_a_channel_gives_the_same_properties, ONCE) {
     check(PtreeParser(file, "the \"sink\""));
 }
 
+CASE(what_a_parser_fills_in_does_not_count_as_given, ONCE) {
+    ProgOptions config;
+    const auto isGiven = [&](const char *key) { return fmq_config_is_given(config.Handle(), key); };
+    config.SetProperties(SuboptParser({"a:type=push", "b:type=push,linger=9"}, ""));
+    CHECK(!isGiven("chans.a.0.linger") && !isGiven("chans.a.0.autoBind") && isGiven("chans.b.0.linger"));
+    config.SetProperties({{"chans.a.0.autoBind", true}});
+    config.SetProperties(config.GetPropertiesStartingWith("chans."));
+    CHECK(!isGiven("chans.a.0.linger") && isGiven("chans.a.0.autoBind"));
+}
+
 CASE(a_wrong_description_throws_with_the_cause, ONCE) {
     CHECK_THROWS(SuboptParser({kClean + ",adress=x"}, ""), ParserError, "did you mean \"address\"?");
     CHECK_THROWS(SuboptParser({"name"}, ""), ParserError, "name needs a value");
