@@ -79,7 +79,28 @@ struct BeamLoss {
     int sector;
 };
 
+thread_local size_t allocations = 0;
+
 } // namespace
+
+void *operator new(size_t size) {
+    ++allocations;
+    void *memory = malloc(std::max<size_t>(size, 1));
+    return memory ? memory : throw std::bad_alloc();
+}
+
+void operator delete(void *memory) noexcept {
+    free(memory);
+}
+
+void operator delete(void *memory, size_t) noexcept {
+    free(memory);
+}
+
+// AddressSanitizer has a form of its own for this, whose memory the two above could not free.
+void *operator new(size_t size, const std::nothrow_t &) noexcept {
+    return malloc(size);
+}
 
 CASE(stages_come_in_order_and_again_after_a_reset, ONCE) {
     Probe device;
@@ -182,6 +203,29 @@ CASE(on_data_hands_over_whole_multipart_messages, EACH_TRANSPORT) {
     CHECK(TextOf(device.kept[2]) == "tail");
 }
 
+CASE(data_callbacks_and_sends_by_name_do_not_call_new, EACH_TRANSPORT) {
+    const auto pass = [](auto first) {
+        static constexpr const char *output = "a-name-too-long-for-a-short-string";
+        Probe device;
+        device.AddChannel("in", Channel("pull", "bind", test_address("loop")));
+        device.AddChannel(output, Channel("push", "connect", test_address("loop")));
+        std::vector<size_t> counts;
+        counts.reserve(100);
+        device.OnData("in", std::function([&](decltype(first(device)) &data, int) {
+                          counts.push_back(allocations);
+                          return counts.size() < 100 && device.Send(data, output) > 0;
+                      }));
+        device.at["pre"] = [&] {
+            auto data = first(device);
+            CHECK(device.Send(data, output) > 0);
+        };
+        device.RunToTheEnd();
+        CHECK_EQ(counts.at(99), counts.at(10));
+    };
+    pass([](Device &device) { return device.NewMessage(64); });
+    pass([](Device &device) { return Parts(device.NewMessage(64), device.NewMessage(64)); });
+}
+
 CASE(an_exception_of_a_data_callback_reaches_the_caller, EACH_TRANSPORT) {
     Probe device;
     device.AddLoop();
@@ -203,7 +247,7 @@ CASE(assigned_channels_are_opened_and_edits_are_obeyed, EACH_TRANSPORT) {
         device.GetChannel("out").UpdateSndBufSize(7);
     };
     device.at["task"] = [&] {
-        CHECK_EQ(device.GetNumSubChannels("in"), 1);
+        CHECK_EQ(device.GetNumSubChannels(boost::cref(device.fChannels.find("in")->first)), 1);
         CHECK_EQ(device.GetChannel("out").GetSocket().GetSndBufSize(), 7);
         device.SendText("hello");
         const PollerPtr poller = device.NewPoller("in");
