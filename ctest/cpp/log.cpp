@@ -84,13 +84,13 @@ CASE(the_console_and_the_file_get_each_line_once, ONCE) {
     Logger::SetConsoleColor(false);
     Logger::DefineVerbosity("user1", fair::VerbositySpec::Make(Info::severity, Info::severity));
     Logger::SetVerbosity("user1");
-    CHECK_STRING(Logger::InitFileSink("warn", "file", false), "file");
+    CHECK_STRING(Logger::InitFileSink("info", "file", false), "file");
     LOG(info) << "one";
     CHECK_OK(fmq_log(FMQ_SEVERITY_ERROR, "two"));
     Logger::RemoveFileSink();
     LOGV(error, verylow) << "three";
     CHECK_STRING(Contents("console"), "[INFO] one\n[ERROR] two\nthree\n");
-    CHECK_STRING(Contents("file"), "[ERROR] two\n");
+    CHECK_STRING(Contents("file"), "[INFO] one\n[ERROR] two\n");
 }
 
 CASE(a_fatal_line_is_always_shown_and_runs_its_callback, ONCE) {
@@ -114,6 +114,7 @@ CASE(severities_have_names_and_cycle, ONCE) {
     CHECK(Logger::GetConsoleSeverity() == Severity::info);
     Logger::CycleConsoleSeverityUp();
     CHECK(Logger::GetConsoleSeverity() == Severity::state);
-    Logger::CycleVerbosityDown();
     CHECK(Logger::GetVerbosity() == fair::Verbosity::low);
+    Logger::CycleVerbosityDown();
+    CHECK(Logger::GetVerbosity() == fair::Verbosity::verylow);
 }

@@ -134,6 +134,11 @@ Hooks::Entry &FindSink(const std::string &key) {
     return found->second;
 }
 
+// FairLogger starts with less in front of a line than a device's --verbosity does.
+__attribute__((constructor)) void StartLikeFairLogger() {
+    fmq_log_set_verbosity(FMQ_VERBOSITY_LOW);
+}
+
 } // namespace
 
 const std::array<std::string_view, 16> Logger::fSeverityNames = Names<16>(fmq_severity_name);
