@@ -11,22 +11,7 @@
 namespace fair::mq {
 namespace {
 
-// Room for a Message, with a handle that outlives it.
-struct Slot {
-    alignas(Message) unsigned char storage[sizeof(Message)];
-    fmq_message *handle;
-    Slot *next;
-};
-
-constexpr unsigned MaxSpares = 1024;
-
-struct Spares {
-    Slot *top;
-    unsigned room; // Stays 0 until the thread's end is sure to free them.
-};
-
-// The default model would cost a call for each access.
-__attribute__((tls_model("initial-exec"))) thread_local Spares spares;
+constexpr unsigned MaxSpares = 16384; // Enough for the parts of a large message.
 
 [[noreturn]] void Throw(fmq_result result) {
     switch (result) {
@@ -47,20 +32,28 @@ void Require(fmq_result result) {
     }
 }
 
-__attribute__((noinline)) Slot *NewSlot() {
+fmq_transport *HandleOf(const TransportFactory *transport) {
+    return transport ? transport->Handle() : nullptr;
+}
+
+} // namespace
+
+__thread Message::Spares Message::fSpares;
+
+Message::Slot *Message::NewSlot() {
     auto slot = std::make_unique<Slot>();
     Require(fmq_message_new_empty(&slot->handle));
     return slot.release();
 }
 
 // Frees a slot that found no room, and makes room the first time.
-__attribute__((noinline)) void FreeSlot(Slot *slot) noexcept {
+void Message::FreeSlot(Slot *slot) noexcept {
     thread_local struct Lease {
-        Lease() { spares.room = MaxSpares; }
+        Lease() { fSpares.room = MaxSpares; }
         ~Lease() {
-            spares.room = 0;
-            while (Slot *spare = spares.top) {
-                spares.top = spare->next;
+            fSpares.room = 0;
+            while (Slot *spare = fSpares.top) {
+                fSpares.top = spare->next;
                 FreeSlot(spare);
             }
         }
@@ -69,33 +62,8 @@ __attribute__((noinline)) void FreeSlot(Slot *slot) noexcept {
     delete slot;
 }
 
-fmq_transport *HandleOf(const TransportFactory *transport) {
-    return transport ? transport->Handle() : nullptr;
-}
-
-} // namespace
-
-inline MessagePtr Message::New(TransportFactory &transport) {
-    Slot *slot = spares.top;
-    if (slot) {
-        spares = {slot->next, spares.room + 1};
-    } else {
-        slot = NewSlot();
-    }
-    return MessagePtr(::new (slot->storage) Message(slot->handle, &transport, transport.GetType()));
-}
-
-void Message::operator delete(void *message) noexcept {
-    auto *slot = static_cast<Slot *>(message);
-    if (spares.room == 0) {
-        return FreeSlot(slot);
-    }
-    slot->next = spares.top;
-    spares = {slot, spares.room - 1};
-}
-
 MessagePtr Message::Take(fmq_message *source, TransportFactory &transport) {
-    MessagePtr message = New(transport);
+    MessagePtr message = transport.CreateMessage();
     Require(fmq_message_move(message->fHandle, source));
     message->NoteFilled(fmq_message_size(message->fHandle));
     return message;
@@ -108,7 +76,7 @@ inline void Message::Allocate(size_t size, size_t alignment) {
     fSize = size;
 }
 
-void Message::Rebuild() noexcept {
+void Message::Rebuild() {
     fIsAligned = false;
     NoteSent();
     fmq_message_clear(fHandle);
@@ -132,7 +100,7 @@ void Message::Rebuild(void *data, size_t size, FreeFn *release, void *hint) {
     NoteFilled(size);
 }
 
-void *Message::GetData() const noexcept {
+void *Message::GetData() const {
     return fmq_message_data(fHandle);
 }
 
@@ -154,9 +122,6 @@ uint16_t Message::GetRefCount() const noexcept {
     return std::min<size_t>(fmq_message_reference_count(fHandle), std::numeric_limits<uint16_t>::max());
 }
 
-MessagePtr TransportFactory::CreateMessage() {
-    return Message::New(*this);
-}
 MessagePtr TransportFactory::CreateMessage(Alignment alignment) {
     return CreateMessage(0, alignment);
 }
@@ -165,19 +130,19 @@ MessagePtr TransportFactory::CreateMessage(size_t size) {
 }
 
 MessagePtr TransportFactory::CreateMessage(size_t size, Alignment alignment) {
-    MessagePtr message = Message::New(*this);
+    MessagePtr message = CreateMessage();
     message->Allocate(size, alignment.alignment);
     return message;
 }
 
 MessagePtr TransportFactory::CreateMessage(void *data, size_t size, FreeFn *release, void *hint) {
-    MessagePtr message = Message::New(*this);
+    MessagePtr message = CreateMessage();
     message->Rebuild(data, size, release, hint);
     return message;
 }
 
 MessagePtr TransportFactory::CreateMessage(UnmanagedRegionPtr &region, void *data, size_t size, void *hint) {
-    MessagePtr message = Message::New(*this);
+    MessagePtr message = CreateMessage();
     detail::Check<TransportError>(
         fmq_message_wrap_block(message->fHandle, region ? region->Handle() : nullptr, data, size, hint));
     message->NoteFilled(size);

@@ -98,22 +98,26 @@ int64_t Socket::Receive(MessagePtr &message, int timeoutMs) {
     if (!message) {
         message = fTransport->CreateMessage();
     }
-    const auto result = fmq_channel_receive(fHandle, message->fHandle, Wait(timeoutMs));
-    message->NoteFilled(fmq_message_size(message->fHandle));
+    return Fill(*message, timeoutMs);
+}
+
+__attribute__((always_inline)) inline int64_t Socket::Fill(Message &message, int timeoutMs) {
+    const auto result = fmq_channel_receive(fHandle, message.fHandle, Wait(timeoutMs));
+    message.NoteFilled(fmq_message_size(message.fHandle));
     if (result != FMQ_OK) {
         return CodeOf(result);
     }
-    message->fTransport = fTransport;
-    message->fType = fTransport->GetType();
-    fHasMore = fmq_message_has_more(message->fHandle);
-    return message->fSize;
+    message.fTransport = fTransport;
+    message.fType = fTransport->GetType();
+    fHasMore = fmq_message_has_more(message.fHandle);
+    return message.fSize;
 }
 
 int64_t Socket::Receive(Parts::container &parts, int timeoutMs) {
     int64_t total = 0;
     do {
         MessagePtr part = fTransport->CreateMessage();
-        const int64_t size = Receive(part, timeoutMs);
+        const int64_t size = Fill(*part, timeoutMs);
         if (size < 0) {
             return size;
         }

@@ -54,13 +54,13 @@ class Message final {
     static void operator delete(void *message) noexcept;
 
     // Each releases what the message held, and then does what the like CreateMessage() does.
-    void Rebuild() noexcept;
+    void Rebuild();
     void Rebuild(Alignment alignment);
     void Rebuild(size_t size);
     void Rebuild(size_t size, Alignment alignment);
     void Rebuild(void *data, size_t size, FreeFn *release, void *hint = nullptr);
 
-    void *GetData() const noexcept;
+    void *GetData() const;
     size_t GetSize() const noexcept { return fSize; }
     // Cuts the message down in place. It cannot grow: then the result is false.
     bool SetUsedSize(size_t size, Alignment alignment = Alignment{0});
@@ -83,7 +83,18 @@ class Message final {
     Message(fmq_message *handle, TransportFactory *transport, Transport type) noexcept
         : fHandle(handle), fTransport(transport), fType(type) {}
 
-    static MessagePtr New(TransportFactory &transport);
+    struct Slot;
+    struct Spares {
+        Slot *top;
+        unsigned room; // Stays 0 until the thread's end is sure to free them.
+    };
+
+    // Unlike a plain thread_local, this costs no call to reach.
+    __attribute__((tls_model("initial-exec"), visibility("default"))) static __thread Spares fSpares;
+
+    static MessagePtr New(TransportFactory *transport, Transport type);
+    static Slot *NewSlot();
+    static void FreeSlot(Slot *slot) noexcept;
     void Allocate(size_t size, size_t alignment);
     void NoteFilled(size_t size) noexcept {
         fSize = size;
@@ -101,6 +112,32 @@ class Message final {
     bool fIsBlank = true; // The handle is as good as new.
     bool fIsAligned = false;
 };
+
+// Room for a Message, with a handle that outlives it.
+struct Message::Slot {
+    alignas(Message) unsigned char storage[sizeof(Message)];
+    fmq_message *handle;
+    Slot *next;
+};
+
+inline MessagePtr Message::New(TransportFactory *transport, Transport type) {
+    Slot *slot = fSpares.top;
+    if (slot) {
+        fSpares = {slot->next, fSpares.room + 1};
+    } else {
+        slot = NewSlot();
+    }
+    return MessagePtr(::new (slot->storage) Message(slot->handle, transport, type));
+}
+
+inline void Message::operator delete(void *message) noexcept {
+    auto *slot = static_cast<Slot *>(message);
+    if (fSpares.room == 0) {
+        return FreeSlot(slot);
+    }
+    slot->next = fSpares.top;
+    fSpares = {slot, fSpares.room - 1};
+}
 
 } // namespace fair::mq
 

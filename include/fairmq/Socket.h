@@ -88,6 +88,7 @@ class Socket final {
   private:
     friend class Channel;
 
+    int64_t Fill(Message &message, int timeoutMs);
     std::string GetProperty(const char *key) const;
     void Set(const char *key, int value);
     int Get(const char *key) const;

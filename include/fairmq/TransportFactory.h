@@ -44,7 +44,7 @@ class TransportFactory final {
     operator ChannelResource *() { return GetMemoryResource(); }
 
     // An empty message. What is received into it keeps to the alignment.
-    MessagePtr CreateMessage();
+    MessagePtr CreateMessage() { return Message::New(this, fType); }
     MessagePtr CreateMessage(Alignment alignment);
     // Uninitialised bytes. In a full segment these wait, and throw MessageBadAlloc if waiting cannot help.
     MessagePtr CreateMessage(size_t size);
