@@ -77,8 +77,9 @@ inline void Message::Allocate(size_t size, size_t alignment) {
 }
 
 void Message::Rebuild() {
+    fSize = 0;
     fIsAligned = false;
-    NoteSent();
+    fIsBlank = true;
     fmq_message_clear(fHandle);
 }
 
@@ -114,7 +115,7 @@ bool Message::SetUsedSize(size_t size, Alignment) {
 
 void Message::Copy(const Message &source) {
     Require(fmq_message_share(fHandle, source.fHandle));
-    NoteFilled(source.fSize);
+    NoteFilled(source.fIsSent ? 0 : source.fSize);
     fIsAligned = source.fIsAligned;
 }
 

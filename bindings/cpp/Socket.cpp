@@ -74,9 +74,7 @@ int64_t Socket::Send(MessagePtr &message, int timeoutMs) {
     if (const auto result = fmq_channel_send(fHandle, message ? message->fHandle : nullptr, Wait(timeoutMs))) {
         return CodeOf(result);
     }
-    const size_t size = message->fSize;
-    message->NoteSent();
-    return size;
+    return message->NoteSent(fTransport->GetType());
 }
 
 int64_t Socket::Send(Parts::container &parts, int timeoutMs) {
@@ -88,8 +86,7 @@ int64_t Socket::Send(Parts::container &parts, int timeoutMs) {
     }
     size_t size = 0;
     for (auto &part : parts) {
-        size += part->fSize;
-        part->NoteSent();
+        size += part->NoteSent(fTransport->GetType());
     }
     return size;
 }

@@ -24,16 +24,18 @@ template <typename T> using PmrVector = std::vector<T, pmr::polymorphic_allocato
 
 } // namespace
 
-CASE(a_sent_message_is_empty_and_can_be_rebuilt, EACH_TRANSPORT) {
+CASE(a_sent_message_has_no_data_and_can_be_rebuilt, EACH_TRANSPORT) {
     Link link;
     FairMQMessagePtr message = link.transport->CreateMessage(100), received;
     for (const size_t size : {100, 1, 70000}) {
         CHECK_EQ(message->GetSize(), size);
         pattern_fill(message->GetData(), size, size);
         CHECK_EQ(link.sender.Send(message), size);
-        CHECK(message->GetSize() == 0 && message->GetData() == nullptr);
+        CHECK(message->GetSize() == (test_on_shmem() ? size : 0) && message->GetData() == nullptr);
+        CHECK_EQ(link.sender.Send(message), 0);
         CHECK_EQ(link.receiver.Receive(received), size);
         CHECK(received->GetSize() == size && pattern_matches(received->GetData(), size, size));
+        CHECK_EQ(link.receiver.Receive(received), 0);
         message->Rebuild(size == 100 ? 1 : 70000);
     }
     CHECK(received->GetType() == TransportType(test_kind()) && received->GetTransport() == link.transport.get());
@@ -89,6 +91,7 @@ CASE(alignment_holds_for_new_and_received_messages, EACH_TRANSPORT) {
 
 CASE(a_reused_message_has_nothing_of_the_last_one, SHMEM_ONLY) {
     Link link;
+    link.transport->CreateMessage(); // A thread keeps spare messages from its second on.
     auto aligned = link.transport->CreateMessage(8, Alignment{1 << 16}), plain = link.transport->CreateMessage(5000);
     void *const address = plain->GetData();
     CHECK_EQ(link.sender.Send(plain), 5000);
@@ -144,7 +147,7 @@ CASE(parts_arrive_whole_and_are_appended, EACH_TRANSPORT) {
     for (int extra = 0; extra < 100; extra++)
         sent.AddPart(transport.CreateMessage(1));
     CHECK_EQ(link.sender.Send(sent), 104);
-    CHECK(sent.Size() == 104 && sent[0].GetSize() == 0);
+    CHECK(sent.Size() == 104 && sent[0].GetData() == nullptr);
 
     FairMQParts received(transport.NewSimpleMessage("earlier"));
     CHECK_EQ(link.receiver.Receive(received), 104);

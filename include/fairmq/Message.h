@@ -37,7 +37,9 @@ struct RefCountBadAlloc : std::runtime_error {
     using runtime_error::runtime_error;
 };
 
-// Made by a TransportFactory. It is empty once it has been sent. One thread at a time may use it.
+// Made by a TransportFactory. One thread at a time may use it.
+//
+// Once it has been sent it has no data. As in FairMQ, its size is then 0 on zeromq, and still what it was on shmem.
 class Message final {
   public:
     // Moves the contents of a handle, such as one that was lent to a callback, into a new message.
@@ -98,17 +100,22 @@ class Message final {
     void Allocate(size_t size, size_t alignment);
     void NoteFilled(size_t size) noexcept {
         fSize = size;
-        fIsBlank = false;
+        fIsSent = fIsBlank = false;
     }
-    void NoteSent() noexcept {
-        fSize = 0;
+    // Returns how many bytes went.
+    size_t NoteSent(Transport over) noexcept {
+        const size_t size = fIsSent ? 0 : fSize;
+        fSize = over == Transport::SHM ? size : 0;
+        fIsSent = true;
         fIsBlank = !fIsAligned;
+        return size;
     }
 
     fmq_message *fHandle;
     TransportFactory *fTransport;
     size_t fSize = 0;
     Transport fType;
+    bool fIsSent = false;
     bool fIsBlank = true; // The handle is as good as new.
     bool fIsAligned = false;
 };
