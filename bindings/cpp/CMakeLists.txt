@@ -65,7 +65,7 @@ add_library(FairMQ::FairMQ ALIAS FairMQ)
 set_target_properties(FairMQ PROPERTIES OUTPUT_NAME fairmq SOVERSION fmq${PROJECT_VERSION_MAJOR})
 target_compile_features(FairMQ PUBLIC cxx_std_17)
 target_compile_definitions(FairMQ PUBLIC FAIRMQ_HAS_STD_FILESYSTEM=1 FAIRMQ_HAS_STD_PMR=1
-  PRIVATE FMQ_SITE_FAIRLOGGER=$<BOOL:${FairLogger_FOUND}>)
+  PRIVATE BOOST_BIND_GLOBAL_PLACEHOLDERS) # Boost 1.74's JSON parser warns without it.
 foreach(folder "" /fairmq) # Some code includes the headers without their folder.
   target_include_directories(FairMQ PUBLIC
     "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include${folder}>"
