@@ -4,12 +4,18 @@ module fmq_layouts
   use fmq_errors, only: refusal_of_size
   implicit none
   private
-  public :: check_size, count_elements, fit_array, span
+  public :: check_size, count_elements, fit_array, is_vector, layout, span
 
   type :: span
     type(c_ptr) :: start
     integer(c_size_t) :: bytes
   end type span
+
+  type :: layout
+    integer :: code
+    type(c_ptr) :: start
+    integer(c_size_t) :: extents(4)
+  end type layout
 
   ! Where an array of no elements lies, since a pointer to null would not be associated.
   integer(c_int64_t), target :: nowhere
@@ -36,30 +42,34 @@ contains
     end if
   end function count_elements
 
-  ! The array covers all of `memory`. `shape` may leave out the last extent, and so may be absent for rank 1.
-  integer function fit_array(memory, element_bytes, rank, extents, shape) result(code)
-    type(span), intent(inout) :: memory
+  ! The common case, which needs no further check: some whole elements, aligned.
+  pure logical function is_vector(memory, element_bytes)
+    type(span), value :: memory
+    integer(c_size_t), value :: element_bytes
+    is_vector = memory%bytes > 0 .and. iand(ior(address_of(memory), memory%bytes), element_bytes - 1) == 0
+  end function is_vector
+
+  pure integer(c_intptr_t) function address_of(memory)
+    type(span), value :: memory
+    address_of = transfer(memory%start, address_of)
+  end function address_of
+
+  ! The array covers all of `memory`. `shape` may leave out the last extent.
+  type(layout) function fit_array(memory, element_bytes, rank, shape) result(found)
+    type(span), value :: memory
     integer(c_size_t), value :: element_bytes
     integer, value :: rank
-    integer(c_size_t), intent(out) :: extents(max(rank, 1))
-    integer, intent(in), optional :: shape(:)
+    integer, intent(in) :: shape(:)
     integer(c_size_t) :: elements
 
-    code = count_elements(memory%bytes, element_bytes, elements)
-    if (code /= FMQ_OK) return
-    if (elements == 0) then
-      memory%start = c_loc(nowhere)
-    else if (iand(transfer(memory%start, 0_c_intptr_t), element_bytes - 1) /= 0) then
-      code = refusal_of_size("the data is not aligned for elements of ", element_bytes, " bytes: use copy_to")
-      return
-    end if
-
-    if (present(shape)) then
-      code = fit_shape(elements, shape, extents(:rank))
-    else if (rank == 1) then
-      extents(1) = elements
+    found%code = count_elements(memory%bytes, element_bytes, elements)
+    found%start = memory%start
+    if (elements == 0) found%start = c_loc(nowhere)
+    if (found%code /= FMQ_OK) return
+    if (iand(address_of(memory), element_bytes - 1) /= 0) then
+      found%code = refusal_of_size("the data is not aligned for elements of ", element_bytes, " bytes: use copy_to")
     else
-      code = fit_shape(elements, [integer ::], extents(:rank))
+      found%code = fit_shape(elements, shape, found%extents(:rank))
     end if
   end function fit_array
 

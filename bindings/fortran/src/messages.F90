@@ -4,7 +4,7 @@ module fmq_messages
   use fmq_c
   use fmq_errors, only: refusal, refusal_of_size, report
   use fmq_handles, only: closed_pointer, handle, is_open, new_handle, outdate_copies, pointer_of
-  use fmq_layouts, only: check_size, count_elements, fit_array, span
+  use fmq_layouts, only: check_size, count_elements, fit_array, is_vector, layout, span
   use fmq_libc, only: copy_bytes
   use fmq_regions, only: fmq_region
   use fmq_texts, only: read_text
@@ -128,17 +128,19 @@ contains
     integer, intent(out), optional :: stat
     character(len=*), intent(inout), optional :: errmsg
     integer(c_size_t) :: boundary
+    type(c_ptr) :: maker
     integer :: wait_ms, code
 
+    maker = transport%raw()
     boundary = 0
     if (present(alignment)) boundary = alignment
     wait_ms = FMQ_WAIT_FOREVER
     if (present(timeout_ms)) wait_ms = timeout_ms
     code = check_size(bytes)
     if (code == FMQ_OK) then
-      code = c_fmq_message_allocate(pointer_to_fill(self), transport%raw(), bytes, boundary, wait_ms)
+      code = c_fmq_message_allocate(pointer_to_fill(self), maker, bytes, boundary, wait_ms)
       ! A closed transport is refused before the message is emptied.
-      if (code == FMQ_OK .or. c_associated(transport%raw())) call set_filled(self, code == FMQ_OK)
+      if (c_associated(maker)) call set_filled(self, code == FMQ_OK)
     end if
     call report(code, stat, errmsg)
   end subroutine allocate_int64
@@ -318,25 +320,16 @@ contains
     reference_count = int(c_fmq_message_reference_count(raw(self)))
   end function reference_count
 
-  logical function is_viewable(self, element_bytes, rank, memory, extents, shape, stat, errmsg)
+  type(span) function memory_of(self)
     type(fmq_message), intent(in) :: self
-    integer(c_size_t), value :: element_bytes
-    integer, value :: rank
-    type(span), intent(out) :: memory
-    integer(c_size_t), intent(out) :: extents(max(rank, 1))
-    integer, intent(in), optional :: shape(:)
-    integer, intent(out), optional :: stat
-    character(len=*), intent(inout), optional :: errmsg
-    integer :: code
+    memory_of = span(c_null_ptr, 0)
+    if (is_open(self%handle)) memory_of = span(c_fmq_message_data(self%handle%raw), c_fmq_message_size(self%handle%raw))
+  end function memory_of
 
-    code = check_filled(self)
-    if (code == FMQ_OK) then
-      memory = span(c_fmq_message_data(self%handle%raw), c_fmq_message_size(self%handle%raw))
-      code = fit_array(memory, element_bytes, rank, extents, shape)
-    end if
-    is_viewable = code == FMQ_OK
-    call report(code, stat, errmsg)
-  end function is_viewable
+  integer function check_viewable(self)
+    type(fmq_message), intent(in) :: self
+    check_viewable = check_filled(self)
+  end function check_viewable
 
   ! With `count`, the message may be shorter than the array.
   subroutine copy_out(self, array, element_bytes, count, stat, errmsg)

@@ -5,7 +5,7 @@ module fmq_regions
   use fmq_configs, only: fmq_config
   use fmq_errors, only: refusal, report
   use fmq_handles, only: check_closed, closed_pointer, handle, is_open, new_handle, pointer_of
-  use fmq_layouts, only: check_size, fit_array, span
+  use fmq_layouts, only: check_size, fit_array, is_vector, layout, span
   use fmq_transports, only: fmq_transport
   implicit none
   private
@@ -127,26 +127,16 @@ contains
     call told%acknowledge(int(blocks%hint))
   end subroutine deliver_hints
 
-  logical function is_viewable(self, element_bytes, rank, memory, extents, shape, stat, errmsg)
+  type(span) function memory_of(self)
     type(fmq_region), intent(in) :: self
-    integer(c_size_t), value :: element_bytes
-    integer, value :: rank
-    type(span), intent(out) :: memory
-    integer(c_size_t), intent(out) :: extents(max(rank, 1))
-    integer, intent(in), optional :: shape(:)
-    integer, intent(out), optional :: stat
-    character(len=*), intent(inout), optional :: errmsg
-    integer :: code
+    memory_of = span(c_fmq_region_data(raw(self)), size_of(self))
+  end function memory_of
 
-    if (is_open(self%handle)) then
-      memory = span(c_fmq_region_data(raw(self)), size_of(self))
-      code = fit_array(memory, element_bytes, rank, extents, shape)
-    else
-      code = refusal(FMQ_ERROR_STATE, "the region is closed, or was never opened")
-    end if
-    is_viewable = code == FMQ_OK
-    call report(code, stat, errmsg)
-  end function is_viewable
+  integer function check_viewable(self) result(code)
+    type(fmq_region), intent(in) :: self
+    code = FMQ_OK
+    if (.not. is_open(self%handle)) code = refusal(FMQ_ERROR_STATE, "the region is closed, or was never opened")
+  end function check_viewable
 
 #define TEMPLATE "view.inc"
 #include "arrays/each_kind.inc"

@@ -154,8 +154,8 @@ contains
     call check_error(FMQ_ERROR_INVALID, "the shape [-1, -3]")
     call message%view(cube, [huge(1), huge(1), huge(1)], stat, errmsg)
     call check_error(FMQ_ERROR_INVALID, "do not make")
-    call message%view(grid, stat=stat, errmsg=errmsg)
-    call check_error(FMQ_ERROR_INVALID, "rank 2 has a shape of 0 extents")
+    call message%view(cube, [3], stat, errmsg)
+    call check_error(FMQ_ERROR_INVALID, "rank 3 has a shape of 1 extents")
     call message%allocate(transport, -8, stat=stat, errmsg=errmsg)
     call check_error(FMQ_ERROR_INVALID, "-8 bytes is negative")
 

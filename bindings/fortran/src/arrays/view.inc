@@ -1,25 +1,39 @@
-! Points an array at all the bytes of a VIEWED, with the module's `is_viewable`.
+! Points an array at all the bytes of a VIEWED, with the module's `memory_of` and `check_viewable`.
 #ifdef BINDINGS
 procedure, non_overridable, private :: NAMED(view)
 generic :: view => NAMED(view)
 #else
+#if RANK < 2
+subroutine NAMED(view)(self, array, stat, errmsg)
+  integer, parameter :: shape(0) = 0
+#else
 subroutine NAMED(view)(self, array, shape, stat, errmsg)
+  integer, intent(in) :: shape(:)
+#endif
   class(VIEWED), intent(in) :: self
   ELEMENT, pointer, intent(out) :: array DIMENSIONS
-  integer, intent(in), optional :: shape(:)
   integer, intent(out), optional :: stat
   character(len=*), intent(inout), optional :: errmsg
   type(span) :: memory
-  integer(c_size_t) :: extents(max(RANK, 1))
+  type(layout) :: found
 
-  if (is_viewable(self, ELEMENT_BYTES(array), RANK, memory, extents, shape, stat, errmsg)) then
-#if RANK == 0
-    call c_f_pointer(memory%start, array)
-#else
-    call c_f_pointer(memory%start, array, extents)
-#endif
-  else
-    nullify (array)
+  memory = memory_of(self)
+#if RANK == 1
+  if (is_vector(memory, ELEMENT_BYTES(array))) then
+    call c_f_pointer(memory%start, array, [memory%bytes / ELEMENT_BYTES(array)])
+    if (present(stat)) stat = FMQ_OK
+    return
   end if
+#endif
+
+  nullify (array)
+  found%code = check_viewable(self)
+  if (found%code == FMQ_OK) found = fit_array(memory, ELEMENT_BYTES(array), RANK, shape)
+#if RANK == 0
+  if (found%code == FMQ_OK) call c_f_pointer(found%start, array)
+#else
+  if (found%code == FMQ_OK) call c_f_pointer(found%start, array, found%extents(:RANK))
+#endif
+  call report(found%code, stat, errmsg)
 end subroutine NAMED(view)
 #endif
