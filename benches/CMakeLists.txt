@@ -17,6 +17,12 @@ if(fmq_FOUND)
   target_link_libraries(bench-c PRIVATE fmq::fmq Threads::Threads)
   add_executable(idle-c idle.c)
   target_link_libraries(idle-c PRIVATE fmq::fmq)
+
+  enable_language(Fortran)
+  find_package(fmq REQUIRED COMPONENTS Fortran)
+  add_executable(bench-fortran main.c workloads.c with_fortran.f90)
+  target_link_libraries(bench-fortran PRIVATE fmq::fortran Threads::Threads)
+  set_target_properties(bench-fortran PROPERTIES LINKER_LANGUAGE C)
 endif()
 
 # The same C++ sources serve both libraries.

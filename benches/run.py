@@ -1,4 +1,4 @@
-"""Times libfmq from C and from C++, beside FairMQ if that is given, and then from Python, beside pyzmq.
+"""Times libfmq from C and C++, beside FairMQ if that is given, then from Fortran, and from Python beside pyzmq.
 
 The libraries take turns within each row, since times drift on a shared or virtual machine.
 """
@@ -121,6 +121,15 @@ ROWS = [
     Row("zeromq-round-trip-64B", MICROSECONDS, workload("round-trip", "zeromq", 64)),
     Row("zeromq-idle", PERCENT, idle("zeromq")),
 ]
+FORTRAN_ROWS = [
+    Row("fortran-shmem-64B", MILLIONS, workload("stream", "shmem", 64)),
+    Row("fortran-shmem-1MiB", MILLIONS, workload("stream", "shmem", MIB)),
+    Row("fortran-shmem-8-parts-1KiB", MILLIONS, workload("parts", "shmem", KIB)),
+    Row("fortran-shmem-region-1KiB", MILLIONS, workload("region", "shmem", KIB)),
+    Row("fortran-shmem-batch-64B", MILLIONS, workload("batch", "shmem", 64)),
+    Row("fortran-shmem-round-trip-64B", MICROSECONDS, workload("round-trip", "shmem", 64)),
+    Row("fortran-zeromq-1KiB", gigabytes(KIB), workload("stream", "zeromq", KIB)),
+]
 PYTHON_ROWS = [
     Row("python-shmem-64B", MILLIONS, workload("bytes", "shmem", 64)),
     Row("python-shmem-1MiB", THOUSANDS, workload("in-place", "shmem", MIB)),
@@ -142,6 +151,11 @@ def compiled_columns(libfmq: Path, fairmq: Path | None) -> list[Column]:
         theirs = Library.built_in("FairMQ", fairmq, "cpp")
         columns += [theirs, Ratio("Advantage", cpp, theirs)]
     return columns
+
+
+def fortran_columns(libfmq: Path) -> list[Column]:
+    c, fortran = Library.built_in("C", libfmq, "c"), Library("Fortran", (libfmq / "bench-fortran",))
+    return [c, fortran, Ratio("Fortran to C", fortran, c)]
 
 
 def python_columns(programs: Path) -> list[Column]:
@@ -169,7 +183,7 @@ def advantage(unit: Unit, ours: list[float], theirs: list[float]) -> str:
 
 
 def print_cells(columns: list[Column], cells: list[str]) -> None:
-    widths = [30, 11, *(9 if isinstance(column, Ratio) else 26 for column in columns)]
+    widths = [30, 11, *(len(column.name) if isinstance(column, Ratio) else 26 for column in columns)]
     print("| " + " | ".join(cell.ljust(width) for cell, width in zip(cells, widths, strict=True)) + " |", flush=True)
 
 
@@ -200,7 +214,7 @@ def table(rows: list[Row], columns: list[Column], repetitions: int, seconds: flo
 
 
 def main() -> None:
-    names = [row.name for row in ROWS + PYTHON_ROWS]
+    names = [row.name for row in ROWS + FORTRAN_ROWS + PYTHON_ROWS]
     parser = argparse.ArgumentParser(description=__doc__, epilog="Rows: " + " ".join(names))
     parser.add_argument("rows", nargs="*", default=[""], help="parts of row names, or patterns; all rows by default")
     parser.add_argument("--libfmq", type=Path, required=True, help="where benches/ was built against libfmq")
@@ -225,6 +239,8 @@ def main() -> None:
     print(f"Median (least to most) of {repetitions} x {seconds:g} s")
     if rows := chosen(ROWS):
         table(rows, compiled_columns(options.libfmq, options.fairmq), repetitions, seconds)
+    if rows := chosen(FORTRAN_ROWS):
+        table(rows, fortran_columns(options.libfmq), repetitions, seconds)
     if rows := chosen(PYTHON_ROWS):
         table(rows, python_columns(options.libfmq), repetitions, seconds)
 

@@ -11,8 +11,8 @@
 
 enum { REGION_BLOCKS = 16384, MAX_TRIPS = 1 << 24 };
 
-// The sequence number that ends a stream. A whole batch can count up from it.
-static const uint64_t END = UINT64_MAX / 2;
+// The sequence number that ends a stream. A whole batch can count up from it, in a signed integer too.
+static const uint64_t END = INT64_MAX / 2;
 
 static double now_s(void) {
     struct timespec now;
