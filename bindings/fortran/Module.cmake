@@ -10,6 +10,6 @@ function(fmq_compile_fortran target sources generated)
   target_link_libraries(${target} PUBLIC fmq::fmq)
   # Callbacks and threads enter its procedures more than once at a time.
   target_compile_options(${target} PRIVATE
-    "$<$<Fortran_COMPILER_ID:GNU>:-frecursive;-fno-plt;-fno-semantic-interposition>"
+    "$<$<Fortran_COMPILER_ID:GNU>:-frecursive;-fno-plt;-fno-semantic-interposition;-Wno-unused-dummy-argument>"
     "$<$<Fortran_COMPILER_ID:Intel,IntelLLVM>:-recursive>")
 endfunction()
