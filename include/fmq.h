@@ -526,6 +526,11 @@ enum fmq_result fmq_channel_counter(const struct fmq_channel *channel, uint32_t 
 // It is lent for as long as the channel is open: do not free it. Threads: any.
 struct fmq_transport *fmq_channel_transport(const struct fmq_channel *channel);
 
+// Closes a channel as `fmq_channel_free` does, even one that a device has lent. The handle stays, and refuses transfers.
+//
+// Threads: the channel's.
+enum fmq_result fmq_channel_close(struct fmq_channel *channel);
+
 // Closes and frees a channel from `fmq_channel_new`. Null is allowed.
 //
 // shmem leaves queued messages with the connected receiver, and zeromq waits until that has taken them. With no
@@ -1223,7 +1228,9 @@ const char *fmq_transport_kind(const struct fmq_transport *transport);
 
 // Ends each wait on this transport with `FMQ_INTERRUPTED`, until `fmq_transport_resume`.
 //
-// A transfer that starts meanwhile still waits for up to 100 ms. Threads: any, but not a signal handler.
+// A transfer or an allocation that starts meanwhile still waits for up to 100 ms, and a poll for its whole timeout.
+//
+// Threads: any, but not a signal handler.
 enum fmq_result fmq_transport_interrupt(struct fmq_transport *transport);
 
 // Undoes `fmq_transport_interrupt`. Threads: any.

@@ -3,6 +3,8 @@
 #include "Calls.h"
 #include "DevicePrivate.h"
 
+#include <fairmq/tools/Exceptions.h>
+
 #include <iostream>
 #include <limits>
 
@@ -80,11 +82,16 @@ Device::Device(ProgOptions *config, tools::Version version)
     });
 }
 
-Device::~Device() = default;
+Device::~Device() {
+    fDevicePrivate->GiveBackChannels();
+}
 
 void Device::AtInit() {
     fId = fConfig->GetPropertyAsString("id", DefaultId);
     Init();
+    if (fId != fConfig->GetPropertyAsString("id", DefaultId)) {
+        fConfig->SetProperty("id", fId); // So that the sockets' identities have it.
+    }
     PassOnConfig();
     fDevicePrivate->DescribeAssignedChannels();
 }
@@ -110,8 +117,8 @@ void Device::AtPreRun() {
 }
 
 void Device::AtReset() {
+    const tools::CallOnDestruction drop([this] { fDevicePrivate->DropChannels(); });
     Reset();
-    fDevicePrivate->DropChannels();
 }
 
 void Device::LogSocketRates() {

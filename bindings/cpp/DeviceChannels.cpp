@@ -84,7 +84,18 @@ void Device::DevicePrivate::RefreshChannels(bool onlyBound) {
     }
 }
 
+void Device::DevicePrivate::GiveBackChannels() {
+    for (auto &entry : device.fChannels) {
+        for (Channel &channel : entry.second) {
+            if (channel.Handle()) {
+                channel.GetSocket().GiveBack();
+            }
+        }
+    }
+}
+
 void Device::DevicePrivate::DropChannels() {
+    GiveBackChannels();
     opened.clear();
     device.fChannels.clear();
     for (const std::string &prefix : std::exchange(assignedPrefixes, {})) {
@@ -155,9 +166,9 @@ Device::DevicePrivate::Input *Device::DevicePrivate::AddInput(const std::string 
 
 void Device::DevicePrivate::PrepareInputs() {
     for (auto &[name, input] : inputs) {
-        input.transports.clear();
+        input.sockets.clear();
         for (Channel &channel : device.FindSubChannels(name)) {
-            input.transports.push_back(channel.GetSocket().GetTransport());
+            input.sockets.push_back(&channel.GetSocket());
             Check(fmq_channel_set(channel.Handle(), "rcvTimeoutMs", std::to_string(channel.GetRcvTimeout()).c_str()));
         }
     }
@@ -167,7 +178,8 @@ void Device::OnData(const std::string &name, InputMsgCallback callback) {
     const auto deliver = [](fmq_device *, fmq_message *lent, size_t index, void *user) {
         auto &input = *static_cast<DevicePrivate::Input *>(user);
         return DevicePrivate::GuardedStage(*input.device, [&] {
-            MessagePtr message = Message::Take(lent, *input.transports.at(index));
+            input.sockets.at(index)->fHasMore = fmq_message_has_more(lent);
+            MessagePtr message = Message::Take(lent, *input.sockets.at(index)->GetTransport());
             return input.single(message, static_cast<int>(index)) ? FMQ_OK : FMQ_DONE;
         });
     };
@@ -181,7 +193,7 @@ void Device::OnData(const std::string &name, InputMultipartCallback callback) {
     const auto deliver = [](fmq_device *, fmq_message *const *lent, size_t count, size_t index, void *user) {
         auto &input = *static_cast<DevicePrivate::Input *>(user);
         const int result = DevicePrivate::GuardedStage(*input.device, [&] {
-            TransportFactory &transport = *input.transports.at(index);
+            TransportFactory &transport = *input.sockets.at(index)->GetTransport();
             for (size_t part = 0; part < count; ++part) {
                 input.parts.AddPart(Message::Take(lent[part], transport));
             }

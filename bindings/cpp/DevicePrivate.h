@@ -17,7 +17,7 @@ struct Device::DevicePrivate {
         InputMsgCallback single;
         InputMultipartCallback multipart;
         // Of each sub-channel, found once for each run.
-        std::vector<TransportFactory *> transports;
+        std::vector<Socket *> sockets;
         // Empty between calls, and kept for its capacity.
         Parts parts;
     };
@@ -52,6 +52,7 @@ struct Device::DevicePrivate {
     void AdoptChannels();
     void PassOnEdits();
     void RefreshChannels(bool onlyBound);
+    void GiveBackChannels();
     void DropChannels();
 
     // Null if the channel has a callback already.

@@ -94,8 +94,11 @@ void Message::Rebuild(size_t size, Alignment alignment) {
 }
 
 void Message::Rebuild(void *data, size_t size, FreeFn *release, void *hint) {
-    if (!release && fType == Transport::SHM) {
-        release = [](void *buffer, void *) { std::free(buffer); };
+    if (fType == Transport::SHM) {
+        // The bytes are copied at once, so `release` can run here, where an exception from it reaches the caller.
+        Require(fmq_message_wrap(fHandle, HandleOf(fTransport), data, size, nullptr, nullptr));
+        NoteFilled(size);
+        return release ? release(data, hint) : std::free(data);
     }
     Require(fmq_message_wrap(fHandle, HandleOf(fTransport), data, size, release, hint));
     NoteFilled(size);

@@ -202,6 +202,10 @@ void PluginManager::LoadPlugin(const std::string &prefixedName) {
     } else {
         void *library = isInProgram ? RTLD_DEFAULT : OpenLibrary(name);
         auto *make = FindAlias<std::unique_ptr<Plugin>(PluginServices *)>(library, name, "make_" + name + "_plugin");
+        if (dlsym(library, ("libfmq_1_has_" + name + "_plugin").c_str()) == nullptr) {
+            throw PluginLoadError("cannot load plugin \"" + name +
+                                  "\": it was built against FairMQ; rebuild it against libfmq");
+        }
         if (const auto options =
                 FindAlias<Plugin::ProgOptions()>(library, name, "get_" + name + "_plugin_progoptions")()) {
             plugin.options.emplace(*options);

@@ -66,6 +66,8 @@ bool Socket::Connect(const std::string &address) {
 void Socket::Close() noexcept {
     if (fOwnership == Ownership::owned) {
         fmq_channel_free(fHandle);
+    } else if (fHandle) {
+        fmq_channel_close(fHandle);
     }
     fHandle = nullptr;
 }

@@ -348,3 +348,44 @@ CASE(a_state_queue_waits_and_keeps_an_error, ONCE) {
     queue.Clear();
     CHECK(!queue.WaitForNext(0ms).first);
 }
+
+CASE(a_listener_thread_is_not_interrupted_on_the_way_up, EACH_TRANSPORT) {
+    Probe probe;
+    probe.AddLoop();
+    std::future<int64_t> heard;
+    probe.at["task"] = [&] {
+        heard = std::async(std::launch::async, [&] {
+            MessagePtr message;
+            return probe.Receive(message, "in");
+        });
+        test_sleep_ms(50);
+    };
+    probe.at["run"] = [&] {
+        probe.SendText("hello");
+        CHECK_EQ(heard.get(), 5);
+    };
+    probe.RunToTheEnd();
+}
+
+CASE(post_run_can_poll_for_the_tail_of_the_data, EACH_TRANSPORT) {
+    Probe probe;
+    probe.AddLoop();
+    probe.at["post"] = [&] {
+        const auto late = std::async(std::launch::async, [&] { test_sleep_ms(300), probe.SendText("tail"); });
+        const PollerPtr poller = probe.NewPoller("in");
+        poller->Poll(10000);
+        CHECK(poller->CheckInput(0));
+    };
+    probe.RunToTheEnd();
+}
+
+CASE(a_channel_that_the_device_erases_is_closed, EACH_TRANSPORT) {
+    Probe probe;
+    probe.AddLoop();
+    probe.at["run"] = [&] {
+        CHECK_EVENTUALLY(probe.GetNumberOfConnectedPeers("out") == 1);
+        probe.GetChannels().erase("in");
+        CHECK_EVENTUALLY(probe.GetNumberOfConnectedPeers("out") == 0);
+    };
+    probe.RunToTheEnd();
+}

@@ -50,6 +50,7 @@ CASE(simple_and_static_messages_hold_their_bytes, EACH_TRANSPORT) {
     CHECK_STRING(TextOf(*transport->NewSimpleMessage(word)), "abcd");
     CHECK_STRING(TextOf(*transport->NewStaticMessage(word)), "abcd");
     CHECK_STRING(TextOf(*transport->NewStaticMessage(text)), "kept");
+    CHECK_STRING(TextOf(*transport->NewStaticMessage(&"pointee!?"[0])), "pointee!");
     CHECK_STRING(TextOf(*transport->NewStaticMessage("literal")), "literal");
     CHECK_EQ(transport->NewSimpleMessage("")->GetSize(), 0);
 }

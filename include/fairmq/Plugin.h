@@ -115,4 +115,5 @@ class Plugin {
                                        services);                                                                      \
     }                                                                                                                  \
     BOOST_DLL_ALIAS(Make_##name##_Plugin, make_##name##_plugin)                                                        \
+    BOOST_DLL_ALIAS(Make_##name##_Plugin, libfmq_1_has_##name##_plugin)                                                \
     BOOST_DLL_ALIAS(options, get_##name##_plugin_progoptions)

@@ -87,7 +87,10 @@ class Socket final {
 
   private:
     friend class Channel;
+    friend class Device;
 
+    // Leaves a lent channel to its device, which closes all of them side by side.
+    void GiveBack() noexcept { fHandle = fOwnership == Ownership::lent ? nullptr : fHandle; }
     int64_t Fill(Message &message, int timeoutMs);
     std::string GetProperty(const char *key) const;
     void Set(const char *key, int value);

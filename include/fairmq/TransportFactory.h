@@ -69,7 +69,12 @@ class TransportFactory final {
 
     // The same bytes in place, which must then outlive the message wherever it goes.
     template <typename T> MessagePtr NewStaticMessage(const T &object) {
-        return CreateMessage(const_cast<T *>(&object), sizeof(T), &NoCleanup);
+        if constexpr (std::is_pointer_v<T>) {
+            // As in FairMQ: what it points to, with the size of the pointer.
+            return CreateMessage(const_cast<void *>(static_cast<const void *>(object)), sizeof(T), &NoCleanup);
+        } else {
+            return CreateMessage(const_cast<T *>(&object), sizeof(T), &NoCleanup);
+        }
     }
     template <size_t N> MessagePtr NewStaticMessage(const char (&text)[N]) {
         return CreateMessage(const_cast<char *>(text), strnlen(text, N), &NoCleanup);

@@ -275,6 +275,14 @@ pub unsafe extern "C" fn fmq_channel_transport(channel: *const fmq_channel) -> *
     guard_or(std::ptr::null_mut(), || Ok(ffi::lend(unsafe { borrow(channel) }?.transport().as_ptr())))
 }
 
+/// Closes a channel as `fmq_channel_free` does, even one that a device has lent. The handle stays, and refuses transfers.
+///
+/// Threads: the channel's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_channel_close(channel: *mut fmq_channel) -> fmq_result {
+    guard(|| unsafe { borrow(channel) }.map(Channel::close))
+}
+
 /// Closes and frees a channel from `fmq_channel_new`. Null is allowed.
 ///
 /// shmem leaves queued messages with the connected receiver, and zeromq waits until that has taken them. With no

@@ -48,7 +48,9 @@ pub unsafe extern "C" fn fmq_transport_kind(transport: *const fmq_transport) -> 
 
 /// Ends each wait on this transport with `FMQ_INTERRUPTED`, until `fmq_transport_resume`.
 ///
-/// A transfer that starts meanwhile still waits for up to 100 ms. Threads: any, but not a signal handler.
+/// A transfer or an allocation that starts meanwhile still waits for up to 100 ms, and a poll for its whole timeout.
+///
+/// Threads: any, but not a signal handler.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fmq_transport_interrupt(transport: *mut fmq_transport) -> fmq_result {
     guard(|| {

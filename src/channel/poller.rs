@@ -68,6 +68,9 @@ impl Poller {
 }
 
 impl Waitable for Watched {
+    /// `PostRun` may poll for the tail of the data.
+    const KEEPS_TIMEOUT: bool = true;
+
     fn attempt(&mut self) -> Result<bool> {
         let mut any = false;
         for item in &mut self.items {

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
 use crate::os::Deadline;
+use crate::transport::GRACE;
 
 /// Spinning this long is cheaper than any system call that could end the wait.
 const BUSY_SPIN: Duration = Duration::from_micros(3);
@@ -15,11 +16,12 @@ const NEAR_MISS: Duration = Duration::from_micros(150);
 const MAX_PENALTY: u32 = 64;
 /// How long a blocked sender holds out for a lot of room before it settles for any.
 const PATIENCE: Duration = Duration::from_millis(1);
-/// A transfer that starts after an interrupt, as in `PostRun`, still gets this long. FairMQ gives it the same.
-const GRACE: Duration = Duration::from_millis(100);
 
 /// Something to wait for.
 pub trait Waitable {
+    /// Whether a wait that starts after an interrupt still gets all of a finite timeout.
+    const KEEPS_TIMEOUT: bool = false;
+
     /// Tries to finish, and says whether it has.
     fn attempt(&mut self) -> Result<bool>;
     fn is_cheap_to_attempt(&self) -> bool;
@@ -37,10 +39,11 @@ pub struct Waiter {
 
 impl Waiter {
     /// Call it after a first attempt has failed.
-    pub fn wait(&mut self, target: &mut impl Waitable, deadline: Deadline) -> Result<()> {
+    pub fn wait<T: Waitable>(&mut self, target: &mut T, deadline: Deadline) -> Result<()> {
         let start = Instant::now();
         let in_grace = target.is_interrupted();
-        let deadline = if in_grace { deadline.min(Deadline::At(start + GRACE)) } else { deadline };
+        let is_cut = in_grace && !(T::KEEPS_TIMEOUT && deadline != Deadline::Never);
+        let deadline = if is_cut { deadline.min(Deadline::At(start + GRACE)) } else { deadline };
         if Deadline::At(start) < deadline && self.spin(target, start)? {
             return Ok(());
         }

@@ -100,7 +100,6 @@ impl Pilot {
                 Plan::Attend => Some(Transition::CompleteInit),
                 Plan::ExitAfterRun if state == State::Running => None,
                 Plan::ExitAfterRun => {
-                    // Also if the run ended by asking for STOP itself.
                     self.device.has_finished.fetch_or(state == State::Ready, Ordering::Relaxed);
                     state.toward_exit()
                 }

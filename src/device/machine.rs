@@ -25,7 +25,7 @@ pub struct Machine {
     must_yield: CachePadded<AtomicBool>,
     progress: Mutex<Progress>,
     changed: Condvar,
-    /// Follows `must_yield`, under the lock.
+    /// Follows `Progress::ends_transfers`, under the lock.
     interrupt: Box<dyn Fn(bool) + Send + Sync>,
     state_subscribers: Subscribers<StateSubscriber>,
     transition_subscribers: Subscribers<TransitionSubscriber>,
@@ -51,10 +51,18 @@ impl Progress {
     pub fn must_yield(&self) -> bool {
         self.next.is_some() || self.is_leaving || self.state == State::Error
     }
+
+    /// On the way up, a transfer that another thread of the host waits in goes on.
+    fn ends_transfers(&self) -> bool {
+        use State::*;
+        let goes_down =
+            self.state == Running || matches!(self.next, Some(ResettingTask | ResettingDevice | Exiting | Error));
+        self.must_yield() && (goes_down || self.is_leaving || self.state == Error)
+    }
 }
 
 impl Machine {
-    /// `interrupt` hears whenever [`Machine::must_yield`] may have changed. It must not call the machine.
+    /// `interrupt` hears, after each change, whether waiting transfers are to end. It must not call the machine.
     pub fn new(interrupt: impl Fn(bool) + Send + Sync + 'static) -> Self {
         Self {
             must_yield: CachePadded::default(),
@@ -139,7 +147,7 @@ impl Machine {
     fn publish(&self, progress: MutexGuard<'_, Progress>) {
         // In this order, so that whoever is interrupted finds the reason.
         self.must_yield.store(progress.must_yield(), Ordering::Release);
-        (self.interrupt)(progress.must_yield());
+        (self.interrupt)(progress.ends_transfers());
         self.changed.notify_all();
     }
 

@@ -80,7 +80,7 @@ pub struct Device {
     inputs: Inputs,
     control: Control,
     program: Mutex<Program>,
-    /// The last run ended by itself, so a reset waits until slow peers have taken its data.
+    /// The program is ending after a run that ended by itself, so the reset waits until slow peers have taken its data.
     has_finished: AtomicBool,
     addresses_are_published: AtomicBool,
 }
@@ -219,7 +219,7 @@ impl Device {
         } else {
             self.forgive_interrupt(inputs::serve(inputs, &self.machine))?;
         }
-        self.has_finished.store(self.machine.advance(|_| Some(Transition::Stop)), Ordering::Relaxed);
+        self.machine.advance(|_| Some(Transition::Stop));
         self.call(Stage::PostRun)
     }
 
@@ -240,7 +240,11 @@ impl Device {
 
     fn call(&self, stage: Stage) -> Result<()> {
         let Some(handler) = self.handler(stage) else { return Ok(()) };
-        self.forgive_interrupt(handler().map(drop).map_err(|cause| cause.at(stage)))
+        let outcome = handler().map(drop).map_err(|cause| cause.at(stage));
+        if stage != Stage::Run && outcome.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::Interrupted) {
+            log!(Error, "{stage} was cut short: a state change ended its wait for a peer or for memory");
+        }
+        self.forgive_interrupt(outcome)
     }
 
     /// Work that a state change has interrupted has ended in the ordinary way.

@@ -12,7 +12,6 @@ pub struct Transports {
     open: Mutex<Open>,
     /// Held while one is opened, which may take long. Interrupts do not wait for it.
     opening: Mutex<()>,
-
     lineage: Lineage,
 }
 

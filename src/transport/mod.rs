@@ -28,6 +28,9 @@ named_enum! {
     }
 }
 
+/// A wait that starts after an interrupt, as in `PostRun`, still gets this long. FairMQ gives a transfer the same.
+pub const GRACE: Duration = Duration::from_millis(100);
+
 /// What ends a wait for memory.
 #[derive(Clone, Copy)]
 pub struct Patience<'a> {

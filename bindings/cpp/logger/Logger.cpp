@@ -4,6 +4,7 @@
 
 #include <fmq.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdlib>
 #include <exception>
@@ -165,7 +166,9 @@ Logger::~Logger() noexcept(false) {
     std::exception_ptr failure;
     auto *const outer = std::exchange(sinkFailure, &failure);
     const auto line = static_cast<uint32_t>(std::strtoul(fLine.c_str(), nullptr, 10));
-    fmq_log_at(Number(fSeverity), Number(fVerbosity), fFile.c_str(), line, fFunction.c_str(), fText.str().c_str());
+    std::string text = fText.str();
+    std::replace(text.begin(), text.end(), '\0', ' '); // It would end the C string.
+    fmq_log_at(Number(fSeverity), Number(fVerbosity), fFile.c_str(), line, fFunction.c_str(), text.c_str());
     sinkFailure = outer;
     if (failure) {
         std::rethrow_exception(failure);

@@ -3,7 +3,10 @@
 #pragma once
 
 #include <fairmq/Message.h>
+#include <fairmq/ProgOptions.h>
+#include <fairmq/TransportFactory.h>
 #include <fairmq/shmem/Common.h>
+#include <fairmq/shmem/Monitor.h>
 
 namespace fair::mq::shmem {
 

@@ -12,9 +12,9 @@ use super::pool::Request;
 use crate::error::{Error, Result, error};
 use crate::logging::log;
 use crate::message::Payload;
-use crate::os;
-use crate::transport::WhenFull;
+use crate::os::{self, Latch};
 use crate::transport::shmem::session::{FOLDER, Segment};
+use crate::transport::{GRACE, WhenFull};
 
 /// How long an allocation waits when only this process can free memory. Another of its threads may.
 const OWN_MESSAGES_GRACE: Duration = Duration::from_secs(1);
@@ -63,6 +63,7 @@ impl Allocator {
         let (size, arena) = (request.size as u64, self.member.arena(self.segment.space));
         let start = Instant::now();
         let mut last_hope = start;
+        let in_grace = request.patience.interrupt.is_some_and(Latch::is_raised);
         let outcome = loop {
             let round = Instant::now();
             let (now, waited) = (self.situation(request)?, round - start);
@@ -108,7 +109,9 @@ impl Allocator {
             }
             // The second bound keeps a waiter from hogging the lock in a session with very many messages.
             let nap = (waited / 4).min(LONGEST_NAP).max(round.elapsed() * 2);
-            if let Err(cause) = request.patience.nap(nap) {
+            if in_grace && waited < GRACE {
+                std::thread::sleep(nap);
+            } else if let Err(cause) = request.patience.nap(nap) {
                 break Err(cause);
             }
         };
