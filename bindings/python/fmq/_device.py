@@ -11,7 +11,7 @@ from ._channel import Channel
 from ._config import Config
 from ._constants import Option, Stage, State
 from ._control import Controllable
-from ._errors import NotFoundError
+from ._errors import NotFoundError, StateError
 from ._transport import Transport
 
 _OPTIONS: dict[type, Option] = {
@@ -111,6 +111,8 @@ class Device(Controllable):
 
     def main(self, arguments: Sequence[str] | None = None) -> int:
         """Runs the device with these flags, by default the command line's, and returns the exit status."""
+        if self.__thread is not None:
+            raise StateError("a device runs only once; make a new one")
         self.__thread = threading.get_ident()
         self.__set_stages()
         self.subscribe_states("fmq.python", self.__on_state)

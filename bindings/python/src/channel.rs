@@ -158,9 +158,9 @@ impl Entered<'_> {
         Allocator { py: self.py, transport: channel.transport.get(), subject: channel, alignment: 0, timeout_ms }
     }
 
-    fn prepare_all<'py>(&self, items: &Bound<'py, PyAny>, timeout: &mut Timeout) -> PyResult<Vec<Outgoing<'py>>> {
+    fn prepare_all<'py>(&self, items: &[Bound<'py, PyAny>], timeout: &mut Timeout) -> PyResult<Vec<Outgoing<'py>>> {
         let mut allocator = self.allocator(timeout);
-        items.try_iter()?.map(|item| Outgoing::new(&item?, &mut allocator)).collect()
+        items.iter().map(|item| Outgoing::new(item, &mut allocator)).collect()
     }
 
     #[inline]
@@ -224,7 +224,7 @@ impl Channel {
     fn send(&self, data: &Bound<'_, PyAny>, timeout: Option<f64>) -> PyResult<()> {
         let (entered, timeout) = (self.enter(data.py())?, &mut Timeout::new(timeout)?);
         if data.is_instance_of::<PyList>() || data.is_instance_of::<PyTuple>() {
-            let mut parts = entered.prepare_all(data, timeout)?;
+            let mut parts = entered.prepare_all(&data.extract::<Vec<_>>()?, timeout)?;
             let raw: Vec<_> = parts.iter().map(Outgoing::raw).collect();
             let send = |channel, ms| unsafe { fmq_channel_send_parts(channel, raw.as_ptr(), raw.len(), ms) };
             return entered.send(&mut parts, timeout, send);
@@ -240,8 +240,10 @@ impl Channel {
     /// That is all of them, unless a timeout or an interrupt comes after the first. The rest then keep their bytes.
     #[pyo3(signature = (items, timeout=None))]
     fn send_many(&self, items: &Bound<'_, PyAny>, timeout: Option<f64>) -> PyResult<usize> {
+        // A generator may wait, or use this channel, so it runs first.
+        let all = items.try_iter()?.collect::<PyResult<Vec<_>>>()?;
         let (entered, timeout) = (self.enter(items.py())?, &mut Timeout::new(timeout)?);
-        let mut messages = entered.prepare_all(items, timeout)?;
+        let mut messages = entered.prepare_all(&all, timeout)?;
         let raw: Vec<_> = messages.iter().map(Outgoing::raw).collect();
         let mut total = 0;
         while total < raw.len() {

@@ -21,7 +21,6 @@ pub struct Device {
     runner: Gil<Cell<Option<usize>>>,
     /// The library may call a function even after it was replaced, so all are kept until `main` returns.
     functions: Gil<RefCell<Vec<Py<PyAny>>>>,
-    has_run: Gil<Cell<bool>>,
 }
 
 impl Device {
@@ -78,7 +77,7 @@ impl Device {
     #[new]
     fn new() -> PyResult<Self> {
         let handle = Owned::new(|out| unsafe { fmq_device_new(out) })?;
-        Ok(Self { handle, runner: Gil(None.into()), functions: Gil(RefCell::default()), has_run: Gil(false.into()) })
+        Ok(Self { handle, runner: Gil(None.into()), functions: Gil(RefCell::default()) })
     }
 
     fn config(&self) -> Config {
@@ -115,11 +114,9 @@ impl Device {
         })
     }
 
+    /// To be called once.
     fn main(&self, py: Python<'_>, words: Vec<CString>) -> PyResult<c_int> {
         let (device, argv, argc) = (self.handle.raw(), pointers(&words), words.len().try_into()?);
-        if self.has_run.replace(true) {
-            return Err(error(FMQ_ERROR_STATE, "a device runs only once; make a new one".into()));
-        }
         self.runner.set(Some(this_thread()));
         let status = unlocked(py, || unsafe { fmq_device_main(device, argc, argv.as_ptr().cast()) });
         self.runner.set(None);

@@ -7,8 +7,8 @@ use crate::ffi::{Owned, check, output};
 use crate::sys::*;
 use crate::wait::{Closable, Timeout, patiently};
 
-/// Not frozen, so PyO3 refuses a second thread while one waits.
-#[pyclass(module = "fmq._fmq")]
+/// A wait enters all the channels, which also keeps a second thread from the poller.
+#[pyclass(frozen, module = "fmq._fmq")]
 pub struct Poller {
     handle: Owned<fmq_poller>,
     channels: Vec<Py<Channel>>,
@@ -33,7 +33,7 @@ impl Poller {
     }
 
     /// Returns the channels that are ready, each with its events.
-    fn wait(&mut self, py: Python<'_>, timeout: Option<f64>) -> PyResult<Vec<(Py<Channel>, u32)>> {
+    fn wait(&self, py: Python<'_>, timeout: Option<f64>) -> PyResult<Vec<(Py<Channel>, u32)>> {
         let (poller, ms) = (self.handle.raw(), Timeout::new(timeout)?.ms);
         let _entered = self.channels.iter().map(|channel| channel.get().enter(py)).collect::<PyResult<Vec<_>>>()?;
         patiently(py, self, || Ok(ms), |ms| unsafe { fmq_poller_wait(poller, ms) })?;

@@ -7,6 +7,8 @@ use std::rc::Rc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use pyo3::exceptions::PyValueError;
+use pyo3::ffi::PyIndex_Check;
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyInt;
 
@@ -130,10 +132,12 @@ impl Transport {
     /// `alignment` is a power of two. In a full segment this waits for memory, for up to `timeout` seconds.
     #[pyo3(signature = (size_or_data, /, *, alignment=0, timeout=None))]
     fn message(&self, size_or_data: &Bound<'_, PyAny>, alignment: usize, timeout: Option<f64>) -> PyResult<Message> {
-        let mut allocator = self.allocator(size_or_data.py(), alignment, timeout)?;
+        let py = size_or_data.py();
+        let mut allocator = self.allocator(py, alignment, timeout)?;
         // numpy's integers are buffers too, and its arrays all have `__index__`.
         let is_size = size_or_data.is_instance_of::<PyInt>()
-            || (size_or_data.hasattr("__index__")? && !size_or_data.hasattr("__len__")?);
+            || (unsafe { PyIndex_Check(size_or_data.as_ptr()) } != 0
+                && !size_or_data.hasattr(intern!(py, "__len__"))?);
         let handle = if is_size {
             let invalid = |_| PyValueError::new_err(format!("a message cannot have {size_or_data} bytes"));
             allocator.allocate(size_or_data.extract().map_err(invalid)?)

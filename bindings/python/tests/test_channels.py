@@ -45,6 +45,13 @@ def test_batches(link: Link) -> None:
     assert link.out.send_many([]) == 0
 
 
+def test_a_batch_may_come_from_its_own_channel(transport: fmq.Transport, address: str) -> None:
+    link = Link.open(transport, address, "pair", "pair")
+    link.inp.send_many([b"a", b"b"])
+    assert link.out.send_many(link.out.receive(LONG) for _ in range(2)) == 2
+    assert [link.next_bytes(), link.next_bytes()] == [b"a", b"b"]
+
+
 def test_a_batch_that_times_out_keeps_the_rest(transport: fmq.Transport, address: str) -> None:
     out = transport.channel("push", connect=address, sndBufSize=4, linger=0)
     messages = [transport.message(b"data") for _ in range(20)]
