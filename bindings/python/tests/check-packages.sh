@@ -1,4 +1,5 @@
 #!/bin/sh
+# check-packages.sh [wheel] [sdist] [git]
 # Installs the wheel and the source distribution in dist/, and the last commit by its git URL. Each goes into a new
 # environment outside the checkout, and runs an example there. The wheel also runs all the tests.
 set -eu
@@ -23,8 +24,15 @@ check() {
         licenses/third-party/pyo3-*/LICENSE-MIT >/dev/null)
 }
 
-check wheel "$project"/dist/libfmq-*.whl
-PYTHONPATH=$(dirname "$package") python3 -m pytest --quiet "$project/bindings/python/tests"
-check sdist "$project"/dist/libfmq-*.tar.gz
-check git "git+file://$project#subdirectory=bindings/python"
-echo "All three packages work."
+for route in ${*:-wheel sdist git}; do
+    case $route in
+    wheel)
+        check wheel "$project"/dist/libfmq-*.whl
+        PYTHONPATH=$(dirname "$package") python3 -m pytest --quiet "$project/bindings/python/tests"
+        ;;
+    sdist) check sdist "$project"/dist/libfmq-*.tar.gz ;;
+    git) check git "git+file://$project#subdirectory=bindings/python" ;;
+    *) echo "$route is none of wheel, sdist and git" >&2 && exit 1 ;;
+    esac
+done
+echo "The packages work."
