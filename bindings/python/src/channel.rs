@@ -321,6 +321,11 @@ impl Channel {
         output(|out| unsafe { fmq_channel_descriptor(entered.raw, out) })
     }
 
+    fn __repr__(&self) -> String {
+        let closed = if self.is_closed() { ", closed" } else { "" };
+        format!("<fmq {} on {}{closed}>", self.label, self.transport.get().kind)
+    }
+
     /// The number of connected peers. Any thread may read it.
     #[getter]
     fn peer_count(&self) -> PyResult<usize> {

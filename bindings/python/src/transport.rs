@@ -37,7 +37,7 @@ pub struct Transport {
     is_closed: AtomicBool,
     /// "shmem" or "zeromq".
     #[pyo3(get)]
-    kind: String,
+    pub kind: String,
 }
 
 impl Closable for Transport {

@@ -131,6 +131,7 @@ def test_closing_a_transport_closes_what_it_made(link: Link) -> None:
     transport.close()
     transport.close()
     assert transport.closed and out.closed and inp.closed and region.closed
+    assert repr(out) == f'<fmq channel "push" on {transport.kind}, closed>'
     calls: list[Any] = [
         lambda: out.send(b"x"),
         lambda: out.counters,
