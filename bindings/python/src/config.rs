@@ -108,7 +108,7 @@ impl Config {
                 let copy = Owned::new(|out| unsafe { fmq_config_copy(change, c"".as_ptr(), out) }).map(Config)?;
                 copy.get(py, unsafe { std::ffi::CStr::from_ptr(key) }.into())
             };
-            unsafe { callback::run(user, |function| function.call1((text(key), value(function.py())?))) };
+            unsafe { callback::run(user, |py| (text(key), value(py)?).into_pyobject(py)) };
         }
         let user = callback::hand_over(function);
         check(unsafe {

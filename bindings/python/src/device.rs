@@ -5,6 +5,7 @@ use std::ffi::{CString, c_int, c_void};
 use std::ptr;
 
 use pyo3::prelude::*;
+use pyo3::types::PyTuple;
 
 use crate::callback::{self, hand_over, release};
 use crate::config::Config;
@@ -44,11 +45,11 @@ impl Device {
 }
 
 unsafe extern "C" fn on_stage(_: *mut fmq_device, user: *mut c_void) -> c_int {
-    unsafe { callback::run(user, |function| function.call0()) }
+    unsafe { callback::run(user, |py| Ok(PyTuple::empty(py))) }
 }
 
 unsafe extern "C" fn on_data(_: *mut fmq_device, message: *mut fmq_message, index: usize, user: *mut c_void) -> c_int {
-    unsafe { callback::run(user, |function| function.call1((Message::taken_from(message)?, index))) }
+    unsafe { callback::run(user, |py| (Message::taken_from(message)?, index).into_pyobject(py)) }
 }
 
 unsafe extern "C" fn on_parts(
@@ -58,11 +59,11 @@ unsafe extern "C" fn on_parts(
     index: usize,
     user: *mut c_void,
 ) -> c_int {
-    unsafe { callback::run(user, |function| function.call1((Message::all_taken_from(parts, count)?, index))) }
+    unsafe { callback::run(user, |py| (Message::all_taken_from(parts, count)?, index).into_pyobject(py)) }
 }
 
 unsafe extern "C" fn on_state(state: u32, user: *mut c_void) -> c_int {
-    match unsafe { callback::run(user, |function| function.call1((state,))) } {
+    match unsafe { callback::run(user, |py| (state,).into_pyobject(py)) } {
         FMQ_DONE => FMQ_OK,
         result => result,
     }

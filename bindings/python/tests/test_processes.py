@@ -137,12 +137,19 @@ sys.exit(3)
 
 
 @only_zeromq
-def test_the_interpreter_exits_with_a_device_running(script: Script) -> None:
-    code = """
-        import threading
+@pytest.mark.parametrize("stays", ["False", "True"])
+def test_the_interpreter_exits_with_a_device_running(script: Script, stays: str) -> None:
+    code = f"""
+        import threading, time
+        class SlowToGo:
+            def __del__(self, sleep=time.sleep):
+                sleep(0.05)
+        sys.modules["slow"] = SlowToGo()
         class Busy(fmq.Device):
             def conditional_run(self):
                 running.set()
+                while {stays}:
+                    time.sleep(0.001)
         running = threading.Event()
         threading.Thread(target=Busy().main, args=[["--control", "static"]], daemon=True).start()
         running.wait()
