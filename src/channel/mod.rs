@@ -47,6 +47,8 @@ struct Open {
     transport: Arc<Transport>,
     config: ChannelConfig,
     waiter: Waiter,
+    /// Since the last wait for input.
+    has_just_sent: bool,
     /// A received part that could not be aligned for want of memory.
     held_back: Option<Message>,
     /// The descriptor was handed to an outside event loop.
@@ -81,6 +83,7 @@ impl Channel {
                 transport: transport.clone(),
                 config,
                 waiter: Waiter::default(),
+                has_just_sent: false,
                 held_back: None,
                 is_watched: false,
                 attached: Vec::new(),

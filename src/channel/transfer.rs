@@ -44,6 +44,7 @@ impl Channel {
                     refusal => open.send_slowly(parts, refusal, timeout)?,
                 }
                 self.counters.sent.add(1, bytes);
+                open.has_just_sent = true;
                 Ok(bytes)
             },
         )
@@ -138,7 +139,8 @@ impl Open {
         attempt: impl FnMut(&mut dyn Socket) -> Result<bool>,
     ) -> Result<()> {
         let interrupt = self.transport.interrupt();
-        let mut transfer = Transfer { socket: &mut *self.socket, interest, interrupt, attempt };
+        let awaits_reply = interest == Events::INPUT && std::mem::take(&mut self.has_just_sent);
+        let mut transfer = Transfer { socket: &mut *self.socket, interest, awaits_reply, interrupt, attempt };
         let outcome = self.waiter.wait(&mut transfer, deadline);
         // An outside event loop takes a failed transfer to mean that the descriptor will tell it of a change.
         if outcome.is_err()
@@ -155,6 +157,7 @@ impl Open {
 struct Transfer<'a, F> {
     socket: &'a mut dyn Socket,
     interest: Events,
+    awaits_reply: bool,
     interrupt: &'a Latch,
     attempt: F,
 }
@@ -167,6 +170,10 @@ impl<F: FnMut(&mut dyn Socket) -> Result<bool>> Waitable for Transfer<'_, F> {
 
     fn is_cheap_to_attempt(&self) -> bool {
         self.socket.is_cheap_to_poll()
+    }
+
+    fn awaits_reply(&self) -> bool {
+        self.awaits_reply
     }
 
     fn is_interrupted(&self) -> bool {

@@ -12,6 +12,9 @@ const BUSY_SPIN: Duration = Duration::from_micros(3);
 const YIELDING_SPIN: Duration = Duration::from_micros(60);
 /// A wait that ends within this would have ended within the spin, but for the time it takes to wake up.
 const NEAR_MISS: Duration = Duration::from_micros(150);
+/// A yield that takes this long went to other work than the peer's.
+const LOST_SLICE: Duration = Duration::from_millis(1);
+const RESTS_PER_LOST_SLICE: u32 = 30;
 /// The most waits in a row that skip the spin after it has failed.
 const MAX_PENALTY: u32 = 64;
 /// How long a blocked sender holds out for a lot of room before it settles for any.
@@ -25,6 +28,10 @@ pub trait Waitable {
     /// Tries to finish, and says whether it has.
     fn attempt(&mut self) -> Result<bool>;
     fn is_cheap_to_attempt(&self) -> bool;
+    /// Costly attempts pay only then. In a stream they would take messages one by one from under libzmq's thread.
+    fn awaits_reply(&self) -> bool {
+        false
+    }
     fn is_interrupted(&self) -> bool;
     /// Sleeps unless an attempt may succeed now. An interrupt ends the sleep if `interruptible`.
     fn sleep(&mut self, until: Deadline, patient: bool, interruptible: bool) -> Result<()>;
@@ -35,6 +42,8 @@ pub trait Waitable {
 pub struct Waiter {
     spins_to_skip: u32,
     penalty: u32,
+    /// A yield has lately cost a whole time slice, which a sleeper would not have had to wait for.
+    no_yield_until: Option<Instant>,
 }
 
 impl Waiter {
@@ -44,7 +53,8 @@ impl Waiter {
         let in_grace = target.is_interrupted();
         let is_cut = in_grace && !(T::KEEPS_TIMEOUT && deadline != Deadline::Never);
         let deadline = if is_cut { deadline.min(Deadline::At(start + GRACE)) } else { deadline };
-        if Deadline::At(start) < deadline && self.spin(target, start)? {
+        let may_spin = target.is_cheap_to_attempt() || target.awaits_reply();
+        if may_spin && Deadline::At(start) < deadline && self.spin(target, start)? {
             return Ok(());
         }
         let patience = Deadline::At(start + PATIENCE);
@@ -75,9 +85,8 @@ impl Waiter {
         let mut spent = Duration::ZERO;
         while spent < YIELDING_SPIN {
             let yields = spent > BUSY_SPIN || !target.is_cheap_to_attempt();
-            if yields {
-                // The peer, or libzmq's thread, may be waiting for this very core.
-                std::thread::yield_now();
+            if yields && !self.yield_core(start + spent) {
+                return Ok(false);
             }
             for _ in 0..if yields { 1 } else { 16 } {
                 if target.attempt()? {
@@ -91,6 +100,19 @@ impl Waiter {
         self.penalty = (self.penalty * 2 + 1).min(MAX_PENALTY);
         self.spins_to_skip = self.penalty - 1;
         Ok(false)
+    }
+
+    /// The peer, or libzmq's thread, may be waiting for this very core. Says whether it was offered.
+    fn yield_core(&mut self, now: Instant) -> bool {
+        if self.no_yield_until.is_some_and(|until| now < until) {
+            return false;
+        }
+        std::thread::yield_now();
+        let away = now.elapsed();
+        if away > LOST_SLICE {
+            self.no_yield_until = Some(now + (away * RESTS_PER_LOST_SLICE).min(Duration::from_secs(1)));
+        }
+        true
     }
 }
 
