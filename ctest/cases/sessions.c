@@ -273,3 +273,16 @@ CASE(blocks_that_are_released_in_order_are_acknowledged_in_order, SHMEM_ONLY) {
     CHECK_EVENTUALLY(next == BLOCKS);
     fmq_message_free(message), fmq_region_free(region), link_close(link);
 }
+
+static void scribble(void *data) {
+    CHECK(pattern_matches(data, MIB, 1));
+    memset(data, 0xff, MIB);
+}
+
+CASE(what_a_forked_child_writes_to_an_inherited_message_reaches_nobody, EACH_TRANSPORT) {
+    fmq_transport *transport = test_transport();
+    fmq_message *message = pattern_message(transport, MIB, 1);
+    child_join(child_start(scribble, fmq_message_data(message)));
+    CHECK_PATTERN(message, MIB, 1);
+    fmq_message_free(message), fmq_transport_free(transport);
+}

@@ -4,7 +4,8 @@
 //! child never keeps its dead parent's lock or address alive.
 
 use std::cell::RefCell;
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
 use std::mem::ManuallyDrop;
 use std::ops::Deref;
 use std::os::fd::{AsRawFd, RawFd};
@@ -15,10 +16,18 @@ use super::lock;
 use crate::error::{Result, bail};
 
 static FORKS: AtomicU32 = AtomicU32::new(0);
-static PRIVATE: Mutex<BTreeSet<RawFd>> = Mutex::new(BTreeSet::new());
+static PRIVATE: Mutex<NotForChildren> =
+    Mutex::new(NotForChildren { descriptors: BTreeSet::new(), mappings: BTreeMap::new() });
+
+#[derive(Default)]
+struct NotForChildren {
+    descriptors: BTreeSet<RawFd>,
+    /// By address, with the length and the file.
+    mappings: BTreeMap<usize, (usize, RawFd)>,
+}
 
 thread_local! {
-    static HELD_ACROSS_FORK: RefCell<Option<MutexGuard<'static, BTreeSet<RawFd>>>> = const { RefCell::new(None) };
+    static HELD_ACROSS_FORK: RefCell<Option<MutexGuard<'static, NotForChildren>>> = const { RefCell::new(None) };
 }
 
 /// The process that something was made in.
@@ -59,10 +68,41 @@ extern "C" fn in_parent() {
 
 extern "C" fn in_child() {
     FORKS.fetch_add(1, Ordering::Relaxed);
-    if let Ok(Some(mut descriptors)) = HELD_ACROSS_FORK.try_with(RefCell::take) {
-        for descriptor in std::mem::take(&mut *descriptors) {
+    if let Ok(Some(mut private)) = HELD_ACROSS_FORK.try_with(RefCell::take) {
+        let NotForChildren { descriptors, mappings } = std::mem::take(&mut *private);
+        for (address, (length, file)) in mappings {
+            let flags = libc::MAP_PRIVATE | libc::MAP_FIXED | libc::MAP_NORESERVE;
+            // SAFETY: it replaces a mapping by another of the same bytes.
+            unsafe { libc::mmap(address as *mut _, length, libc::PROT_READ | libc::PROT_WRITE, flags, file, 0) };
+        }
+        for descriptor in descriptors {
             // SAFETY: its `Private` is inherited, and so neither uses nor closes it again.
             unsafe { libc::close(descriptor) };
+        }
+    }
+}
+
+/// While it lives, what a forked child writes to a shared mapping of the file stays in the child.
+pub struct CopyOnFork {
+    address: usize,
+    _file: File,
+    lineage: Lineage,
+}
+
+impl CopyOnFork {
+    /// # Safety
+    /// The range must map the file from its start, for as long as this lives.
+    pub unsafe fn new(address: usize, length: usize, file: File) -> Self {
+        let lineage = Lineage::current();
+        lock(&PRIVATE).mappings.insert(address, (length, file.as_raw_fd()));
+        Self { address, _file: file, lineage }
+    }
+}
+
+impl Drop for CopyOnFork {
+    fn drop(&mut self) {
+        if !self.lineage.is_inherited() {
+            lock(&PRIVATE).mappings.remove(&self.address);
         }
     }
 }
@@ -77,7 +117,7 @@ impl<T: AsRawFd> Private<T> {
     /// `open` must not block: forks wait for it.
     pub fn open<E>(open: impl FnOnce() -> Result<T, E>) -> Result<Self, E> {
         let lineage = Lineage::current();
-        let mut descriptors = lock(&PRIVATE);
+        let descriptors = &mut lock(&PRIVATE).descriptors;
         let descriptor = open()?;
         descriptors.insert(descriptor.as_raw_fd());
         Ok(Self { descriptor: ManuallyDrop::new(descriptor), lineage })
@@ -95,7 +135,7 @@ impl<T: AsRawFd> Deref for Private<T> {
 impl<T: AsRawFd> Drop for Private<T> {
     fn drop(&mut self) {
         if !self.lineage.is_inherited() {
-            let mut descriptors = lock(&PRIVATE);
+            let descriptors = &mut lock(&PRIVATE).descriptors;
             descriptors.remove(&self.descriptor.as_raw_fd());
             // SAFETY: dropped once, here.
             unsafe { ManuallyDrop::drop(&mut self.descriptor) };

@@ -11,12 +11,14 @@ use rustix::io::Errno;
 
 use crate::error::{Context, Result};
 use crate::message::MAX_ALIGNMENT;
+use crate::os::fork::CopyOnFork;
 
 pub struct Mapping {
     base: *mut u8,
     size: usize,
     /// The address range that was set aside in order to align `base`.
     reserved: (*mut libc::c_void, usize),
+    copy_on_fork: Option<CopyOnFork>,
 }
 
 // SAFETY: it only owns an address range.
@@ -41,9 +43,17 @@ impl Mapping {
         let private = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
         let start = map(ptr::null_mut(), length, libc::PROT_NONE, private | libc::MAP_NORESERVE, -1)?;
         let base = start.map_addr(|address| address.next_multiple_of(alignment));
-        let mapping = Self { base: base.cast(), size, reserved: (start, length) };
+        let mapping = Self { base: base.cast(), size, reserved: (start, length), copy_on_fork: None };
         let (sharing, descriptor) = file.map_or((private, -1), |file| (libc::MAP_SHARED, file.as_raw_fd()));
         map(base, size, libc::PROT_READ | libc::PROT_WRITE, flags | sharing | libc::MAP_FIXED, descriptor)?;
+        Ok(mapping)
+    }
+
+    /// Maps a segment. A forked child has no claim on its blocks, so what it writes there must reach nobody.
+    pub fn of_segment(file: File, size: usize) -> Result<Self> {
+        let mut mapping = Self::new(Some(&file), size, 0)?;
+        // SAFETY: it is dropped before the range is unmapped.
+        mapping.copy_on_fork = Some(unsafe { CopyOnFork::new(mapping.base.addr(), size, file) });
         Ok(mapping)
     }
 
@@ -75,6 +85,7 @@ impl Mapping {
 
 impl Drop for Mapping {
     fn drop(&mut self) {
+        self.copy_on_fork = None;
         // SAFETY: the range is this mapping's own.
         unsafe { libc::munmap(self.reserved.0, self.reserved.1) };
     }

@@ -182,6 +182,18 @@ contains
     call report(code, stat, errmsg)
   end subroutine send_message
 
+  ! An allocation knows no channel, and so needs the milliseconds themselves.
+  integer function send_timeout(self, timeout_ms)
+    type(fmq_channel), intent(in) :: self
+    integer, intent(in), optional :: timeout_ms
+    character(len=:), allocatable :: configured
+
+    send_timeout = timeout(timeout_ms)
+    if (send_timeout /= FMQ_WAIT_DEFAULT) return
+    configured = self%get("sndTimeoutMs")
+    read (configured, *) send_timeout
+  end function send_timeout
+
   ! `timeout_ms` bounds the wait for memory, and then the wait for the queue.
   subroutine send_copy(self, source, timeout_ms, stat, errmsg)
     type(fmq_channel), intent(in) :: self
@@ -197,8 +209,11 @@ contains
     if (code == FMQ_OK) then
       ! Without a channel there is no transport, and the send says so.
       if (c_associated(channel)) then
-        code = c_fmq_message_allocate(message, c_fmq_channel_transport(channel), source%bytes, 0_c_size_t, &
-                                      timeout(timeout_ms))
+        code = c_fmq_message_allocate(message, c_fmq_channel_transport(channel), source%bytes, 0_c_size_t, 0)
+        if (code == FMQ_TIMEOUT) then
+          code = c_fmq_message_allocate(message, c_fmq_channel_transport(channel), source%bytes, 0_c_size_t, &
+                                        send_timeout(self, timeout_ms))
+        end if
         if (code == FMQ_OK) call copy_bytes(c_fmq_message_data(message), source%start, source%bytes)
       end if
       if (code == FMQ_OK) code = c_fmq_channel_send(channel, message, timeout(timeout_ms))

@@ -18,11 +18,17 @@ class Delivery:
         self._thread = threading.Thread(target=self._serve, name=name, daemon=True)
         self._thread.start()
 
-    def flush(self) -> None:
-        """Delivers what has come so far, on the calling thread."""
-        with self._in_order:
-            if items := self._inbox.take():
-                survive(self._handle, items)
+    def flush(self, patience: float = 0.1) -> None:
+        """Delivers what has come so far, on the calling thread.
+
+        It leaves that to a delivery that is under way and takes long, since that may be waiting for the caller.
+        """
+        if self._in_order.acquire(timeout=patience):
+            try:
+                if items := self._inbox.take():
+                    survive(self._handle, items)
+            finally:
+                self._in_order.release()
 
     def finish(self) -> None:
         """Waits for the last delivery from an inbox that was closed, unless this is called from a delivery."""
@@ -31,7 +37,7 @@ class Delivery:
 
     def _serve(self) -> None:
         while self._inbox.wait():
-            self.flush()
+            self.flush(patience=-1)
 
 
 def survive(callback: Callable[[Any], object], argument: object) -> None:

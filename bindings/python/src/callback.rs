@@ -4,7 +4,7 @@ use std::ffi::{c_int, c_void};
 
 use pyo3::ffi::PyObject;
 use pyo3::prelude::*;
-use pyo3::types::PyTuple;
+use pyo3::types::{PyBool, PyTuple};
 
 use crate::ffi::{class_of, lossy};
 use crate::sys::*;
@@ -43,7 +43,11 @@ unsafe fn call_or_hang<'py>(function: *mut c_void, arguments: Bound<'py, PyTuple
 /// `False` ends a run. An exception shows its traceback, and becomes the cause of the device's ERROR.
 pub unsafe fn run(user: *mut c_void, arguments: impl FnOnce(Python<'_>) -> PyResult<Bound<'_, PyTuple>>) -> c_int {
     let outcome = Python::try_attach(|py| match arguments(py).and_then(|tuple| unsafe { call_or_hang(user, tuple) }) {
-        Ok(answer) if !answer.is_none() && answer.extract().is_ok_and(|goes_on: bool| !goes_on) => FMQ_DONE,
+        Ok(answer) if answer.is_none() => FMQ_OK,
+        Ok(answer) if answer.extract().is_ok_and(|goes_on: bool| !goes_on) => FMQ_DONE,
+        Ok(answer) if !answer.is_instance_of::<PyBool>() && answer.hasattr("cr_code").unwrap_or(false) => unsafe {
+            fmq_fail(c"a device's callback cannot be `async def`; call asyncio.run inside a plain one".as_ptr())
+        },
         Ok(_) => FMQ_OK,
         Err(failure) if class_of(py, FMQ_INTERRUPTED).is_ok_and(|it| failure.is_instance(py, &it)) => FMQ_INTERRUPTED,
         Err(failure) => {

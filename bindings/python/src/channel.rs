@@ -163,6 +163,19 @@ impl Entered<'_> {
         items.iter().map(|item| Outgoing::new(item, &mut allocator)).collect()
     }
 
+    /// As many of the items as there is memory for. Only the first may wait, since the others need not be in hand.
+    fn prepare_batch<'py>(&self, items: &[Bound<'py, PyAny>], timeout: &mut Timeout) -> PyResult<Vec<Outgoing<'py>>> {
+        let mut batch = self.prepare_all(&items[..1], timeout)?;
+        let at_once = &mut Timeout::new(Some(0.0))?;
+        for item in items.iter().take(LARGEST_BATCH).skip(1) {
+            match Outgoing::new(item, &mut self.allocator(at_once)) {
+                Err(failure) if is_ordinary(self.py, &failure)? => break,
+                prepared => batch.push(prepared?),
+            }
+        }
+        Ok(batch)
+    }
+
     #[inline]
     fn transfer(
         &self,
@@ -235,26 +248,30 @@ impl Channel {
             .send(slice::from_mut(&mut message), timeout, |channel, ms| unsafe { fmq_channel_send(channel, raw, ms) })
     }
 
-    /// Sends each item as a message of its own, and returns how many went.
+    /// Sends each item of a sequence as a message of its own, and returns how many went.
     ///
     /// That is all of them, unless a timeout or an interrupt comes after the first. The rest then keep their bytes.
     #[pyo3(signature = (items, timeout=None))]
-    fn send_many(&self, items: &Bound<'_, PyAny>, timeout: Option<f64>) -> PyResult<usize> {
-        // A generator may wait, or use this channel, so it runs first.
-        let all = items.try_iter()?.collect::<PyResult<Vec<_>>>()?;
-        let (entered, timeout) = (self.enter(items.py())?, &mut Timeout::new(timeout)?);
-        let mut messages = entered.prepare_all(&all, timeout)?;
-        let raw: Vec<_> = messages.iter().map(Outgoing::raw).collect();
+    fn send_many(&self, py: Python<'_>, items: Vec<Bound<'_, PyAny>>, timeout: Option<f64>) -> PyResult<usize> {
+        let (entered, timeout) = (self.enter(py)?, &mut Timeout::new(timeout)?);
         let mut total = 0;
-        while total < raw.len() {
-            let (rest, mut sent) = (&raw[total..raw.len().min(total + LARGEST_BATCH)], 0);
-            let outcome = entered.transfer(timeout, |channel, ms| unsafe {
-                fmq_channel_send_many(channel, rest.as_ptr(), rest.len(), ms, &mut sent)
+        while total < items.len() {
+            let outcome = entered.prepare_batch(&items[total..], timeout).and_then(|mut messages| {
+                let (raw, mut sent): (Vec<_>, _) = (messages.iter().map(Outgoing::raw).collect(), 0);
+                let end = total + raw.len();
+                while total < end {
+                    let rest = &raw[raw.len() - (end - total)..];
+                    let outcome = entered.transfer(timeout, |channel, ms| unsafe {
+                        fmq_channel_send_many(channel, rest.as_ptr(), rest.len(), ms, &mut sent)
+                    });
+                    messages[raw.len() - rest.len()..][..sent].iter_mut().for_each(Outgoing::sent);
+                    total += std::mem::take(&mut sent);
+                    outcome?;
+                }
+                Ok(())
             });
-            messages[total..total + sent].iter_mut().for_each(Outgoing::sent);
-            total += sent;
             match outcome {
-                Err(failure) if total > 0 && is_ordinary(items.py(), &failure)? => break,
+                Err(failure) if total > 0 && is_ordinary(py, &failure)? => break,
                 outcome => outcome?,
             }
         }

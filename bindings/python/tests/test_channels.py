@@ -3,6 +3,7 @@
 import array
 import math
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ def test_multipart(link: Link) -> None:
 
 def test_batches(link: Link) -> None:
     sent = [str(number).encode() for number in range(300)]
-    assert link.out.send_many(iter(sent)) == 300
+    assert link.out.send_many(sent) == 300
     received: list[bytes] = []
     while len(received) < 300:
         batch = link.inp.receive_many(50, LONG)
@@ -45,11 +46,18 @@ def test_batches(link: Link) -> None:
     assert link.out.send_many([]) == 0
 
 
-def test_a_batch_may_come_from_its_own_channel(transport: fmq.Transport, address: str) -> None:
-    link = Link.open(transport, address, "pair", "pair")
-    link.inp.send_many([b"a", b"b"])
-    assert link.out.send_many(link.out.receive(LONG) for _ in range(2)) == 2
-    assert [link.next_bytes(), link.next_bytes()] == [b"a", b"b"]
+def test_a_batch_refuses_an_iterator_whose_rest_a_timeout_would_lose(link: Link) -> None:
+    with pytest.raises(TypeError):
+        link.out.send_many(iter([b"a"]))  # type: ignore[arg-type]
+
+
+def test_a_batch_may_be_larger_than_the_segment(kind: str, session: str, address: str) -> None:
+    with fmq.Transport(kind, session=session, shm_segment_size="1MiB") as transport, ThreadPoolExecutor() as pool:
+        link = Link.open(transport, address)
+        sent = [bytes([number]) * 200_000 for number in range(20)]
+        count = pool.submit(link.out.send_many, sent, LONG)
+        assert [link.next_bytes() for _ in sent] == sent
+        assert count.result() == 20
 
 
 def test_a_batch_that_times_out_keeps_the_rest(transport: fmq.Transport, address: str) -> None:

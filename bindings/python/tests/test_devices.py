@@ -192,6 +192,16 @@ def test_a_state_change_ends_the_waits_of_all_threads(flags: list[str], address:
     assert [type(wait.exception()) for wait in device.waits] == [fmq.Interrupted] * 2
 
 
+@pytest.mark.filterwarnings("ignore:coroutine")
+def test_an_async_callback_means_error(flags: list[str], caplog: pytest.LogCaptureFixture) -> None:
+    class Mistaken(fmq.Device):
+        async def run(self) -> None:  # type: ignore[override]
+            pass
+
+    assert Mistaken().main([*flags, "--control", "static"]) == 1
+    assert "async def" in caplog.text
+
+
 def test_error_takes_back_what_was_lent(flags: list[str], address: str, caplog: pytest.LogCaptureFixture) -> None:
     class Failing(fmq.Device):
         def run(self) -> None:

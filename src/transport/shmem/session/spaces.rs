@@ -88,7 +88,13 @@ impl Member {
             return Ok(mapping.clone());
         }
         let record = self.control.at(&SPACES, space);
-        let mapping = Arc::new(Mapping::new(Some(&self.open_file(space)?), record.size.load(Relaxed) as usize, flags)?);
+        let (file, size) = (self.open_file(space)?, record.size.load(Relaxed) as usize);
+        let is_segment = record.state.is(SpaceState::Segment);
+        let mapping = Arc::new(if is_segment {
+            Mapping::of_segment(file, size)
+        } else {
+            Mapping::new(Some(&file), size, flags)
+        }?);
         let (serial, base) = self.views.entry(space);
         base.store(mapping.base(), Relaxed);
         // Pairs with `Views::is_current`.
