@@ -65,18 +65,20 @@ void Message::FreeSlot(Slot *slot) noexcept {
 MessagePtr Message::Take(fmq_message *source, TransportFactory &transport) {
     MessagePtr message = transport.CreateMessage();
     Require(fmq_message_move(message->fHandle, source));
-    message->NoteFilled(fmq_message_size(message->fHandle));
+    message->NoteFilled();
     return message;
 }
 
 inline void Message::Allocate(size_t size, size_t alignment) {
-    NoteFilled(0);
+    NoteFilled(nullptr, 0);
     fIsAligned = alignment != 0;
     Require(fmq_message_allocate(fHandle, HandleOf(fTransport), size, alignment, FMQ_WAIT_FOREVER));
+    fData = fmq_message_data(fHandle);
     fSize = size;
 }
 
 void Message::Rebuild() {
+    fData = nullptr;
     fSize = 0;
     fIsAligned = false;
     fIsBlank = true;
@@ -97,28 +99,29 @@ void Message::Rebuild(void *data, size_t size, FreeFn *release, void *hint) {
     if (fType == Transport::SHM) {
         // The bytes are copied at once, so `release` can run here, where an exception from it reaches the caller.
         Require(fmq_message_wrap(fHandle, HandleOf(fTransport), data, size, nullptr, nullptr));
-        NoteFilled(size);
+        NoteFilled();
         return release ? release(data, hint) : std::free(data);
     }
     Require(fmq_message_wrap(fHandle, HandleOf(fTransport), data, size, release, hint));
-    NoteFilled(size);
+    NoteFilled();
 }
 
-void *Message::GetData() const {
-    return fmq_message_data(fHandle);
+void Message::NoteFilled() noexcept {
+    NoteFilled(fmq_message_data(fHandle), fmq_message_size(fHandle));
 }
 
 bool Message::SetUsedSize(size_t size, Alignment) {
     if (!detail::Succeeded(fmq_message_shrink(fHandle, size))) {
         return false;
     }
+    fData = fmq_message_data(fHandle);
     fSize = size;
     return true;
 }
 
 void Message::Copy(const Message &source) {
     Require(fmq_message_share(fHandle, source.fHandle));
-    NoteFilled(source.fIsSent ? 0 : source.fSize);
+    NoteFilled();
     fIsAligned = source.fIsAligned;
 }
 
@@ -149,7 +152,7 @@ MessagePtr TransportFactory::CreateMessage(UnmanagedRegionPtr &region, void *dat
     MessagePtr message = CreateMessage();
     detail::Check<TransportError>(
         fmq_message_wrap_block(message->fHandle, region ? region->Handle() : nullptr, data, size, hint));
-    message->NoteFilled(size);
+    message->NoteFilled();
     return message;
 }
 

@@ -72,9 +72,19 @@ void Socket::Close() noexcept {
     fHandle = nullptr;
 }
 
+// A message of another transport may have been copied on the way.
+__attribute__((noinline)) int64_t Socket::Refused(MessagePtr *parts, size_t count, int result) {
+    for (MessagePtr *part = parts; part != parts + count; ++part) {
+        if (*part) {
+            (*part)->fData = fmq_message_data((*part)->fHandle);
+        }
+    }
+    return CodeOf(static_cast<fmq_result>(result));
+}
+
 int64_t Socket::Send(MessagePtr &message, int timeoutMs) {
     if (const auto result = fmq_channel_send(fHandle, message ? message->fHandle : nullptr, Wait(timeoutMs))) {
-        return CodeOf(result);
+        return Refused(&message, 1, result);
     }
     return message->NoteSent(fTransport->GetType());
 }
@@ -84,7 +94,7 @@ int64_t Socket::Send(Parts::container &parts, int timeoutMs) {
     std::transform(parts.begin(), parts.end(), handles.begin(),
                    [](auto &part) { return part ? part->fHandle : nullptr; });
     if (const auto result = fmq_channel_send_parts(fHandle, handles.data(), handles.size(), Wait(timeoutMs))) {
-        return CodeOf(result);
+        return Refused(parts.data(), parts.size(), result);
     }
     size_t size = 0;
     for (auto &part : parts) {
@@ -102,7 +112,7 @@ int64_t Socket::Receive(MessagePtr &message, int timeoutMs) {
 
 __attribute__((always_inline)) inline int64_t Socket::Fill(Message &message, int timeoutMs) {
     const auto result = fmq_channel_receive(fHandle, message.fHandle, Wait(timeoutMs));
-    message.NoteFilled(fmq_message_size(message.fHandle));
+    message.NoteFilled(fmq_message_data(message.fHandle), fmq_message_size(message.fHandle));
     if (result != FMQ_OK) {
         return CodeOf(result);
     }

@@ -62,7 +62,7 @@ class Message final {
     void Rebuild(size_t size, Alignment alignment);
     void Rebuild(void *data, size_t size, FreeFn *release, void *hint = nullptr);
 
-    void *GetData() const;
+    void *GetData() const noexcept { return fData; }
     size_t GetSize() const noexcept { return fSize; }
     // Cuts the message down in place. It cannot grow: then the result is false.
     bool SetUsedSize(size_t size, Alignment alignment = Alignment{0});
@@ -98,14 +98,18 @@ class Message final {
     static Slot *NewSlot();
     static void FreeSlot(Slot *slot) noexcept;
     void Allocate(size_t size, size_t alignment);
-    void NoteFilled(size_t size) noexcept {
+    void NoteFilled(void *data, size_t size) noexcept {
+        fData = data;
         fSize = size;
         fIsSent = fIsBlank = false;
     }
+    // With what the handle has now.
+    void NoteFilled() noexcept;
     // Returns how many bytes went.
     size_t NoteSent(Transport over) noexcept {
         const size_t size = fIsSent ? 0 : fSize;
         fSize = over == Transport::SHM ? size : 0;
+        fData = nullptr;
         fIsSent = true;
         fIsBlank = !fIsAligned;
         return size;
@@ -113,6 +117,7 @@ class Message final {
 
     fmq_message *fHandle;
     TransportFactory *fTransport;
+    void *fData = nullptr;
     size_t fSize = 0;
     Transport fType;
     bool fIsSent = false;

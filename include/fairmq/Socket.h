@@ -91,6 +91,7 @@ class Socket final {
 
     // Leaves a lent channel to its device, which closes all of them side by side.
     void GiveBack() noexcept { fHandle = fOwnership == Ownership::lent ? nullptr : fHandle; }
+    static int64_t Refused(MessagePtr *parts, size_t count, int result);
     int64_t Fill(Message &message, int timeoutMs);
     std::string GetProperty(const char *key) const;
     void Set(const char *key, int value);

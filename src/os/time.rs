@@ -12,6 +12,8 @@ use crate::error::{Context, Result};
 /// When a wait gives up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Deadline {
+    /// It has passed, which needs no look at the clock.
+    Now,
     At(Instant),
     Never,
 }
@@ -23,11 +25,16 @@ impl Deadline {
 
     /// From a timeout as FairMQ writes it: milliseconds, and no limit if negative.
     pub fn after_ms(timeout: i32) -> Self {
-        u64::try_from(timeout).map_or(Self::Never, |ms| Self::after(Duration::from_millis(ms)))
+        match u64::try_from(timeout) {
+            Ok(0) => Self::Now,
+            Ok(ms) => Self::after(Duration::from_millis(ms)),
+            Err(_) => Self::Never,
+        }
     }
 
     pub fn remaining(self) -> Option<Duration> {
         match self {
+            Self::Now => Some(Duration::ZERO),
             Self::At(end) => Some(end.saturating_duration_since(Instant::now())),
             Self::Never => None,
         }

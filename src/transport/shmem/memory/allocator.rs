@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::time::Duration;
 
 use super::pool::{Entry, Request};
 use super::shortage::Shortage;
@@ -89,7 +88,7 @@ impl Allocator {
     fn copy_slowly(&self, into: &mut Payload, bytes: &[u8]) {
         let start = os::monotonic_ns();
         if start >= self.copies_on_heap_until.load(Relaxed) {
-            let patience = Patience { deadline: Deadline::after(Duration::ZERO), interrupt: None };
+            let patience = Patience { deadline: Deadline::Now, interrupt: None };
             let request = Request { size: bytes.len(), alignment: GRAIN, patience: &patience };
             if let Ok(Some(entry)) = cache::block(&self.member, &self.segment, &request) {
                 return self.copy_to_block(into, entry, bytes);
