@@ -139,7 +139,8 @@ impl Open {
         attempt: impl FnMut(&mut dyn Socket) -> Result<bool>,
     ) -> Result<()> {
         let interrupt = self.transport.interrupt();
-        let awaits_reply = interest == Events::INPUT && std::mem::take(&mut self.has_just_sent);
+        let awaits_reply =
+            interest == Events::INPUT && deadline != Deadline::Now && std::mem::take(&mut self.has_just_sent);
         let mut transfer = Transfer { socket: &mut *self.socket, interest, awaits_reply, interrupt, attempt };
         let outcome = self.waiter.wait(&mut transfer, deadline);
         // An outside event loop takes a failed transfer to mean that the descriptor will tell it of a change.
