@@ -2,6 +2,7 @@
 
 use std::fmt::{self, Display};
 use std::net::{IpAddr, Ipv4Addr, ToSocketAddrs};
+use std::path::Path;
 use std::str::FromStr;
 
 use crate::error::{Error, Result, bail, error};
@@ -23,6 +24,14 @@ pub enum Address {
 }
 
 impl Address {
+    /// Where its socket lies in the file system, if it does.
+    pub fn file(&self) -> Option<&Path> {
+        match self {
+            Self::Ipc(path) if !path.starts_with('@') => Some(Path::new(path)),
+            _ => None,
+        }
+    }
+
     /// Replaces a host or interface name by its IP address, IPv4 if it has one. `*` stays.
     pub fn resolve(self) -> Result<Self> {
         match self {

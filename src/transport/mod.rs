@@ -1,6 +1,7 @@
 //! A transport makes messages, regions and sockets. [`Transport`] holds what `shmem` and `zeromq` have in common.
 
 mod address;
+mod bound_file;
 mod options;
 pub mod shmem;
 mod socket;

@@ -2,8 +2,6 @@
 
 use std::io;
 use std::os::fd::{BorrowedFd, RawFd};
-use std::os::unix::fs::MetadataExt;
-use std::path::{self, Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -15,6 +13,7 @@ use super::watch::Links;
 use crate::error::{Context as _, Error, Result, bail, error};
 use crate::logging::log;
 use crate::message::Message;
+use crate::transport::bound_file::BoundFile;
 use crate::transport::{Address, Backlog, Buffers, Events, PeerCount, Sent, Socket, SocketSpec, SocketType};
 
 const MAX_IDENTITY: usize = 255;
@@ -36,8 +35,7 @@ pub struct ZeromqSocket {
     /// A peer has come or gone.
     news: Arc<AtomicBool>,
     uses_network: bool,
-    /// The files of bound ipc:// addresses, with their inodes.
-    files: Vec<(PathBuf, u64)>,
+    files: Vec<BoundFile>,
 }
 
 impl ZeromqSocket {
@@ -194,11 +192,7 @@ impl Socket for ZeromqSocket {
             _ => self.network_endpoint(address).and_then(|endpoint| self.raw.bind(&endpoint)),
         }
         .context(format_args!("bind {address}"))?;
-        if let Address::Ipc(path) = address
-            && !path.starts_with('@')
-        {
-            self.files.extend(path::absolute(path).ok().zip(inode(Path::new(path))));
-        }
+        self.files.extend(BoundFile::of(address));
         Ok(())
     }
 
@@ -289,13 +283,6 @@ impl Drop for ZeromqSocket {
     fn drop(&mut self) {
         self.log_losses();
         self.inproc.leave(&self.raw);
-        for (path, _) in self.files.iter().filter(|(path, bound)| inode(path) == Some(*bound)) {
-            // The next bind replaces a file that stays.
-            let _ = std::fs::remove_file(path);
-        }
+        self.files.clear();
     }
-}
-
-fn inode(path: &Path) -> Option<u64> {
-    path.symlink_metadata().ok().map(|metadata| metadata.ino())
 }

@@ -2,14 +2,13 @@
 
 use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
-use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
 
 use rustix::io::Errno;
 use rustix::net::{self, AddressFamily, SocketAddrAny, SocketAddrUnix, SocketFlags, SocketType, sockopt};
 
 use crate::error::{Context, Result, bail};
 use crate::os::fork::Private;
+use crate::transport::bound_file::BoundFile;
 use crate::transport::shmem::session;
 use crate::transport::{Address, ip_of};
 
@@ -47,39 +46,25 @@ pub fn dial(target: &SocketAddrAny) -> Result<Private<OwnedFd>, Errno> {
 }
 
 pub struct Listener {
+    /// First, so that it goes before the socket closes.
+    _file: Option<BoundFile>,
     pub socket: Private<OwnedFd>,
-    /// The file of an `ipc://` address, and its inode.
-    file: Option<(PathBuf, u64)>,
 }
 
 impl Listener {
     pub fn bind(address: &Address) -> Result<Self> {
         let target = socket_address(address)?;
-        let path = match address {
-            Address::Ipc(path) if !path.starts_with('@') => std::path::absolute(path).ok(),
-            _ => None,
-        };
         // The channel has checked that nothing of value lies there.
-        path.iter().for_each(|path| session::remove(path));
+        address.file().into_iter().for_each(session::remove);
         let socket = open(&target).and_then(|socket| {
             net::bind(&*socket, &target)?;
             net::listen(&*socket, libc::SOMAXCONN).map(|()| socket)
         });
         let socket = socket.context(format_args!("bind {address}"))?;
-        Ok(Self { socket, file: path.and_then(|path| path.metadata().ok().map(|found| (path, found.ino()))) })
+        Ok(Self { socket, _file: BoundFile::of(address) })
     }
 
     pub fn accept(&self) -> Result<Private<OwnedFd>, Errno> {
         Private::open(|| net::accept_with(&*self.socket, FLAGS))
-    }
-}
-
-impl Drop for Listener {
-    fn drop(&mut self) {
-        if let Some((path, inode)) = &self.file
-            && path.metadata().is_ok_and(|found| found.ino() == *inode)
-        {
-            session::remove(path);
-        }
     }
 }
