@@ -13,6 +13,7 @@ option(FMQ_CRASH_POINTS "For tests only: compile in the points at which shmem ca
 
 include(cmake/Library.cmake)
 include(cmake/Install.cmake)
+include(cmake/Program.cmake)
 include(bindings/fortran/Compiler.cmake)
 add_subdirectory(bindings/cpp)
 add_subdirectory(programs)

@@ -36,7 +36,7 @@ step on_files 'f90|F90' fortitude --quiet check
 step scripts/header.sh --check
 step cargo clippy --locked --workspace --all-targets -- -D warnings
 
-step cargo test --locked
+step cargo test --locked --workspace --exclude fmq-python
 step conformance release
 step conformance asan --label-regex '^(c|cpp|fortran)$'
 

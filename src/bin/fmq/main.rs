@@ -1,0 +1,45 @@
+//! The `fmq` program. Each subcommand has a module, with its arguments and a `main`.
+
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+use fmq::error::{ErrorKind, Result};
+
+/// The status that clap too gives a wrong command line.
+const WRONG_INPUT: u8 = 2;
+
+/// Starts and watches topologies of libfmq devices.
+#[derive(Parser)]
+#[command(name = "fmq", version)]
+#[command(after_help = "Exit status: 0 on success, 1 on a failure, 2 on a mistake in the command line or in a file.")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+impl Command {
+    fn execute(self) -> Result<ExitCode> {
+        match self {
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Arguments::command(), "fmq", &mut script);
+                fmq::logging::print(&String::from_utf8_lossy(&script));
+                Ok(ExitCode::SUCCESS)
+            }
+        }
+    }
+}
+
+fn main() -> ExitCode {
+    Arguments::parse().command.execute().unwrap_or_else(|cause| {
+        use std::io::Write;
+        let _ = writeln!(std::io::stderr(), "fmq: {cause}");
+        if cause.kind() == ErrorKind::Config { ExitCode::from(WRONG_INPUT) } else { ExitCode::FAILURE }
+    })
+}
