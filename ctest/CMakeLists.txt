@@ -19,8 +19,8 @@ find_package(Threads REQUIRED)
 set(CMAKE_C_STANDARD 11)
 add_compile_options(-Wall -Wextra)
 
-add_library(harness STATIC harness/channels.c harness/fixtures.c harness/processes.c harness/runner.c
-  harness/sessions.c)
+add_library(harness STATIC harness/channels.c harness/fixtures.c harness/hosts.c harness/processes.c
+  harness/runner.c harness/sessions.c)
 target_include_directories(harness PUBLIC harness)
 target_compile_definitions(harness PUBLIC _GNU_SOURCE
   "TEST_SOURCE_DIR=\"${CMAKE_CURRENT_SOURCE_DIR}\"" "TEST_BINARY_DIR=\"${CMAKE_CURRENT_BINARY_DIR}\"")

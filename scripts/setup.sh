@@ -80,6 +80,7 @@ for purpose in "$@"; do
     test)
         need gfortran has gfortran
         need clang-format has clang-format
+        need iproute2 env PATH="$PATH:/usr/sbin:/sbin" ip -Version
         need pkgconf has pkg-config
         need python3-venv python3 -c 'import ensurepip'
         ;;

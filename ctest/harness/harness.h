@@ -27,6 +27,7 @@ struct test_case {
     void (*body)(void);
     enum runs_on runs_on;
     bool kills;         // It sends SIGKILL, and so runs in a pid namespace.
+    bool hosts;         // It runs in a network of its own, with a /dev/shm of its own: see hosts.h.
     unsigned timeout_s; // 30 unless given.
     const char *labels; // With spaces between them. "c", the area and the transport are added.
     struct test_case *next;

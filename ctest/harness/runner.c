@@ -22,6 +22,7 @@ void test_register(struct test_case *test) {
     static struct test_case **end = &cases;
     if (test->timeout_s == 0)
         test->timeout_s = DEFAULT_TIMEOUT_S;
+    test->kills |= test->hosts;
     *end = test;
     end = &test->next;
 }
@@ -95,7 +96,8 @@ static bool await_success(pid_t body) {
 
 static int run(const struct test_case *test, const char *kind) {
     if (test->kills && getpid() != 1) {
-        fprintf(stderr, "%s kills processes: run it through ctest or in-pid-namespace.sh\n", test->name);
+        fprintf(stderr, "%s kills processes: run it through ctest or %s\n", test->name,
+                test->hosts ? "hosts.sh enter" : "in-pid-namespace.sh");
         return EXIT_FAILURE;
     }
     current_run.test = test;
@@ -124,8 +126,8 @@ int main(int argc, char **argv) {
             if (strcmp(name, wanted) == 0)
                 return run(test, KINDS[on]);
             if (listing)
-                printf("%s %u %s %s %s\n", name, test->timeout_s, KINDS[on], test->kills ? "kills" : "",
-                       test->labels ? test->labels : "");
+                printf("%s %u %s %s %s %s\n", name, test->timeout_s, KINDS[on], test->kills ? "kills" : "",
+                       test->hosts ? "hosts" : "", test->labels ? test->labels : "");
         }
     }
     if (!listing)
