@@ -5,12 +5,14 @@
 
 mod format;
 mod outputs;
+mod throttle;
 
 use std::fmt::Arguments;
 use std::sync::atomic::{AtomicU8, Ordering};
 
 pub use format::{Field, Verbosity, color_of, define_verbosity, set_color, set_verbosity, verbosity};
 pub use outputs::{Callback, open_file, print, set_callback};
+pub use throttle::Throttle;
 
 use crate::error::Result;
 use crate::text::named_enum;

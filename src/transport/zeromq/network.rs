@@ -13,8 +13,8 @@ use super::ffi::{self, RawSocket};
 use super::frame::Frame;
 use super::greeting::Peer;
 use super::link::{Ends, Link, Opening, Stage};
-use super::owner::{Owner, Throttle};
-use crate::logging::log;
+use super::owner::Owner;
+use crate::logging::{Throttle, log};
 use crate::os::fork::{PerProcess, Private};
 use crate::os::lock;
 
@@ -48,7 +48,7 @@ impl Network {
 
     /// Takes the outcome of `socket` or `accept`, and passes it on.
     pub fn opened(&mut self, outcome: Result<Private<OwnedFd>, i32>) -> Result<RawFd, i32> {
-        if matches!(outcome, Err(libc::EMFILE | libc::ENFILE)) && self.shortages.allows() {
+        if matches!(outcome, Err(libc::EMFILE | libc::ENFILE)) && self.shortages.allows("descriptors") {
             self.errors.push("zeromq links must wait for a free descriptor; raise the limit with `ulimit -n`".into());
         }
         let descriptor = outcome?;

@@ -4,27 +4,11 @@ use std::collections::{HashMap, HashSet};
 use std::os::fd::RawFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, Instant};
 
 use super::greeting::Peer;
 use super::link::{Link, Stage};
+use crate::logging::Throttle;
 use crate::transport::{SocketSpec, SocketType};
-
-/// The least time between two log lines of one kind from one socket.
-const QUIET_TIME: Duration = Duration::from_secs(10);
-
-#[derive(Default)]
-pub struct Throttle(Option<Instant>);
-
-impl Throttle {
-    pub fn allows(&mut self) -> bool {
-        let allows = self.0.is_none_or(|last| last.elapsed() >= QUIET_TIME);
-        if allows {
-            self.0 = Some(Instant::now());
-        }
-        allows
-    }
-}
 
 pub struct Owner {
     label: String,
@@ -105,7 +89,7 @@ impl Owner {
             Stage::Held => self.held.push(descriptor),
             _ => {}
         }
-        let objection = objection.filter(|_| self.complaints.allows())?;
+        let objection = objection.filter(|objection| self.complaints.allows(objection))?;
         Some(format!("{}: no link with {}: {objection}", self.label, link.peer_name()))
     }
 

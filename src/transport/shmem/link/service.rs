@@ -17,7 +17,7 @@ use super::greeting::{Greeting, Hello, Progress};
 use super::meeting::{self, Listener};
 use super::table::{LinkId, PortId, Refusal};
 use crate::error::{Context, Result, bail};
-use crate::logging::log;
+use crate::logging::{Throttle, log};
 use crate::os::{self, Latch};
 use crate::transport::Address;
 use crate::transport::shmem::session::Member;
@@ -28,7 +28,6 @@ const FIRST_RETRY: Duration = Duration::from_millis(1);
 const LONGEST_RETRY: Duration = Duration::from_millis(100);
 /// A client that connects and stays silent is dropped after this.
 const GREETING_LIMIT: Duration = Duration::from_secs(10);
-const COMPLAINT_INTERVAL: Duration = Duration::from_secs(10);
 const NUDGE: u64 = 0;
 
 pub struct Service {
@@ -50,8 +49,7 @@ struct State {
     last_number: u64,
     stopping: bool,
     is_short_of_descriptors: bool,
-    /// When each complaint was last logged.
-    complaints: HashMap<String, Instant>,
+    complaints: Throttle,
     unlogged: Vec<String>,
 }
 
@@ -158,10 +156,7 @@ impl State {
     }
 
     fn complain(&mut self, text: String) {
-        // Peers choose some of the words, so there is a limit on different complaints too.
-        self.complaints.retain(|_, logged| logged.elapsed() < COMPLAINT_INTERVAL);
-        if self.complaints.len() < 32 && !self.complaints.contains_key(&text) {
-            self.complaints.insert(text.clone(), Instant::now());
+        if self.complaints.allows(&text) {
             self.unlogged.push(text);
         }
     }

@@ -3,14 +3,13 @@
 //! Releases tell nobody, since that would cost every message. So a waiter looks again at growing intervals.
 
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use super::Allocator;
 use super::pool::Request;
 use crate::error::{Error, Result, error};
-use crate::logging::log;
+use crate::logging::{Throttle, log};
 use crate::message::Payload;
 use crate::os::{self, Latch};
 use crate::transport::shmem::session::{FOLDER, Segment};
@@ -19,7 +18,6 @@ use crate::transport::{GRACE, WhenFull};
 /// How long an allocation waits when only this process can free memory. Another of its threads may.
 const OWN_MESSAGES_GRACE: Duration = Duration::from_secs(1);
 const FIRST_COMPLAINT: Duration = Duration::from_millis(100);
-const COMPLAINT_INTERVAL: Duration = Duration::from_secs(10);
 const LONGEST_NAP: Duration = Duration::from_millis(5);
 /// After this long, a waiter asks those who queue smaller messages to let its block come together.
 const STARVING_AFTER: Duration = Duration::from_millis(10);
@@ -31,8 +29,7 @@ const LONGEST_COURTESY: Duration = Duration::from_secs(1);
 pub struct Shortage {
     /// For when the segment is full of this member's own input: see `Allocator::overflow`.
     overflow: OnceLock<Segment>,
-    /// In monotonic nanoseconds.
-    next_complaint: AtomicU64,
+    complaints: Throttle,
 }
 
 /// The bytes of the segment, by how they matter to this member.
@@ -97,7 +94,7 @@ impl Allocator {
             if gives_up && !gives_way || size > now.capacity {
                 break Err(error!(NoMemory, "{}", self.plight(size, &now)));
             }
-            if waited >= FIRST_COMPLAINT && self.may_complain() {
+            if waited >= FIRST_COMPLAINT && self.shortage.complaints.allows("full") {
                 log!(Warn, "{}: waiting, since {}", self.member.describe(self.member.index), self.plight(size, &now));
             }
             if waited >= STARVING_AFTER && is_hopeful && self.plea_above(request.size / 2).is_none() {
@@ -157,12 +154,6 @@ impl Allocator {
         }
         self.member.back_from_reserve(overflow, request.size as u64 + request.alignment);
         Ok(self.try_allocate(overflow, request)?.ok_or(is_draining))
-    }
-
-    fn may_complain(&self) -> bool {
-        let now = os::monotonic_ns();
-        let next = |due| (now >= due).then_some(now + COMPLAINT_INTERVAL.as_nanos() as u64);
-        self.shortage.next_complaint.fetch_update(Relaxed, Relaxed, next).is_ok()
     }
 
     fn plight(&self, wanted: u64, Situation { capacity, holders, .. }: &Situation) -> String {
