@@ -183,6 +183,12 @@ impl Link {
         Some((plain(net::getsockname(&*self.descriptor).ok()?)?, plain(net::getpeername(&*self.descriptor).ok()??)?))
     }
 
+    /// The kernel grows TCP's buffers by itself. With the 208 KiB that ipc:// gets, wake-ups take more time than copies.
+    pub fn widen_ipc_buffer(&self) {
+        // The kernel cuts it down to `wmem_max`, and a failure only costs speed.
+        let _ = net::sockopt::set_socket_send_buffer_size(&*self.descriptor, 1 << 20);
+    }
+
     /// The process at the other end of an ipc:// link, if it is in this pid namespace.
     pub fn peer_process(&self) -> Option<u32> {
         // rustix cannot hold the pid 0 that stands for another namespace.

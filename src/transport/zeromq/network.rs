@@ -90,6 +90,9 @@ impl Network {
         let link = self.links.get_mut(&descriptor)?;
         link.ends = link.find_ends();
         self.tcp_ends.extend(link.ends);
+        if link.ends.is_none() {
+            link.widen_ipc_buffer();
+        }
         let is_zmtp2 = matches!(peer, Peer::Zmtp2(_));
         let Some(owner) = link.owner.and_then(|id| self.owners.get_mut(&id)) else {
             // With several I/O threads, the monitor can be late. libzmq then compares the types by itself.
