@@ -467,6 +467,12 @@ enum fmq_result fmq_channel_bind(struct fmq_channel *channel, const char *addres
 // Threads: the channel's.
 enum fmq_result fmq_channel_connect(struct fmq_channel *channel, const char *address);
 
+// Like `fmq_message_allocate` on the channel's transport, with a timeout as for a send. Threads: the channel's.
+enum fmq_result fmq_channel_allocate(struct fmq_channel *channel,
+                                     struct fmq_message *message,
+                                     size_t size,
+                                     int32_t timeout_ms);
+
 // Sends a message, of any transport. On success it is left empty; otherwise it keeps its bytes.
 //
 // The handle stays the caller's. Threads: the channel's.

@@ -129,6 +129,17 @@ pub unsafe extern "C" fn fmq_channel_connect(channel: *mut fmq_channel, address:
     guard(|| unsafe { borrow(channel)?.attach(text(address, "address")?, Some(Method::Connect)) }.map(drop))
 }
 
+/// Like `fmq_message_allocate` on the channel's transport, with a timeout as for a send. Threads: the channel's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_channel_allocate(
+    channel: *mut fmq_channel,
+    message: *mut fmq_message,
+    size: usize,
+    timeout_ms: i32,
+) -> fmq_result {
+    guard(|| unsafe { borrow(channel)?.allocate(borrow_mut(message)?, size, timeout(timeout_ms)?) })
+}
+
 /// Sends a message, of any transport. On success it is left empty; otherwise it keeps its bytes.
 ///
 /// The handle stays the caller's. Threads: the channel's.

@@ -26,6 +26,18 @@ impl Timeout {
 }
 
 impl Channel {
+    /// Fills a message with memory that this channel can send. A wait for that is part of the send.
+    #[inline(always)]
+    pub fn allocate(&self, into: &mut Message, size: usize, timeout: Timeout) -> Result<()> {
+        self.with_open(
+            #[inline(always)]
+            |open| {
+                into.clear();
+                open.transport.allocate_into(&mut into.payload, size, 0, timeout.deadline(open.config.send_timeout_ms))
+            },
+        )
+    }
+
     /// Sends the parts as one message, and returns their size. They are emptied on success, and kept otherwise.
     #[inline(always)]
     pub fn send(&self, parts: &mut [Message], timeout: Timeout) -> Result<usize> {

@@ -182,18 +182,6 @@ contains
     call report(code, stat, errmsg)
   end subroutine send_message
 
-  ! An allocation knows no channel, and so needs the milliseconds themselves.
-  integer function send_timeout(self, timeout_ms)
-    type(fmq_channel), intent(in) :: self
-    integer, intent(in), optional :: timeout_ms
-    character(len=:), allocatable :: configured
-
-    send_timeout = timeout(timeout_ms)
-    if (send_timeout /= FMQ_WAIT_DEFAULT) return
-    configured = self%get("sndTimeoutMs")
-    read (configured, *) send_timeout
-  end function send_timeout
-
   ! `timeout_ms` bounds the wait for memory, and then the wait for the queue.
   subroutine send_copy(self, source, timeout_ms, stat, errmsg)
     type(fmq_channel), intent(in) :: self
@@ -207,15 +195,8 @@ contains
     channel = raw(self)
     code = c_fmq_message_new_empty(message)
     if (code == FMQ_OK) then
-      ! Without a channel there is no transport, and the send says so.
-      if (c_associated(channel)) then
-        code = c_fmq_message_allocate(message, c_fmq_channel_transport(channel), source%bytes, 0_c_size_t, 0)
-        if (code == FMQ_TIMEOUT) then
-          code = c_fmq_message_allocate(message, c_fmq_channel_transport(channel), source%bytes, 0_c_size_t, &
-                                        send_timeout(self, timeout_ms))
-        end if
-        if (code == FMQ_OK) call copy_bytes(c_fmq_message_data(message), source%start, source%bytes)
-      end if
+      code = c_fmq_channel_allocate(channel, message, source%bytes, timeout(timeout_ms))
+      if (code == FMQ_OK) call copy_bytes(c_fmq_message_data(message), source%start, source%bytes)
       if (code == FMQ_OK) code = c_fmq_channel_send(channel, message, timeout(timeout_ms))
       call c_fmq_message_free(message)
     end if
@@ -326,15 +307,18 @@ contains
       if (lbound(parts, 1) /= 1) deallocate (parts)
     end if
     if (.not. allocated(parts)) allocate (parts(1))
-    ! What the list holds may be the very memory that the sender is waiting for.
-    call parts(2:)%release()
-    count = 0
-    do
+    count = 1
+    code = receive_into(self, parts(1), 0)
+    if (code /= FMQ_OK) then
+      ! What the list holds may be the very memory that the sender is waiting for.
+      call parts(2:)%release()
+      code = receive_into(self, parts(1), timeout(timeout_ms))
+    end if
+    do while (code == FMQ_OK)
+      if (.not. parts(count)%has_more()) exit
       count = count + 1
       if (count > size(parts)) call resize(parts, 2 * count)
       code = receive_into(self, parts(count), timeout(timeout_ms))
-      if (code /= FMQ_OK) exit
-      if (.not. parts(count)%has_more()) exit
     end do
     if (code /= FMQ_OK) count = 0
     if (count /= size(parts)) call resize(parts, count)

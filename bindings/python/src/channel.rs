@@ -1,7 +1,7 @@
 //! Channels. A call first enters the channel under the GIL, which keeps every other thread out until it leaves.
 
 use std::cell::{Cell, RefCell};
-use std::ffi::{CStr, CString, c_int};
+use std::ffi::{CString, c_int};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 use std::{ptr, slice, thread};
@@ -141,21 +141,12 @@ impl Drop for Entered<'_> {
 }
 
 impl Entered<'_> {
-    fn get(&self, key: &CStr) -> PyResult<String> {
-        text_output(|out| unsafe { fmq_channel_get(self.raw, key.as_ptr(), out) })
-    }
-
-    /// A wait for memory is part of the send, so it too keeps to `sndTimeoutMs`.
     #[inline]
-    fn allocator<'a>(&'a self, timeout: &'a mut Timeout) -> Allocator<'a, impl FnMut() -> PyResult<i32>> {
-        let timeout_ms = || {
-            if timeout.ms == FMQ_WAIT_DEFAULT {
-                timeout.ms = self.get(c"sndTimeoutMs")?.parse::<i32>()?.max(FMQ_WAIT_FOREVER);
-            }
-            Ok(timeout.left_ms())
+    fn allocator(&self, timeout: &mut Timeout) -> Allocator<impl FnMut(*mut fmq_message, usize) -> PyResult<()>> {
+        let fill = |message, size| {
+            self.transfer(timeout, |channel, ms| unsafe { fmq_channel_allocate(channel, message, size, ms) })
         };
-        let channel = self.channel;
-        Allocator { py: self.py, transport: channel.transport.get(), subject: channel, alignment: 0, timeout_ms }
+        Allocator { fill }
     }
 
     fn prepare_all<'py>(&self, items: &[Bound<'py, PyAny>], timeout: &mut Timeout) -> PyResult<Vec<Outgoing<'py>>> {
@@ -182,7 +173,7 @@ impl Entered<'_> {
         timeout: &mut Timeout,
         mut call: impl FnMut(*mut fmq_channel, i32) -> fmq_result,
     ) -> PyResult<()> {
-        patiently(self.py, self.channel, || Ok(timeout.left_ms()), |ms| call(self.raw, ms))
+        patiently(self.py, self.channel, || timeout.left_ms(), |ms| call(self.raw, ms))
     }
 
     /// The parts may have gone even if this fails, since a signal handler can raise at the last moment.
@@ -323,7 +314,8 @@ impl Channel {
 
     /// Reads a property, such as "address" or "sndBufSize", or "name" or "identity".
     fn get(&self, py: Python<'_>, key: CString) -> PyResult<String> {
-        self.enter(py)?.get(&key)
+        let entered = self.enter(py)?;
+        text_output(|out| unsafe { fmq_channel_get(entered.raw, key.as_ptr(), out) })
     }
 
     /// Sets a property, such as "linger". Set queue sizes before binding or connecting.

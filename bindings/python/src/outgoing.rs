@@ -19,7 +19,7 @@ impl<'py> Outgoing<'py> {
     #[inline]
     pub fn new(
         data: &Bound<'py, PyAny>,
-        allocator: &mut Allocator<'_, impl FnMut() -> PyResult<i32>>,
+        allocator: &mut Allocator<impl FnMut(*mut fmq_message, usize) -> PyResult<()>>,
     ) -> PyResult<Self> {
         let Ok(message) = data.cast_exact::<Message>() else {
             return Ok(Self { substitute: Some(allocator.copy_buffer(data)?), source: None });

@@ -36,7 +36,7 @@ impl Poller {
     fn wait(&self, py: Python<'_>, timeout: Option<f64>) -> PyResult<Vec<(Py<Channel>, u32)>> {
         let (poller, ms) = (self.handle.raw(), Timeout::new(timeout)?.ms);
         let _entered = self.channels.iter().map(|channel| channel.get().enter(py)).collect::<PyResult<Vec<_>>>()?;
-        patiently(py, self, || Ok(ms), |ms| unsafe { fmq_poller_wait(poller, ms) })?;
+        patiently(py, self, || ms, |ms| unsafe { fmq_poller_wait(poller, ms) })?;
         let mut ready = Vec::new();
         for (index, channel) in self.channels.iter().enumerate() {
             match output(|out| unsafe { fmq_poller_events(poller, index, out) })? {

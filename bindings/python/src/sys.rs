@@ -100,6 +100,12 @@ unsafe extern "C" {
     pub fn fmq_channel_get(channel: *const fmq_channel, key: *const c_char, out: *mut *mut c_char) -> fmq_result;
     pub fn fmq_channel_bind(channel: *mut fmq_channel, address: *const c_char) -> fmq_result;
     pub fn fmq_channel_connect(channel: *mut fmq_channel, address: *const c_char) -> fmq_result;
+    pub fn fmq_channel_allocate(
+        channel: *mut fmq_channel,
+        message: *mut fmq_message,
+        size: usize,
+        timeout_ms: i32,
+    ) -> fmq_result;
     pub fn fmq_channel_send(channel: *mut fmq_channel, message: *mut fmq_message, timeout_ms: i32) -> fmq_result;
     pub fn fmq_channel_receive(channel: *mut fmq_channel, message: *mut fmq_message, timeout_ms: i32) -> fmq_result;
     pub fn fmq_channel_send_parts(

@@ -46,22 +46,16 @@ impl Closable for Transport {
     }
 }
 
-/// Allocates for one call, whose waits end as `timeout_ms` and `subject` say.
-pub struct Allocator<'a, F> {
-    pub py: Python<'a>,
-    pub transport: &'a Transport,
-    pub subject: &'a dyn Closable,
-    pub alignment: usize,
-    pub timeout_ms: F,
+/// Allocates for one call. `fill` gives a message its bytes, and does the waiting.
+pub struct Allocator<F> {
+    pub fill: F,
 }
 
-impl<F: FnMut() -> PyResult<i32>> Allocator<'_, F> {
+impl<F: FnMut(*mut fmq_message, usize) -> PyResult<()>> Allocator<F> {
     #[inline]
     fn allocate(&mut self, size: usize) -> PyResult<Handle> {
-        let (owner, message, alignment) = (self.transport.handle()?, empty_handle()?, self.alignment);
-        let (transport, raw) = (owner.raw(), message.raw());
-        let allocate = |ms| unsafe { fmq_message_allocate(raw, transport, size, alignment, ms) };
-        patiently(self.py, self.subject, &mut self.timeout_ms, allocate).map(|()| message)
+        let message = empty_handle()?;
+        (self.fill)(message.raw(), size).map(|()| message)
     }
 
     #[inline]
@@ -89,9 +83,19 @@ impl Transport {
         py: Python<'a>,
         alignment: usize,
         seconds: Option<f64>,
-    ) -> PyResult<Allocator<'a, impl FnMut() -> PyResult<i32>>> {
-        let ms = Timeout::new(seconds)?.ms;
-        Ok(Allocator { py, transport: self, subject: self, alignment, timeout_ms: move || Ok(ms) })
+    ) -> PyResult<Allocator<impl FnMut(*mut fmq_message, usize) -> PyResult<()>>> {
+        let timeout = Timeout::new(seconds)?.ms;
+        let fill = move |message, size| {
+            let owner = self.handle()?;
+            let transport = owner.raw();
+            patiently(
+                py,
+                self,
+                || timeout,
+                |ms| unsafe { fmq_message_allocate(message, transport, size, alignment, ms) },
+            )
+        };
+        Ok(Allocator { fill })
     }
 }
 

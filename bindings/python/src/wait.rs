@@ -64,12 +64,12 @@ impl Closable for () {
 pub fn patiently(
     py: Python<'_>,
     subject: &dyn Closable,
-    timeout_ms: impl FnOnce() -> PyResult<i32>,
+    timeout_ms: impl FnOnce() -> i32,
     mut call: impl FnMut(i32) -> fmq_result,
 ) -> PyResult<()> {
     match call(0) {
         FMQ_OK => Ok(()),
-        refusal @ (FMQ_TIMEOUT | FMQ_INTERRUPTED) => match timeout_ms()? {
+        refusal @ (FMQ_TIMEOUT | FMQ_INTERRUPTED) => match timeout_ms() {
             0 => check(refusal),
             ms => asleep(py, subject, || call(ms)),
         },

@@ -5,7 +5,7 @@ import queue
 import threading
 
 import pytest
-from support import LONG, MIB, Link, eventually
+from support import LONG, MIB, Link, Script, eventually
 
 import fmq
 
@@ -78,3 +78,28 @@ def test_lines_go_to_logging(
         channel.send(b"never taken")
     assert [(it.name, it.levelname) for it in caplog.records] == [("fmq", "DEBUG"), ("fmq", "ERROR")]
     assert capfd.readouterr().out == ""
+
+
+def test_a_log_handler_may_close_a_channel_while_a_line_waits_for_it(script: Script) -> None:
+    output, _ = script.run("""
+        import logging, threading
+
+        line_waits = threading.Event()
+
+        class Closer(logging.Handler):
+            def filter(self, record):
+                if record.name == "fmq":
+                    line_waits.set()
+                return True
+
+            def emit(self, record):
+                if record.name == "host":
+                    with transport.channel("push", bind=ADDRESS):
+                        line_waits.wait()
+                print(record.name)
+
+        transport = fmq.Transport(KIND, session=SESSION)
+        logging.basicConfig(level=logging.DEBUG, handlers=[Closer()])
+        logging.getLogger("host").info("now")
+    """)
+    assert {"host", "fmq"} == set(output.split())

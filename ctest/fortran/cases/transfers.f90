@@ -186,6 +186,22 @@ contains
     call second%close()
   end subroutine a_poller_finds_the_ready_channels
 
+  subroutine a_send_keeps_to_its_timeout_while_it_waits_for_memory() bind(c)
+    type(link) :: pair
+    integer(int8), allocatable :: event(:)
+
+    allocate (event(6 * 2**20), source=1_int8)
+    call pair%open()
+    call pair%output%set("sndTimeoutMs", 10)
+    call pair%output%send(event, PATIENCE_MS)
+    call pair%output%send(event, PATIENCE_MS)
+    call pair%output%send(event, stat=stat)
+    ! Only shmem has a segment that two of them fill.
+    call check(stat == merge(FMQ_TIMEOUT, FMQ_OK, transport_kind() == "shmem"))
+    call pair%output%set("linger", 0)
+    call pair%close()
+  end subroutine a_send_keeps_to_its_timeout_while_it_waits_for_memory
+
   subroutine an_interrupt_ends_a_wait() bind(c)
     type(link) :: pair
     type(fmq_message) :: message
