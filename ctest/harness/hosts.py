@@ -1,6 +1,6 @@
-"""Several hosts, for a pytest run that was started as `hosts.sh enter python -m pytest ...`.
+"""Several hosts, for the tests that Pytest.cmake registers.
 
-hosts.sh says what a host is. Import the fixture `add_host` into a conftest.py:
+hosts.sh says what a host is. With the fixture `add_host`:
 
     first, second = add_host(), add_host()
     subprocess.run([*first.prefix, "fmq", "status"])
