@@ -99,6 +99,7 @@ impl<T, E: Into<std::io::Error>> Context<T> for Result<T, E> {
 }
 
 /// Builds an [`Error`]: `error!(Invalid, "size {size} is too large")`.
+#[macro_export]
 macro_rules! error {
     ($kind:ident, $($text:tt)+) => {
         $crate::error::Error::new($crate::error::ErrorKind::$kind, format_args!($($text)+))
@@ -106,10 +107,11 @@ macro_rules! error {
 }
 
 /// Returns an [`Error`], with the arguments of [`error!`].
+#[macro_export]
 macro_rules! bail {
     ($($arguments:tt)+) => {
         return Err($crate::error::error!($($arguments)+))
     };
 }
 
-pub(crate) use {bail, error};
+pub use {bail, error};

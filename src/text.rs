@@ -56,6 +56,7 @@ pub fn plain(name: &str) -> String {
 }
 
 /// Declares an enum whose values have names, with `FromStr` (any case), `Display`, `name`, `c_name` and `from_index`.
+#[macro_export]
 macro_rules! named_enum {
     ($(#[$meta:meta])* $visibility:vis enum $type:ident as $what:literal { $($variant:ident = $name:literal,)+ }) => {
         $(#[$meta])*
@@ -96,4 +97,4 @@ macro_rules! named_enum {
     };
 }
 
-pub(crate) use named_enum;
+pub use named_enum;
