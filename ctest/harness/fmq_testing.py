@@ -160,6 +160,7 @@ def scratch(monkeypatch: pytest.MonkeyPatch) -> Iterator[Path]:
         for name in ("work", "run", "logs"):
             Path(root, name).mkdir(mode=0o700)
         monkeypatch.setenv("XDG_RUNTIME_DIR", f"{root}/run")
+        monkeypatch.setenv("FMQ_RUNTIME_DIR", f"{root}/run")
         monkeypatch.chdir(f"{root}/work")
         yield Path.cwd()
     left = shm_files()

@@ -12,6 +12,7 @@ mod keyboard;
 mod machine;
 mod program;
 mod rate;
+pub mod remote;
 mod signals;
 mod states;
 #[cfg(test)]

@@ -7,6 +7,7 @@ mod latch;
 mod time;
 mod wait_check;
 
+use std::os::fd::{AsRawFd, BorrowedFd};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 
@@ -62,6 +63,17 @@ pub fn random() -> u64 {
     // SAFETY: writes at most the eight bytes of `value`.
     unsafe { libc::getrandom((&raw mut value).cast(), size_of::<u64>(), 0) };
     value
+}
+
+/// Who is at the other end of a unix socket. The pid is 0 for another pid namespace, which rustix cannot hold.
+pub fn peer_credentials(socket: BorrowedFd<'_>) -> std::io::Result<libc::ucred> {
+    let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+    let (value, mut size) = ((&raw mut peer).cast(), size_of::<libc::ucred>() as libc::socklen_t);
+    // SAFETY: the value has the size given.
+    match unsafe { libc::getsockopt(socket.as_raw_fd(), libc::SOL_SOCKET, libc::SO_PEERCRED, value, &mut size) } {
+        0 => Ok(peer),
+        _ => Err(std::io::Error::last_os_error()),
+    }
 }
 
 /// Starts to move a cache line to this core. Any address is allowed.

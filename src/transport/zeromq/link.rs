@@ -2,7 +2,7 @@
 
 use std::io;
 use std::net::SocketAddr;
-use std::os::fd::{AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 
 use libc::{EPOLL_CTL_ADD, EPOLL_CTL_DEL, EPOLL_CTL_MOD, EPOLLIN, EPOLLOUT, epoll_event};
 use rustix::event::{PollFd, PollFlags, Timespec};
@@ -191,11 +191,7 @@ impl Link {
 
     /// The process at the other end of an ipc:// link, if it is in this pid namespace.
     pub fn peer_process(&self) -> Option<u32> {
-        // rustix cannot hold the pid 0 that stands for another namespace.
-        let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
-        let (value, mut size) = ((&raw mut peer).cast(), size_of::<libc::ucred>() as libc::socklen_t);
-        // SAFETY: the value has the size given.
-        unsafe { libc::getsockopt(self.descriptor.as_raw_fd(), libc::SOL_SOCKET, libc::SO_PEERCRED, value, &mut size) };
+        let peer = crate::os::peer_credentials(self.descriptor.as_fd()).ok()?;
         u32::try_from(peer.pid).ok().filter(|&pid| pid != 0)
     }
 
