@@ -179,7 +179,7 @@ pub unsafe extern "C" fn fmq_message_wrap(
 pub unsafe extern "C" fn fmq_message_share(message: *mut fmq_message, source: *const fmq_message) -> fmq_result {
     guard(|| {
         let source = unsafe { borrow(source) }?;
-        let copy = Message { payload: source.payload.share()?, alignment: source.alignment, more: false };
+        let copy = Message { payload: source.payload.share()?, more: false, ..*source };
         *unsafe { borrow_mut(message) }? = copy;
         Ok(())
     })

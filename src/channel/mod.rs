@@ -28,7 +28,7 @@ use crate::error::{Error, Result, bail, error};
 use crate::logging::log;
 use crate::message::Message;
 use crate::os::fork::Lineage;
-use crate::transport::{Events, PeerCount, Socket, SocketSpec, SocketType, Transport};
+use crate::transport::{Events, Gauge, PeerCount, Receipt, Socket, SocketSpec, SocketType, Status, Transport};
 
 pub struct Channel {
     open: Exclusive<Option<Open>>,
@@ -39,6 +39,7 @@ pub struct Channel {
     identity: String,
     socket_type: SocketType,
     peer_count: PeerCount,
+    gauge: Gauge,
     transport: Weak<Transport>,
 }
 
@@ -78,6 +79,7 @@ impl Channel {
         config.transport = Some(transport.kind());
         Ok(Arc::new(Self {
             peer_count: socket.peer_count(),
+            gauge: socket.gauge(),
             open: Exclusive::new(Some(Open {
                 socket,
                 transport: transport.clone(),
@@ -113,6 +115,16 @@ impl Channel {
 
     pub fn peer_count(&self) -> usize {
         if self.lineage.is_inherited() { 0 } else { (self.peer_count)() }
+    }
+
+    /// Peers, queues, drops and named figures. Any thread may ask.
+    pub fn status(&self) -> Status {
+        if self.lineage.is_inherited() { Status::default() } else { (self.gauge)() }
+    }
+
+    /// Tells later, on any thread, whether all that was sent so far has been delivered.
+    pub fn receipt(&self) -> Result<Receipt> {
+        self.with_open(|open| Ok(open.socket.receipt()))
     }
 
     /// Weak, so that a closed channel does not keep its session alive.

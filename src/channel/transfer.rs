@@ -71,6 +71,7 @@ impl Channel {
                 if !self.socket_type.can_receive() {
                     bail!(State, "a {} channel cannot receive", self.socket_type);
                 }
+                into.position = None;
                 if into.alignment != 0 || open.held_back.is_some() {
                     open.receive_aligned(into, timeout)?;
                 } else if !open.socket.try_receive(into)? {
@@ -127,7 +128,7 @@ impl Open {
     fn receive_aligned(&mut self, into: &mut Message, timeout: Timeout) -> Result<()> {
         let deadline = timeout.deadline(self.config.receive_timeout_ms);
         if let Some(part) = self.held_back.take() {
-            (into.payload, into.more) = (part.payload, part.more);
+            into.receive_from(part);
         } else if !self.socket.try_receive(into)? {
             self.receive_slowly(into, timeout)?;
         }

@@ -4,12 +4,14 @@
 //! message can go out on any transport.
 
 mod foreign;
+mod position;
 
 use std::mem;
 use std::ptr;
 
 pub use foreign::on_heap;
 pub use foreign::{FOREIGN, foreign};
+pub use position::Position;
 
 use crate::error::{Result, bail};
 
@@ -186,16 +188,26 @@ pub struct Message {
     pub alignment: u32,
     /// After a receive: further parts of the same multipart message follow.
     pub more: bool,
+    /// After a receive: the id of the peer that it came from, or 0 if that is not known.
+    pub source: u32,
+    /// A sequenced channel sets it in each part that it receives. A send goes by that of the first part.
+    pub position: Option<Position>,
 }
 
 impl Message {
     pub const fn new(payload: Payload) -> Self {
-        Self { payload, alignment: 0, more: false }
+        Self { payload, alignment: 0, more: false, source: 0, position: None }
+    }
+
+    /// Takes all that a receive put into another message.
+    #[inline(always)]
+    pub fn receive_from(&mut self, other: Self) {
+        *self = Self { alignment: self.alignment, ..other };
     }
 
     #[inline(always)]
     pub fn clear(&mut self) {
-        (self.alignment, self.more) = (0, false);
+        (self.alignment, self.more, self.source, self.position) = (0, false, 0, None);
         self.payload.clear();
     }
 }

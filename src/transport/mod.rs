@@ -5,6 +5,7 @@ mod bound_file;
 mod options;
 pub mod shmem;
 mod socket;
+mod status;
 mod zeromq;
 
 use std::mem::ManuallyDrop;
@@ -14,6 +15,7 @@ use std::time::Duration;
 pub use address::{Address, default_interface, ip_of, ipv4_interfaces};
 pub use options::{TransportOptions, When, WhenFull};
 pub use socket::{Backlog, Buffers, Events, PeerCount, Sent, Socket, SocketSpec, SocketType};
+pub use status::{Gauge, Queue, Receipt, Status};
 
 use crate::error::{Error, Result, bail};
 use crate::message::{self, Message, Payload};

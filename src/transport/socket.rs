@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use bitflags::bitflags;
 
-use super::Address;
+use super::{Address, Gauge, Receipt};
 use crate::error::Result;
 use crate::message::Message;
+use crate::os::Deadline;
 use crate::text::named_enum;
 
 named_enum! {
@@ -115,10 +116,14 @@ pub trait Socket: Send {
     fn bind(&mut self, address: &Address) -> Result<()>;
     /// Returns at once, and keeps trying in the background.
     fn connect(&mut self, address: &Address) -> Result<()>;
+    /// Undoes a bind or a connect, and returns how many accepted messages that loses. What has arrived stays readable.
+    ///
+    /// zeromq, whose queues end with their links, may wait until the deadline for them to drain. shmem never waits.
+    fn detach(&mut self, address: &Address, deadline: Deadline) -> Result<u64>;
 
     /// Sends one or more parts as one message. They are all emptied, or else all left as they were.
     fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent>;
-    /// Sets `payload` and `more` from the next part, if there is one. The rest of a multipart message is always there.
+    /// Sets `payload`, `more` and `source` from the next part, if there is one. The rest of a multipart message is always there.
     fn try_receive(&mut self, into: &mut Message) -> Result<bool>;
 
     /// Which of `interest` would succeed now.
@@ -132,6 +137,9 @@ pub trait Socket: Send {
     fn is_cheap_to_poll(&self) -> bool;
 
     fn peer_count(&self) -> PeerCount;
+    fn gauge(&self) -> Gauge;
+    /// For all that was sent so far. It allocates, so take one for a batch and not for each message.
+    fn receipt(&mut self) -> Receipt;
     /// Called again and again while the socket closes. From the first call on, input is no longer wanted.
     fn backlog(&mut self) -> Backlog;
 }

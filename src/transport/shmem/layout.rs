@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU8, AtomicU32, AtomicU64};
 use super::ring::Lane;
 use super::signal::Signal;
 
-pub const VERSION: u32 = 1;
+pub const VERSION: u32 = 2;
 pub const MAGIC: u32 = u32::from_ne_bytes(*b"fmq\0");
 
 /// Transports in one session.
@@ -137,7 +137,7 @@ states! {
         /// Only the connecting end is there, and may already queue messages.
         Pending,
         Live,
-        /// An end has left. The link takes no new messages.
+        /// An end has left, or has detached the address. The link takes no new messages.
         Broken,
     }
     /// What the slots of a group refer to.
@@ -277,6 +277,8 @@ pub struct Port {
     pub input: Signal<AtomicU64>,
     pub room: Signal<AtomicU64>,
     pub label: Text<80>,
+    /// Its messages that a peer will not get. Raised by its owner too.
+    pub dropped: AtomicU64,
     pub identity: Apart<Text<255>>,
 }
 
@@ -284,8 +286,8 @@ pub struct Port {
 #[repr(C)]
 pub struct Link {
     pub state: State<LinkState>,
-    /// A push side has stopped writing for good.
-    pub sealed: AtomicBool,
+    /// The side has seen that the link is broken, and writes no more.
+    pub sealed: [AtomicBool; 2],
     /// Another receiver may take over what is unread.
     pub adoptable: AtomicBool,
     /// Another receiver has.
@@ -296,8 +298,6 @@ pub struct Link {
     /// The port of each side plus 1, or 0 if nobody is there.
     pub ports: [AtomicU32; 2],
     pub serial: AtomicU32,
-    /// Which of side 0's endpoints this is.
-    pub endpoint: AtomicU32,
     /// The last serial number that was given out before it broke.
     pub broken_after: AtomicU32,
 }
@@ -313,6 +313,10 @@ pub struct LinkBody {
 pub struct LinkSide {
     /// After a reset of the session: how many messages this side had written, all of which its reader is to drop.
     pub stale: AtomicU32,
+    /// Which of the port's binds and connects the link came by.
+    pub endpoint: AtomicU32,
+    /// The messages that this side's lane may hold.
+    pub capacity: AtomicU32,
     pub has_stale: AtomicBool,
     pub socket_type: AtomicU8,
     pub label: Text<80>,
@@ -360,7 +364,7 @@ pub const FILE_SIZE: usize = CHUNKS.end();
 const _: () = {
     assert!(std::mem::offset_of!(Header, version) == 0 && size_of::<Header>() == 512);
     assert!(size_of::<MemberRecord>() == 128 && size_of::<Space>() == 1280);
-    assert!(size_of::<Port>() == 384 && size_of::<Link>() == 28 && size_of::<LinkBody>() == 1280);
+    assert!(size_of::<Port>() == 384 && size_of::<Link>() == 24 && size_of::<LinkBody>() == 1280);
     assert!(size_of::<Group>() == 12 && size_of::<Extent>() == 32 && size_of::<Gap>() == 24);
     assert!(size_of::<Slot>() * GROUP_SLOTS as usize == 64);
     assert!(SLOTS.offset.is_multiple_of(4096) && CHUNKS.offset.is_multiple_of(4096));

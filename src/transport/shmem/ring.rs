@@ -61,7 +61,7 @@ impl<W: Word> Lane<W> {
     }
 
     #[inline(always)]
-    fn read(&self) -> u32 {
+    pub fn read(&self) -> u32 {
         // Pairs with `Reader::commit`: the records are no longer needed.
         (self.reader.0.tail.get(Acquire) >> 32) as u32
     }

@@ -7,10 +7,9 @@
 
 use std::ffi::c_void;
 use std::ptr::{self, NonNull};
-use std::sync::atomic::{AtomicI64, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 
-use crossbeam_utils::CachePadded;
-
+use super::ledger::{self, Balance, Ledger};
 use super::{ffi, pool};
 use crate::error::{Result, error};
 use crate::message::{Backing, Claim, FOREIGN, Payload};
@@ -85,49 +84,9 @@ fn block_of(size: usize) -> Option<*mut u8> {
     NonNull::new(pool::allocate(size)).map(NonNull::as_ptr)
 }
 
-/// Counts the parts that libzmq holds for one socket, with no counter that two threads write.
-pub struct Ledger {
-    issued: i64,
-    /// Counts down from 0. The ledger adds `issued` when it ends, and whoever then reaches 0 frees it.
-    balance: NonNull<Balance>,
-}
-
-type Balance = CachePadded<AtomicI64>;
-
-// SAFETY: the balance is atomic.
-unsafe impl Send for Ledger {}
-
-impl Ledger {
-    pub fn new() -> Self {
-        Self { issued: 0, balance: NonNull::from(Box::leak(Box::default())) }
-    }
-
-    pub fn outstanding(&self) -> u64 {
-        // SAFETY: the balance lives at least as long as the ledger.
-        (self.issued + unsafe { self.balance.as_ref() }.load(Ordering::Acquire)) as u64
-    }
-}
-
-impl Drop for Ledger {
-    fn drop(&mut self) {
-        // SAFETY: this is the ledger's one addition.
-        unsafe { adjust(self.balance.as_ptr(), self.issued) };
-    }
-}
-
-#[inline(always)]
-unsafe fn adjust(balance: *mut Balance, change: i64) {
-    // SAFETY: the balance is 0 again only after the ledger and each of its parts have made their change.
-    unsafe {
-        if (*balance).fetch_add(change, Ordering::AcqRel) + change == 0 {
-            drop(Box::from_raw(balance));
-        }
-    }
-}
-
 unsafe extern "C" fn release_buffer(_: *mut u8, balance: *mut c_void) {
     // SAFETY: the part was issued against this balance.
-    unsafe { adjust(balance.cast(), -1) };
+    unsafe { ledger::release(balance.cast()) };
 }
 
 #[repr(C)]
@@ -142,7 +101,7 @@ unsafe extern "C" fn release_parcel(_: *mut u8, parcel: *mut c_void) {
     // SAFETY: this was the last reference, and the part was issued against this balance.
     unsafe {
         (&raw mut (*parcel).payload).drop_in_place();
-        adjust((*parcel).balance, -1);
+        ledger::release((*parcel).balance);
     }
 }
 
@@ -174,9 +133,12 @@ impl Frame {
     };
 
     /// Takes the payload, unless there is no memory. `fans_out` says that several peers may get the frame.
+    ///
+    /// The last part of a message comes with the ledger.
     #[inline(always)]
-    pub fn pack(payload: &mut Payload, ledger: &mut Ledger, fans_out: bool) -> Result<Self> {
-        let (data, size, balance) = (payload.address(), payload.size(), ledger.balance.as_ptr());
+    pub fn pack(payload: &mut Payload, ledger: Option<&Ledger>, fans_out: bool) -> Result<Self> {
+        let (data, size, balance) =
+            (payload.address(), payload.size(), ledger.map_or(ptr::null_mut(), Ledger::balance));
         let content = match payload.claim_of(&BUFFER) {
             // SAFETY: the claim is live. As the only one, it owns the block, which passes to the frame.
             Some(claim) if !fans_out && unsafe { references(claim) }.load(Ordering::Acquire) == 1 => unsafe {
@@ -199,7 +161,7 @@ impl Frame {
                 block.cast()
             }
         };
-        ledger.issued += 1;
+        ledger.inspect(|ledger| ledger.issue());
         Ok(Self { content, kind: KIND_LONG, ..Self::EMPTY })
     }
 
@@ -326,9 +288,9 @@ mod tests {
 
     #[test]
     fn the_ledger_counts_a_part_until_libzmq_releases_it() {
-        let mut ledger = Ledger::new();
+        let ledger = Ledger::new();
         for fans_out in [false, true] {
-            let frame = Frame::pack(&mut allocate(100, 0).unwrap(), &mut ledger, fans_out).unwrap();
+            let frame = Frame::pack(&mut allocate(100, 0).unwrap(), Some(&ledger), fans_out).unwrap();
             assert_eq!(ledger.outstanding(), 1);
             drop(frame);
             assert_eq!(ledger.outstanding(), 0);

@@ -116,10 +116,10 @@ impl Inproc {
     }
 
     /// Frees the names and tells the peers, which closing would do only later, on another thread.
-    pub fn leave(&mut self, raw: &RawSocket) {
+    pub fn leave(&mut self, raw: &RawSocket, is_leaving: impl Fn(&str) -> bool) {
         let (key, socket_type) = (self.key(), self.member.socket_type);
         let mut directory = lock(&self.context.directory);
-        for attachment in self.attachments.drain(..) {
+        for attachment in self.attachments.extract_if(.., |it| is_leaving(&it.name)) {
             attachment.close(raw, socket_type);
             let Some(entry) = directory.get_mut(&attachment.name) else { continue };
             if attachment.is_bound {

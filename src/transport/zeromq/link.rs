@@ -11,6 +11,7 @@ use rustix::net::{self, RecvFlags, Shutdown};
 
 use super::greeting::Peer;
 use crate::os::fork::Private;
+use crate::transport::Address;
 
 /// Both ends of a TCP connection: this one, and the peer's.
 pub type Ends = (SocketAddr, SocketAddr);
@@ -32,6 +33,8 @@ pub struct Link {
     /// The socket that it belongs to, once the monitor has told.
     pub owner: Option<u64>,
     pub is_accepted: bool,
+    /// The address that it was accepted at, or connected to.
+    pub address: Option<Address>,
     stage: Stage,
     /// What libzmq has read so far, while it is opening.
     opening: Vec<u8>,
@@ -62,6 +65,7 @@ impl Link {
             descriptor,
             owner: None,
             is_accepted: false,
+            address: None,
             stage: Stage::Opening,
             opening: Vec::new(),
             ends: None,
@@ -75,6 +79,18 @@ impl Link {
 
     pub fn stage(&self) -> Stage {
         self.stage
+    }
+
+    /// Whether a bind or a connect to that address made it.
+    pub fn came_by(&self, address: &Address) -> bool {
+        match (&self.address, address) {
+            (Some(Address::Tcp { port, .. }), Address::Tcp { host, port: bound })
+                if host == "*" || host == "0.0.0.0" || host == "::" =>
+            {
+                self.is_accepted && port == bound
+            }
+            (own, _) => own.as_ref() == Some(address),
+        }
     }
 
     pub fn is_up(&self) -> bool {

@@ -6,6 +6,7 @@ mod frame;
 mod greeting;
 mod hooks;
 mod inproc;
+mod ledger;
 mod link;
 mod network;
 mod owner;

@@ -135,6 +135,7 @@ impl Network {
                     owner.count_greeted(&mut self.links);
                 } else if let Some(link) = self.links.get_mut(&descriptor).filter(|link| link.owner.is_none()) {
                     (link.owner, link.is_accepted) = (Some(id), kind == ffi::EVENT_ACCEPTED);
+                    link.address = str::from_utf8(endpoint.bytes()).ok().and_then(|text| text.parse().ok());
                     owner.adopt(descriptor, &mut self.links);
                 }
             }

@@ -14,7 +14,7 @@ use super::link::{Ends, Link};
 use super::network::{Network, with};
 use super::owner::Owner;
 use crate::os::Deadline;
-use crate::transport::{Backlog, SocketSpec, SocketType};
+use crate::transport::{Address, Backlog, SocketSpec, SocketType};
 
 /// libzmq closes descriptors on its own threads, which a host's free callback can hold up.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
@@ -79,6 +79,15 @@ impl Links {
 
     pub fn note_first_send(&self) {
         with_owner(self.0, |owner, _, _| owner.has_sent = true);
+    }
+
+    /// Counts the links of one address that are up and pass the test.
+    pub fn count_at(&self, address: &Address, test: impl Fn(&Link) -> bool) -> usize {
+        let count = with_owner(self.0, |owner, links, _| {
+            let own = owner.links.iter().filter_map(|descriptor| links.get(descriptor));
+            own.filter(|link| link.is_up() && link.came_by(address) && test(link)).count()
+        });
+        count.unwrap_or(0)
     }
 
     /// Discards input, and says what the links still hold. `is_queue_empty` was found before this call.

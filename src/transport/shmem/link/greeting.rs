@@ -8,7 +8,7 @@ use std::os::fd::OwnedFd;
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags};
 
-use super::PortId;
+use super::{Endpoint, PortId};
 use crate::os::fork::Private;
 use crate::transport::SocketType;
 use crate::transport::shmem::layout::{PORTS, VERSION};
@@ -22,7 +22,7 @@ const ZMTP_SIGNATURE: u8 = 0xff;
 
 pub struct Hello {
     instance: u64,
-    pub port: PortId,
+    pub endpoint: Endpoint,
     socket_type: SocketType,
     shmid: String,
     session: String,
@@ -31,11 +31,11 @@ pub struct Hello {
 }
 
 impl Hello {
-    pub fn of(member: &Member, port: PortId) -> Self {
-        let record = member.control.at(&PORTS, port.index);
+    pub fn of(member: &Member, endpoint: Endpoint) -> Self {
+        let record = member.control.at(&PORTS, endpoint.port.index);
         Self {
             instance: member.instance(),
-            port,
+            endpoint,
             socket_type: record.socket_type(),
             shmid: member.shmid.to_string(),
             session: printable(&member.options.session),
@@ -45,9 +45,11 @@ impl Hello {
     }
 
     fn encode(&self) -> Vec<u8> {
-        let Self { instance, port: PortId { index, serial }, socket_type, shmid, session, host, label } = self;
-        let text =
-            format!("{VERSION}\n{instance}\n{index}\n{serial}\n{socket_type}\n{shmid}\n{session}\n{host}\n{label}\n");
+        let Self { instance, endpoint, socket_type, shmid, session, host, label } = self;
+        let Endpoint { port: PortId { index, serial }, number } = endpoint;
+        let text = format!(
+            "{VERSION}\n{instance}\n{index}\n{serial}\n{number}\n{socket_type}\n{shmid}\n{session}\n{host}\n{label}\n"
+        );
         let mut bytes = text.into_bytes();
         bytes.resize(HELLO_SIZE, 0);
         bytes
@@ -64,7 +66,10 @@ impl Hello {
         let mut fields = || {
             Some(Self {
                 instance: line()?.parse().ok()?,
-                port: PortId { index: line()?.parse().ok()?, serial: line()?.parse().ok()? },
+                endpoint: Endpoint {
+                    port: PortId { index: line()?.parse().ok()?, serial: line()?.parse().ok()? },
+                    number: line()?.parse().ok()?,
+                },
                 socket_type: line()?.parse().ok()?,
                 shmid: line()?,
                 session: line()?,

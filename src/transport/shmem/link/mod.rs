@@ -11,4 +11,4 @@ mod tidy;
 
 pub use bell::Bell;
 pub use service::Service;
-pub use table::{LinkChunks, PortId};
+pub use table::{Endpoint, LinkChunks, PortId};

@@ -15,7 +15,7 @@ use rustix::io::Errno;
 
 use super::greeting::{Greeting, Hello, Progress};
 use super::meeting::{self, Listener};
-use super::table::{LinkId, PortId, Refusal};
+use super::table::{Endpoint, LinkId, Refusal};
 use crate::error::{Context, Result, bail};
 use crate::logging::{Throttle, log};
 use crate::os::{self, Latch};
@@ -54,7 +54,7 @@ struct State {
 }
 
 struct Task {
-    port: PortId,
+    endpoint: Endpoint,
     address: Address,
     role: Role,
 }
@@ -64,7 +64,6 @@ enum Role {
     Listening(Option<Listener>),
     Answering(Greeting, Instant),
     Dialling {
-        endpoint: u32,
         retry: Duration,
         stage: Stage,
     },
@@ -89,7 +88,7 @@ impl Service {
         Ok(Self { shared, thread: Some(thread) })
     }
 
-    pub fn bind(&self, port: PortId, address: &Address) -> Result<()> {
+    pub fn bind(&self, endpoint: Endpoint, address: &Address) -> Result<()> {
         self.shared.with_state(|state| {
             let number = state.next_number();
             let listener = match address {
@@ -102,7 +101,7 @@ impl Service {
             if let Some(listener) = &listener {
                 self.shared.watch(&*listener.socket, number).context(format_args!("watch {address}"))?;
             }
-            state.tasks.insert(number, Task { port, address: address.clone(), role: Role::Listening(listener) });
+            state.tasks.insert(number, Task { endpoint, address: address.clone(), role: Role::Listening(listener) });
             // As in ZeroMQ, an inproc link is there as soon as both ends are.
             let mut waiting: Vec<u64> = Vec::new();
             for (&number, task) in state.tasks.iter_mut().filter(|(_, task)| task.address == *address) {
@@ -116,19 +115,19 @@ impl Service {
         })
     }
 
-    pub fn connect(&self, port: PortId, endpoint: u32, address: &Address) {
+    pub fn connect(&self, endpoint: Endpoint, address: &Address) {
         self.shared.with_state(|state| {
-            let role = Role::Dialling { endpoint, retry: FIRST_RETRY, stage: Stage::Due(Instant::now()) };
+            let role = Role::Dialling { retry: FIRST_RETRY, stage: Stage::Due(Instant::now()) };
             let number = state.next_number();
-            state.tasks.insert(number, Task { port, address: address.clone(), role });
+            state.tasks.insert(number, Task { endpoint, address: address.clone(), role });
             self.shared.step(state, number);
         });
         self.shared.nudge.raise();
     }
 
-    /// The port's addresses are free on return.
-    pub fn forget(&self, port: PortId) {
-        self.shared.with_state(|state| state.tasks.retain(|_, task| task.port != port));
+    /// The addresses of those endpoints are free on return.
+    pub fn forget(&self, is_gone: impl Fn(Endpoint) -> bool) {
+        self.shared.with_state(|state| state.tasks.retain(|_, task| !is_gone(task.endpoint)));
     }
 }
 
@@ -148,11 +147,11 @@ impl State {
         self.last_number
     }
 
-    fn bound_to(&self, address: &Address) -> Option<PortId> {
+    fn bound_to(&self, address: &Address) -> Option<Endpoint> {
         self.tasks
             .values()
             .find(|task| matches!(task.role, Role::Listening(_)) && task.address == *address)
-            .map(|it| it.port)
+            .map(|it| it.endpoint)
     }
 
     fn complain(&mut self, text: String) {
@@ -218,12 +217,13 @@ impl Shared {
     /// Takes a task as far as it goes without waiting.
     fn step(&self, state: &mut State, number: u64) {
         let Some(mut task) = state.tasks.remove(&number) else { return };
-        let (port, address) = (task.port, &task.address);
-        let own = || Hello::of(&self.member, port);
+        let (endpoint, address) = (task.endpoint, &task.address);
+        let own = || Hello::of(&self.member, endpoint);
         let mut trouble = None;
         let goes_on = match &mut task.role {
             Role::Listening(listener) => {
-                trouble = listener.as_ref().and_then(|listener| self.accept_all(state, listener, port, address).err());
+                trouble =
+                    listener.as_ref().and_then(|listener| self.accept_all(state, listener, endpoint, address).err());
                 state.is_short_of_descriptors |= trouble.is_some();
                 true
             }
@@ -234,11 +234,11 @@ impl Shared {
                     false
                 }
             },
-            Role::Dialling { endpoint, retry, stage } => {
+            Role::Dialling { retry, stage } => {
                 let progress = self.dial(state, number, stage, address, &own);
                 if !matches!(progress, Progress::Waiting) {
-                    let linked = vetted(progress, &own())
-                        .and_then(|peer| peer.map_or(Ok(None), |it| self.link(port, *endpoint, &it)));
+                    let linked =
+                        vetted(progress, &own()).and_then(|peer| peer.map_or(Ok(None), |it| self.link(endpoint, &it)));
                     (*stage, *retry) = match linked {
                         Ok(Some(link)) => (Stage::Linked(link), FIRST_RETRY),
                         _ => (Stage::Due(Instant::now() + *retry), (*retry * 2).min(LONGEST_RETRY)),
@@ -260,7 +260,7 @@ impl Shared {
         &self,
         state: &mut State,
         listener: &Listener,
-        port: PortId,
+        endpoint: Endpoint,
         address: &Address,
     ) -> Result<(), String> {
         loop {
@@ -268,7 +268,7 @@ impl Shared {
             match listener.accept().and_then(|stream| self.watch(&*stream, number).map(|()| stream)) {
                 Ok(stream) => {
                     let role = Role::Answering(Greeting::new(stream), Instant::now());
-                    state.tasks.insert(number, Task { port, address: address.clone(), role });
+                    state.tasks.insert(number, Task { endpoint, address: address.clone(), role });
                 }
                 Err(Errno::AGAIN) => return Ok(()),
                 Err(Errno::CONNABORTED) => {}
@@ -294,7 +294,7 @@ impl Shared {
         let Ok(target) = meeting::socket_address(address) else {
             return state
                 .bound_to(address)
-                .map_or(Progress::Ended, |port| Progress::Greeted(Hello::of(&self.member, port)));
+                .map_or(Progress::Ended, |bound| Progress::Greeted(Hello::of(&self.member, bound)));
         };
         match meeting::dial(&target).and_then(|stream| self.watch(&*stream, number).map(|()| stream)) {
             Ok(stream) => {
@@ -306,8 +306,8 @@ impl Shared {
         }
     }
 
-    fn link(&self, port: PortId, endpoint: u32, peer: &Hello) -> Result<Option<LinkId>, String> {
-        match self.member.lock().link(port, endpoint, peer.port).map_err(|error| error.to_string())? {
+    fn link(&self, endpoint: Endpoint, peer: &Hello) -> Result<Option<LinkId>, String> {
+        match self.member.lock().link(endpoint, peer.endpoint).map_err(|error| error.to_string())? {
             Ok(link) => Ok(Some(link)),
             Err(Refusal::Gone) => Ok(None),
             Err(Refusal::PairIsTaken) => {

@@ -26,6 +26,13 @@ pub struct LinkId {
     pub serial: u32,
 }
 
+/// One bind or connect of a port.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Endpoint {
+    pub port: PortId,
+    pub number: u32,
+}
+
 /// Why two ports were not linked.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Refusal {
@@ -78,6 +85,10 @@ impl Member {
         links.filter_map(move |(index, link)| Some((index, link, (0..2).find(|&side| link.port(side) == Some(port))?)))
     }
 
+    pub fn side(&self, link: u32, side: usize) -> &LinkSide {
+        &self.control.at(&LINK_BODIES, link).sides[side]
+    }
+
     pub fn publishers(&self) -> impl Iterator<Item = &Port> {
         self.control
             .all(&PORTS)
@@ -100,6 +111,7 @@ impl Locked<'_> {
         port.socket_type.store(spec.socket_type as u8, Relaxed);
         port.receive_queue.store(spec.buffers.receive_queue, Relaxed);
         port.follows_reset.store(self.options.follows_reset, Relaxed);
+        port.dropped.store(0, Relaxed);
         port.input.reset(serial);
         port.room.reset(serial);
         port.label.set(&spec.label);
@@ -146,15 +158,15 @@ impl Locked<'_> {
 
     /// The link of one endpoint of a connecting port. If it has none, a pending one is made.
     pub fn link_of_endpoint(&self, port: u32, endpoint: u32) -> Result<u32> {
-        let is_current = |link: &Link| link.endpoint.load(Relaxed) == endpoint && !link.state.is(LinkState::Broken);
-        if let Some((index, ..)) = self.links_of(port).find(|&(_, link, side)| side == 0 && is_current(link)) {
+        let mut current = self.links_of(port).filter(|(_, link, side)| *side == 0 && !link.state.is(LinkState::Broken));
+        if let Some((index, ..)) = current.find(|&(index, ..)| self.side(index, 0).endpoint.load(Relaxed) == endpoint) {
             return Ok(index);
         }
         let index = self.find_free(&LINKS, 0, "links", |link| link.state.is(LinkState::Free))?;
         let link = self.control.at(&LINKS, index);
         link.serial.store(self.control.next_serial(), Relaxed);
-        link.endpoint.store(endpoint, Relaxed);
-        for flag in [&link.sealed, &link.adoptable, &link.adopted, &link.suspect, &link.has_lane[0], &link.has_lane[1]]
+        for flag in
+            [&link.adoptable, &link.adopted, &link.suspect].into_iter().chain(&link.sealed).chain(&link.has_lane)
         {
             flag.store(false, Relaxed);
         }
@@ -162,14 +174,15 @@ impl Locked<'_> {
         self.control.at(&LINK_BODIES, index).sides[1].label.set("");
         // A broken link with no ends is one that the next tidying frees, chunks and all.
         link.state.set(LinkState::Broken);
-        self.attach(index, 0, port)?;
+        self.attach(index, 0, port, endpoint)?;
         crash_point!("link.begun");
         link.state.set(LinkState::Pending);
         Ok(index)
     }
 
-    /// Links one endpoint of a connecting port to a bound one. Their socket types match.
-    pub fn link(&self, connecting: PortId, endpoint: u32, bound: PortId) -> Result<Result<LinkId, Refusal>> {
+    /// Links a connecting endpoint to a bound one. Their socket types match.
+    pub fn link(&self, from: Endpoint, to: Endpoint) -> Result<Result<LinkId, Refusal>> {
+        let (connecting, bound) = (from.port, to.port);
         let is_taken = |port: PortId| {
             self.control.at(&PORTS, port.index).socket_type() == SocketType::Pair && self.peer_count(port) > 0
         };
@@ -183,9 +196,9 @@ impl Locked<'_> {
         if let Some(refusal) = refusal() {
             return Ok(Err(refusal));
         }
-        let index = self.link_of_endpoint(connecting.index, endpoint)?;
+        let index = self.link_of_endpoint(connecting.index, from.number)?;
         let link = self.control.at(&LINKS, index);
-        self.attach(index, 1, bound.index)?;
+        self.attach(index, 1, bound.index, to.number)?;
         crash_point!("link.attached");
         link.state.set(LinkState::Live);
         crash_point!("link.unannounced");
@@ -198,7 +211,7 @@ impl Locked<'_> {
         Ok(Ok(LinkId { index, serial: link.serial.load(Relaxed) }))
     }
 
-    fn attach(&self, index: u32, side: usize, port: u32) -> Result<()> {
+    fn attach(&self, index: u32, side: usize, port: u32, endpoint: u32) -> Result<()> {
         let (link, body) = (self.control.at(&LINKS, index), self.control.at(&LINK_BODIES, index));
         let record = self.control.at(&PORTS, port);
         if record.socket_type().can_send() {
@@ -208,6 +221,8 @@ impl Locked<'_> {
         if record.socket_type() == SocketType::Push {
             link.adoptable.store(true, Relaxed);
         }
+        body.sides[side].endpoint.store(endpoint, Relaxed);
+        body.sides[side].capacity.store(0, Relaxed);
         body.sides[side].has_stale.store(false, Relaxed);
         body.sides[side].socket_type.store(record.socket_type() as u8, Relaxed);
         body.sides[side].label.set(&record.label.get());

@@ -62,6 +62,13 @@ impl Locked<'_> {
         to_notify.into_iter().for_each(|port| self.notify_port(port));
     }
 
+    pub fn break_link(&self, link: &Link) {
+        if !link.state.is(LinkState::Broken) {
+            link.broken_after.store(self.control.lock_state().serial.load(Relaxed), Relaxed);
+        }
+        link.state.set(LinkState::Broken);
+    }
+
     /// Returns the ports at the other ends.
     fn break_links_of_closed_ports(&self) -> Vec<u32> {
         let mut survivors = Vec::new();
@@ -70,10 +77,7 @@ impl Locked<'_> {
             for side in 0..2 {
                 let port = link.port(side).map(|port| self.control.at(&PORTS, port));
                 if port.is_some_and(|port| port.state.is(PortState::Closed)) {
-                    if !link.state.is(LinkState::Broken) {
-                        link.broken_after.store(self.control.lock_state().serial.load(Relaxed), Relaxed);
-                    }
-                    link.state.set(LinkState::Broken);
+                    self.break_link(link);
                     crash_point!("repair.link-broken");
                     link.set_port(side, None);
                     is_broken = true;
@@ -89,7 +93,10 @@ impl Locked<'_> {
 
     /// Deals with a lane that has no reader. Returns the port that adopted it, if one did.
     fn settle_unread(&self, index: u32, link: &Link, side: usize) -> Option<u32> {
-        let is_spent = || link.sealed.load(Relaxed) && self.control.at(&LINK_BODIES, index).lanes[side].unread() == 0;
+        let is_push = self.side(index, side).socket_type() == SocketType::Push;
+        let is_spent = || {
+            is_push && link.sealed[side].load(Relaxed) && self.control.at(&LINK_BODIES, index).lanes[side].unread() == 0
+        };
         let sender = link.port(side).filter(|_| link.adoptable.load(Relaxed));
         if let Some(sender) = sender.filter(|_| !is_spent()) {
             let live = self.links_of(sender).filter(|(_, other, _)| other.state.is(LinkState::Live));
@@ -160,6 +167,9 @@ impl Locked<'_> {
         }
         if count > 0 {
             self.wake_acknowledgers();
+            if let Some(port) = self.control.at(&LINKS, index).port(side) {
+                self.control.at(&PORTS, port).dropped.fetch_add(count.into(), Relaxed);
+            }
             let sender = &self.control.at(&LINK_BODIES, index).sides[side];
             let is_lossy = sender.socket_type().is_publisher() || sender.socket_type() == SocketType::XSub;
             let text = format!("{}: {count} queued messages are dropped, since {cause}", sender.label.plain());

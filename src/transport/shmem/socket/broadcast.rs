@@ -1,6 +1,7 @@
 //! Publishers and `xsub`: one message to many peers, and ZeroMQ's subscription messages.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::peer::{self, Peer};
 use super::peers::Peers;
@@ -116,16 +117,18 @@ pub fn broadcast(peers: &mut Peers, byte_limit: u64, parts: &mut [Message], copi
     let byte_limit = (byte_limit >> stalled).max(byte_limit / peers.list.len().max(1) as u64);
     let (member, words) = (&*peers.shmem.allocator.member, peer::words_for(parts));
     let (is_publisher, count) = (peers.spec.socket_type.is_publisher(), peers.list.len());
+    let mut missed = 0;
     for (at, peer) in peers.list.iter_mut().enumerate() {
         let wants = |topic: &Vec<u8>| topic.is_empty() || parts[0].payload.bytes().starts_with(topic);
         if is_publisher && !peer.topics.iter().any(wants) {
             continue;
         }
         peer.is_stalled = is_publisher && !(peer.has_room() && has_room_for_bytes(peer, bytes, byte_limit));
-        if peer.is_stalled {
+        let outgoing = if peer.is_stalled { None } else { peer.begin(member, words)? };
+        let Some(mut outgoing) = outgoing else {
+            missed += 1;
             continue;
-        }
-        let Some(mut outgoing) = peer.begin(member, words)? else { continue };
+        };
         if at + 1 == count {
             outgoing.finish(parts);
         } else {
@@ -141,6 +144,9 @@ pub fn broadcast(peers: &mut Peers, byte_limit: u64, parts: &mut [Message], copi
             outgoing.commit();
         }
         peer.bytes_written += bytes;
+    }
+    if missed > 0 {
+        peers.port().dropped.fetch_add(missed, Relaxed);
     }
     parts.iter_mut().for_each(|part| part.payload = Payload::EMPTY);
     Ok(())

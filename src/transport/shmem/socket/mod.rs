@@ -5,6 +5,7 @@ mod pacer;
 mod peer;
 mod peers;
 mod routing;
+mod status;
 
 use std::collections::VecDeque;
 use std::os::fd::BorrowedFd;
@@ -18,7 +19,10 @@ use super::Shmem;
 use crate::error::{Result, bail};
 use crate::logging::log;
 use crate::message::{Message, Payload};
-use crate::transport::{Address, Backlog, Buffers, Events, PeerCount, Sent, Socket, SocketSpec, SocketType};
+use crate::os::Deadline;
+use crate::transport::{
+    Address, Backlog, Buffers, Events, Gauge, PeerCount, Receipt, Sent, Socket, SocketSpec, SocketType,
+};
 
 pub struct ShmemSocket {
     socket_type: SocketType,
@@ -161,13 +165,19 @@ impl Socket for ShmemSocket {
     }
 
     fn bind(&mut self, address: &Address) -> Result<()> {
-        self.peers.shmem.service.bind(self.peers.id, address)
+        self.peers.attach(address, true)
     }
 
     fn connect(&mut self, address: &Address) -> Result<()> {
-        self.peers.shmem.service.connect(self.peers.id, self.peers.endpoints, address);
-        self.peers.endpoints += 1;
+        self.peers.attach(address, false)?;
         self.follow_changes()
+    }
+
+    fn detach(&mut self, address: &Address, _: Deadline) -> Result<u64> {
+        let dropped = self.peers.port().dropped.load(Relaxed);
+        self.peers.detach(address);
+        self.follow_changes()?;
+        Ok(self.peers.port().dropped.load(Relaxed) - dropped)
     }
 
     fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent> {
@@ -193,7 +203,11 @@ impl Socket for ShmemSocket {
                 _ => self.fetch_by_pattern()?,
             }
         }
-        Ok(self.inbox.pop_front().map(|part| (into.payload, into.more) = (part.payload, part.more)).is_some())
+        Ok(self
+            .inbox
+            .pop_front()
+            .map(|part| (into.payload, into.more, into.source) = (part.payload, part.more, part.source))
+            .is_some())
     }
 
     fn ready(&mut self, interest: Events) -> Result<Events> {
@@ -228,6 +242,14 @@ impl Socket for ShmemSocket {
     fn peer_count(&self) -> PeerCount {
         let (member, port) = (self.peers.member().weak.clone(), self.peers.id);
         Arc::new(move || member.upgrade().map_or(0, |member| member.peer_count(port)))
+    }
+
+    fn gauge(&self) -> Gauge {
+        status::gauge(self.peers.member(), self.peers.id)
+    }
+
+    fn receipt(&mut self) -> Receipt {
+        status::receipt(self.peers.member(), self.peers.id)
     }
 
     fn backlog(&mut self) -> Backlog {

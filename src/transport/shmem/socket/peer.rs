@@ -135,13 +135,13 @@ impl Peer {
         let is_block = matches!(part, Part::Block { .. });
         first.payload.clear();
         let bytes = if more {
-            take_parts(allocator, &mut reader.records, &mut first.payload, rest)?
+            take_parts(allocator, &mut reader.records, &mut first.payload, rest, self.serial)?
         } else {
             materialise(allocator, part, &mut first.payload)?;
             reader.records.move_to(&records);
             first.payload.size()
         };
-        first.more = more;
+        (first.more, first.source) = (more, self.serial);
         reader.commit(bytes as u64);
         crash_point!("receive.committed");
         if let Some((port, bell)) = &self.remote {
@@ -184,6 +184,7 @@ fn take_parts(
     records: &mut Records,
     first: &mut Payload,
     rest: &mut VecDeque<Message>,
+    source: u32,
 ) -> Result<usize> {
     let mut mapped = Ok(());
     record::references(&mut records.clone(), |reference| {
@@ -198,7 +199,7 @@ fn take_parts(
     while more {
         let part;
         (part, more) = record::read(records);
-        rest.push_back(Message { more, ..Message::default() });
+        rest.push_back(Message { more, source, ..Message::default() });
         let payload = &mut rest.back_mut().expect("it was just pushed").payload;
         materialise(allocator, part, payload)?;
         bytes += payload.size();

@@ -1,6 +1,6 @@
 //! A port and its peers: following the link table, taking turns, and sleeping.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -12,11 +12,11 @@ use crate::message::Message;
 use crate::os::barrier;
 use crate::transport::shmem::Shmem;
 use crate::transport::shmem::layout::{LINK_BODIES, Link, LinkState, PORTS, Port};
-use crate::transport::shmem::link::{Bell, PortId};
+use crate::transport::shmem::link::{Bell, Endpoint, PortId};
 use crate::transport::shmem::session::{Locked, Member};
 use crate::transport::shmem::signal::Signal;
 use crate::transport::shmem::{record, ring};
-use crate::transport::{Events, SocketSpec, SocketType};
+use crate::transport::{Address, Events, SocketSpec, SocketType};
 
 /// Messages without a sleep, after which peers may stop fencing.
 const STREAMING_AFTER: u32 = 256;
@@ -32,8 +32,9 @@ pub struct Peers {
     pub list: Vec<Peer>,
     /// Peers that have gone, for a publisher to look at.
     pub departed: Vec<Peer>,
-    /// How many addresses the port connects to.
-    pub endpoints: u32,
+    /// The addresses in use, by their endpoints' numbers, and whether each is bound.
+    endpoints: BTreeMap<u32, (Address, bool)>,
+    next_endpoint: u32,
     /// The port's `changes` that the list reflects.
     seen_changes: u32,
     next_to_send: usize,
@@ -57,7 +58,8 @@ impl Peers {
             spec,
             list: Vec::new(),
             departed: Vec::new(),
-            endpoints: 0,
+            endpoints: BTreeMap::new(),
+            next_endpoint: 0,
             next_to_send: 0,
             with_input: VecDeque::new(),
             until_survey: 0,
@@ -88,6 +90,24 @@ impl Peers {
         self.port().changes.fetch_add(1, Release);
     }
 
+    pub fn attach(&mut self, address: &Address, is_bound: bool) -> Result<()> {
+        let endpoint = Endpoint { port: self.id, number: self.next_endpoint };
+        if is_bound {
+            self.shmem.service.bind(endpoint, address)?;
+        } else {
+            self.shmem.service.connect(endpoint, address);
+        }
+        self.endpoints.insert(endpoint.number, (address.clone(), is_bound));
+        self.next_endpoint += 1;
+        Ok(())
+    }
+
+    /// `follow_changes` then breaks its links.
+    pub fn detach(&mut self, address: &Address) {
+        self.endpoints.retain(|_, (known, _)| known != address);
+        self.shmem.service.forget(|it| it.port == self.id && !self.endpoints.contains_key(&it.number));
+    }
+
     /// Brings the list up to date with the link table.
     #[cold]
     pub fn follow_changes(&mut self) -> Result<()> {
@@ -96,20 +116,26 @@ impl Peers {
         let changes = self.port().changes.load(Acquire);
         let mut outcome = Ok(());
         if self.queues_before_peer() {
-            outcome = (0..self.endpoints).try_for_each(|it| locked.link_of_endpoint(self.id.index, it).map(drop));
+            let mut connected = self.endpoints.iter().filter(|(_, (_, is_bound))| !is_bound);
+            outcome = connected.try_for_each(|(&number, _)| locked.link_of_endpoint(self.id.index, number).map(drop));
         }
         let mut known: HashMap<u32, Peer> = self.list.drain(..).map(|peer| (peer.serial, peer)).collect();
         let mut has_let_go = false;
         for (index, link, side) in locked.links_of(self.id.index) {
             let serial = link.serial.load(Relaxed);
             let mut peer = known.remove(&serial).unwrap_or_else(|| Peer::new(index, serial));
+            if !self.endpoints.contains_key(&locked.side(index, side).endpoint.load(Relaxed)) {
+                locked.break_link(link);
+            }
+            if link.state.is(LinkState::Broken) && !link.sealed[side].swap(true, Release) {
+                has_let_go = true;
+                link.port(1 - side).into_iter().for_each(|reader| locked.notify_port(reader));
+            }
             outcome = outcome.and(self.update(&locked, &mut peer, link, side));
             if !link.state.is(LinkState::Broken) {
                 self.list.push(peer);
             } else if self.spec.socket_type == SocketType::Push {
                 // The link stays this port's, so that another of its receivers can adopt what is unread.
-                has_let_go |= !link.sealed.swap(true, Release);
-                link.port(1 - side).into_iter().for_each(|heir| locked.notify_port(heir));
             } else if !self.spec.socket_type.is_publisher()
                 && (peer.look_for_input() > 0 || peer.reader.is_some() && !peer.is_ending)
             {
@@ -142,7 +168,7 @@ impl Peers {
         let is_broken = link.state.is(LinkState::Broken);
         let remote = link.port(1 - side).map(|index| (index, control.at(&PORTS, index)));
         peer.is_listed = false;
-        peer.is_ending = is_broken && (remote.is_none() || link.sealed.load(Relaxed));
+        peer.is_ending = is_broken && (remote.is_none() || link.sealed[1 - side].load(Relaxed));
         peer.goes_first = is_broken && (link.adopted.load(Relaxed) || self.spec.socket_type == SocketType::Pair);
         match remote.filter(|_| !is_broken) {
             Some((index, port)) if peer.remote.is_none() => {
@@ -171,6 +197,7 @@ impl Peers {
             let capacity = if is_unlimited { u32::MAX } else { queues.into_iter().flatten().sum() };
             let writer = peer.writer.get_or_insert_with(|| record::ring(control, peer.link, side).writer());
             writer.set_capacity(capacity.min(ring::MAX_CAPACITY));
+            locked.side(peer.link, side).capacity.store(writer.capacity(), Relaxed);
         }
         Ok(())
     }
@@ -306,7 +333,7 @@ fn count_streak(streak: &mut u32, signal: &Signal<AtomicU64>) {
 
 impl Drop for Peers {
     fn drop(&mut self) {
-        self.shmem.service.forget(self.id);
+        self.shmem.service.forget(|it| it.port == self.id);
         self.member().lock().close_port(self.id.index);
     }
 }

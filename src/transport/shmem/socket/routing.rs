@@ -1,6 +1,7 @@
 //! `req`, `rep` and `router`, with ZeroMQ's envelopes, so that they mix with `dealer` as they do there.
 
 use std::collections::{HashMap, VecDeque};
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::peer;
 use super::peers::Peers;
@@ -85,6 +86,7 @@ impl Routing {
         }
         parts.iter_mut().for_each(|part| drop(part.payload.take()));
         self.dropped += 1;
+        peers.port().dropped.fetch_add(1, Relaxed);
         if self.dropped.is_power_of_two() {
             log!(
                 Warn,
@@ -133,7 +135,7 @@ pub fn fetch_routed(peers: &mut Peers, inbox: &mut VecDeque<Message>) -> Result<
         let mut first = Message::default();
         peers.take(at, &mut first, inbox)?;
         inbox.push_front(first);
-        let mut identity = Message { more: true, ..Message::default() };
+        let mut identity = Message { more: true, source: peers.list[at].serial, ..Message::default() };
         peers.shmem.allocator.copy_into(&mut identity.payload, &peers.list[at].identity);
         inbox.push_front(identity);
     }

@@ -1,5 +1,8 @@
 //! A libzmq socket behind the [`Socket`] trait.
 
+mod detach;
+
+use std::collections::VecDeque;
 use std::io;
 use std::os::fd::{BorrowedFd, RawFd};
 use std::sync::Arc;
@@ -7,35 +10,42 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::context::Context;
 use super::ffi::{EFSM, RawSocket, SocketOption};
-use super::frame::{Frame, Ledger};
+use super::frame::Frame;
 use super::inproc::Inproc;
+use super::ledger::{Books, Ledger};
 use super::watch::Links;
 use crate::error::{Context as _, Error, Result, bail, error};
 use crate::logging::log;
 use crate::message::Message;
+use crate::os::Deadline;
 use crate::transport::bound_file::BoundFile;
-use crate::transport::{Address, Backlog, Buffers, Events, PeerCount, Sent, Socket, SocketSpec, SocketType};
+use crate::transport::{
+    Address, Backlog, Buffers, Events, Gauge, PeerCount, Queue, Receipt, Sent, Socket, SocketSpec, SocketType, Status,
+};
 
 const MAX_IDENTITY: usize = 255;
 
 pub struct ZeromqSocket {
-    // These four are dropped in this order.
+    // These five are dropped in this order.
     incoming: Frame,
+    /// Parts that are due after `incoming`. They were taken from libzmq before a detach could drop them.
+    rescued: VecDeque<Frame>,
     raw: RawSocket,
     links: Links,
     inproc: Inproc,
 
-    /// `incoming` holds a part that could not be handed over for want of memory.
+    /// `incoming` holds a part that has yet to be handed over.
     has_incoming: bool,
     outgoing: Vec<Frame>,
-    ledger: Ledger,
+    ledger: Arc<Ledger>,
+    books: Arc<Books>,
     has_sent: bool,
     descriptor: RawFd,
     spec: SocketSpec,
     /// A peer has come or gone.
     news: Arc<AtomicBool>,
     uses_network: bool,
-    files: Vec<BoundFile>,
+    files: Vec<(Address, BoundFile)>,
 }
 
 impl ZeromqSocket {
@@ -54,14 +64,17 @@ impl ZeromqSocket {
             Ok((raw.get(SocketOption::Descriptor)?, context.collector.watch(&raw, &spec, &news)?, raw))
         };
         let (descriptor, links, raw) = open().context("open a ZeroMQ socket")?;
+        let books = Arc::new(Books::default());
         let mut socket = Self {
             incoming: Frame::EMPTY,
+            rescued: VecDeque::new(),
             raw,
             links,
             inproc: Inproc::new(context, &spec, &news),
             has_incoming: false,
             outgoing: Vec::new(),
-            ledger: Ledger::new(),
+            ledger: books.open_ledger().0,
+            books,
             has_sent: false,
             descriptor,
             news,
@@ -108,7 +121,8 @@ impl ZeromqSocket {
     /// Sends the first part of a message, which decides the fate of the others.
     #[inline(always)]
     fn send_first(&mut self, part: &mut Message, more: bool) -> Result<bool> {
-        let mut frame = Frame::pack(&mut part.payload, &mut self.ledger, self.spec.socket_type.is_publisher())?;
+        let ledger = (!more).then_some(&*self.ledger);
+        let mut frame = Frame::pack(&mut part.payload, ledger, self.spec.socket_type.is_publisher())?;
         match frame.send(&self.raw, more) {
             Ok(true) => Ok(true),
             outcome => {
@@ -120,12 +134,13 @@ impl ZeromqSocket {
 
     fn send_parts(&mut self, first: &mut Message, rest: &mut [Message]) -> Result<bool> {
         // Packed ahead, since nothing may fail once the first part has gone.
-        let packed = rest.iter_mut().try_for_each(|part| {
-            let frame = Frame::pack(&mut part.payload, &mut self.ledger, self.spec.socket_type.is_publisher());
+        let count = rest.len();
+        let packed = rest.iter_mut().enumerate().try_for_each(|(index, part)| {
+            let ledger = (index + 1 == count).then_some(&*self.ledger);
+            let frame = Frame::pack(&mut part.payload, ledger, self.spec.socket_type.is_publisher());
             frame.map(|frame| self.outgoing.push(frame))
         });
         let outcome = packed.and_then(|()| self.send_first(first, true));
-        let count = rest.len();
         for (index, (frame, part)) in self.outgoing.iter_mut().zip(rest).enumerate() {
             if matches!(outcome, Ok(true)) {
                 // A refusal means that the peer has just left. libzmq then drops the whole message with its queue.
@@ -149,16 +164,16 @@ impl ZeromqSocket {
 
     /// Whatever is queued has an inproc peer, whose queue outlives this socket.
     fn is_queue_safe(&self) -> bool {
-        self.ledger.outstanding() == 0 || (!self.uses_network && self.inproc.has_peers())
+        self.books.outstanding() == 0 || (!self.uses_network && self.inproc.has_peers())
     }
 
     fn log_losses(&mut self) {
         let (label, losses) = (&self.spec.label, self.links.abandon());
         // Among other news, this releases the queues of peers that have left.
         let has_input = self.has_incoming | self.raw.events().is_ok_and(|events| events.contains(Events::INPUT));
-        match self.ledger.outstanding() {
+        match self.books.outstanding() {
             count @ 1.. if !self.is_queue_safe() => {
-                log!(Error, "{label}: closing drops {count} queued messages or parts, which no peer has taken");
+                log!(Error, "{label}: closing drops {count} queued messages, which no peer has taken");
             }
             _ if losses.output => log!(Error, "{label}: closing drops what a peer has yet to read"),
             _ => {}
@@ -172,6 +187,7 @@ impl ZeromqSocket {
 
 impl Socket for ZeromqSocket {
     fn set_buffers(&mut self, buffers: Buffers) -> Result<()> {
+        self.books.capacity.store(buffers.send_queue.into(), Ordering::Relaxed);
         let or_system = |bytes: u32| if bytes == 0 { -1 } else { bytes as i32 };
         [
             (SocketOption::SendQueue, buffers.send_queue as i32),
@@ -192,7 +208,7 @@ impl Socket for ZeromqSocket {
             _ => self.network_endpoint(address).and_then(|endpoint| self.raw.bind(&endpoint)),
         }
         .context(format_args!("bind {address}"))?;
-        self.files.extend(BoundFile::of(address));
+        self.files.extend(BoundFile::of(address).map(|file| (address.clone(), file)));
         Ok(())
     }
 
@@ -202,6 +218,13 @@ impl Socket for ZeromqSocket {
             _ => self.network_endpoint(address).and_then(|endpoint| self.raw.connect(&endpoint)),
         }
         .context(format_args!("connect to {address}"))
+    }
+
+    fn detach(&mut self, address: &Address, deadline: Deadline) -> Result<u64> {
+        let lost = self.drain_and_detach(address, deadline).context(format_args!("detach {address}"))?;
+        self.files.retain(|(bound, _)| bound != address);
+        self.books.dropped.fetch_add(lost, Ordering::Relaxed);
+        Ok(lost)
     }
 
     fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent> {
@@ -235,7 +258,10 @@ impl Socket for ZeromqSocket {
         }
         let more = self.incoming.has_more();
         (into.payload, into.more) = (self.incoming.unpack()?, more);
-        self.has_incoming = false;
+        self.has_incoming = !self.rescued.is_empty();
+        if self.has_incoming {
+            self.take_rescued();
+        }
         Ok(true)
     }
 
@@ -265,6 +291,22 @@ impl Socket for ZeromqSocket {
         Arc::new(move || most.min(network_peers() + inproc_peers()))
     }
 
+    fn gauge(&self) -> Gauge {
+        let (peer_count, books, can_send) = (self.peer_count(), self.books.clone(), self.spec.socket_type.can_send());
+        Arc::new(move || {
+            let peers = peer_count();
+            let capacity = Some(books.capacity.load(Ordering::Relaxed) * peers.max(1) as u64).filter(|&it| it > 0);
+            let outgoing = can_send.then(|| Queue { messages: books.outstanding(), capacity });
+            Status { peers, outgoing, dropped: books.dropped.load(Ordering::Relaxed), ..Status::default() }
+        })
+    }
+
+    fn receipt(&mut self) -> Receipt {
+        let earlier;
+        (self.ledger, earlier) = self.books.open_ledger();
+        Box::new(move || earlier.iter().all(|ledger| ledger.outstanding() == 0))
+    }
+
     fn backlog(&mut self) -> Backlog {
         if !self.has_sent {
             return Backlog::None;
@@ -282,7 +324,7 @@ impl Socket for ZeromqSocket {
 impl Drop for ZeromqSocket {
     fn drop(&mut self) {
         self.log_losses();
-        self.inproc.leave(&self.raw);
+        self.inproc.leave(&self.raw, |_| true);
         self.files.clear();
     }
 }
