@@ -10,6 +10,7 @@ use crate::error::{ErrorKind, Result, bail};
 use crate::os;
 use crate::transport::{Address, Socket};
 
+#[derive(Clone)]
 pub struct Endpoint {
     pub method: Method,
     pub address: Address,

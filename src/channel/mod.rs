@@ -1,12 +1,13 @@
 //! Channels: one socket with its configuration and counters. A sub-channel of a device is one [`Channel`].
 //!
-//! One thread at a time may use a channel. Its names, counters and peer count can be read from any thread.
+//! One thread at a time may use a channel. Its names, counters and peer count can be read from any thread, and any
+//! thread can add or drop an endpoint.
 
 mod closing;
 mod config;
 mod counters;
+mod destinations;
 mod endpoint;
-mod exclusive;
 mod poller;
 mod transfer;
 mod wait;
@@ -22,16 +23,16 @@ pub use endpoint::parse_list as parse_endpoints;
 pub use poller::Poller;
 pub use transfer::Timeout;
 
-use self::exclusive::Exclusive;
+use self::endpoint::Endpoint;
 use self::wait::Waiter;
 use crate::error::{Error, Result, bail, error};
-use crate::logging::log;
 use crate::message::Message;
 use crate::os::fork::Lineage;
+use crate::os::{Beacon, Exclusive, Latch};
 use crate::transport::{Events, Gauge, PeerCount, Receipt, Socket, SocketSpec, SocketType, Status, Transport};
 
 pub struct Channel {
-    open: Exclusive<Option<Open>>,
+    open: Exclusive<Open>,
     counters: Counters,
     lineage: Lineage,
     name: String,
@@ -54,13 +55,21 @@ struct Open {
     held_back: Option<Message>,
     /// The descriptor was handed to an outside event loop.
     is_watched: bool,
+    /// That descriptor on zeromq, where a visitor can use up the socket's own signal and then raises the latch.
+    beacon: Option<(Beacon, Latch)>,
     /// The endpoints so far, as they were really bound or connected.
-    attached: Vec<String>,
+    attached: Vec<Endpoint>,
 }
 
 impl Open {
     fn held_events(&self) -> Events {
         if self.held_back.is_some() { Events::INPUT } else { Events::empty() }
+    }
+
+    /// Makes the descriptor of an outside event loop tell of the next change.
+    fn arm_outside(&mut self, interest: Events) -> Result<Events> {
+        self.beacon.iter().for_each(|(_, latch)| latch.lower());
+        self.socket.arm(interest, false)
     }
 }
 
@@ -80,7 +89,7 @@ impl Channel {
         Ok(Arc::new(Self {
             peer_count: socket.peer_count(),
             gauge: socket.gauge(),
-            open: Exclusive::new(Some(Open {
+            open: Exclusive::new(Open {
                 socket,
                 transport: transport.clone(),
                 config,
@@ -88,8 +97,9 @@ impl Channel {
                 has_just_sent: false,
                 held_back: None,
                 is_watched: false,
+                beacon: None,
                 attached: Vec::new(),
-            })),
+            }),
             counters: Counters::default(),
             transport: Arc::downgrade(transport),
             lineage: transport.lineage(),
@@ -147,43 +157,17 @@ impl Channel {
         })
     }
 
-    /// Binds or connects to each endpoint of a list, by its prefix or else by `method`.
-    ///
-    /// Returns the channel's new `address`: all its endpoints, with hosts resolved and ports as bound. If a host is
-    /// unknown, the error is `ErrorKind::NotFound` and nothing was attached.
-    pub fn attach(&self, list: &str, method: Option<Method>) -> Result<String> {
-        self.with_open(|open| {
-            let mut endpoints = endpoint::parse_list(list, method)?;
-            for endpoint in &mut endpoints {
-                endpoint.address = endpoint.address.clone().resolve()?;
-            }
-            for mut endpoint in endpoints {
-                match endpoint.method {
-                    Method::Bind => {
-                        endpoint.address = endpoint::bind(&mut *open.socket, endpoint.address, &open.config)?
-                    }
-                    Method::Connect => open.socket.connect(&endpoint.address)?,
-                }
-                log!(
-                    Debug,
-                    "Attached channel {} to {endpoint} ({}) ({})",
-                    self.name,
-                    endpoint.method,
-                    self.socket_type
-                );
-                endpoint.has_prefix |= *open.config.method.get_or_insert(endpoint.method) != endpoint.method;
-                open.attached.push(endpoint.to_string());
-                open.config.address = Some(open.attached.join(","));
-            }
-            Ok(open.attached.join(","))
-        })
-    }
-
     /// A descriptor for outside event loops. As in ZeroMQ, it signals an edge: see [`Channel::events`].
     pub fn descriptor(&self) -> Result<RawFd> {
         self.with_open(|open| {
             open.is_watched = true;
-            Ok(open.socket.descriptor().as_raw_fd())
+            if open.beacon.is_none() && !open.socket.is_cheap_to_poll() {
+                let (beacon, latch) = (Beacon::new()?, Latch::new()?);
+                beacon.add(open.socket.descriptor())?;
+                beacon.add(latch.poll_fd())?;
+                open.beacon = Some((beacon, latch));
+            }
+            Ok(open.beacon.as_ref().map_or(open.socket.descriptor(), |(beacon, _)| beacon.descriptor()).as_raw_fd())
         })
     }
 
@@ -192,8 +176,8 @@ impl Channel {
         self.with_open(|open| {
             let interest = self.possible_events();
             let mut ready = open.socket.ready(interest)?;
-            if open.is_watched && ready != interest {
-                ready |= open.socket.arm(interest - ready, false)?;
+            if open.is_watched && (ready != interest || open.beacon.is_some()) {
+                ready |= open.arm_outside(interest - ready)?;
             }
             Ok(ready | open.held_events())
         })
@@ -234,12 +218,12 @@ impl Channel {
     /// Waits for another thread's call to end. A forked child leaves the socket alone, since it is the parent's.
     fn take_open(&self) -> Option<Open> {
         loop {
-            match self.open.enter() {
-                Some(mut open) if self.lineage.is_inherited() => {
-                    std::mem::forget(open.take());
+            match self.open.close() {
+                Some(open) if self.lineage.is_inherited() => {
+                    std::mem::forget(open);
                     return None;
                 }
-                Some(mut open) => return open.take(),
+                Some(open) => return open,
                 None if self.lineage.is_inherited() => return None,
                 None => std::thread::sleep(Duration::from_millis(1)),
             }

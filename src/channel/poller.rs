@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustix::event::{PollFd, PollFlags};
 
 use super::Channel;
-use super::wait::{Waitable, Waiter};
+use super::wait::{self, Waitable, Waiter};
 use crate::error::{Result, bail};
 use crate::os::{self, Deadline};
 use crate::transport::{Events, Transport};
@@ -90,8 +90,11 @@ impl Waitable for Watched {
     }
 
     fn sleep(&mut self, until: Deadline, _patient: bool, interruptible: bool) -> Result<()> {
-        let mut descriptors = Vec::with_capacity(self.items.len() + self.transports.len());
+        let mut descriptors = Vec::with_capacity(self.items.len() + self.transports.len() + 1);
+        let (visits, until) = wait::expect_visits(until);
+        descriptors.extend(visits.iter().map(|latch| latch.poll_fd()));
         for item in &self.items {
+            visits.iter().for_each(|latch| item.channel.open.wake_for_visits(latch));
             let (ready, descriptor) = item
                 .channel
                 .with_open(|open| Ok((open.socket.arm(item.interest, false)?, open.socket.descriptor().as_raw_fd())))?;

@@ -8,7 +8,7 @@ use super::wait::{self, Waitable};
 use super::{Channel, Open};
 use crate::error::{Result, bail};
 use crate::message::{MAX_PARTS, Message};
-use crate::os::{self, Deadline, Latch};
+use crate::os::{self, Deadline, Exclusive};
 use crate::transport::{Events, Sent, Socket};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,7 +53,7 @@ impl Channel {
                 let bytes = parts.iter().map(|part| part.payload.size()).sum();
                 match open.socket.try_send(parts)? {
                     Sent::Yes => {}
-                    refusal => open.send_slowly(parts, refusal, timeout)?,
+                    refusal => open.send_slowly(&self.open, parts, refusal, timeout)?,
                 }
                 self.counters.sent.add(1, bytes);
                 open.has_just_sent = true;
@@ -73,9 +73,9 @@ impl Channel {
                 }
                 into.position = None;
                 if into.alignment != 0 || open.held_back.is_some() {
-                    open.receive_aligned(into, timeout)?;
+                    open.receive_aligned(&self.open, into, timeout)?;
                 } else if !open.socket.try_receive(into)? {
-                    open.receive_slowly(into, timeout)?;
+                    open.receive_slowly(&self.open, into, timeout)?;
                 }
                 self.counters.received.add(u64::from(!into.more), into.payload.size());
                 Ok(into.payload.size())
@@ -103,7 +103,13 @@ impl Channel {
 
 impl Open {
     #[inline(never)]
-    fn send_slowly(&mut self, parts: &mut [Message], mut refusal: Sent, timeout: Timeout) -> Result<()> {
+    fn send_slowly(
+        &mut self,
+        cell: &Exclusive<Self>,
+        parts: &mut [Message],
+        mut refusal: Sent,
+        timeout: Timeout,
+    ) -> Result<()> {
         let deadline = timeout.deadline(self.config.send_timeout_ms);
         if refusal == Sent::NeedsImport {
             for part in parts.iter_mut() {
@@ -114,23 +120,25 @@ impl Open {
         if refusal == Sent::Yes {
             return Ok(());
         }
-        self.wait(Events::OUTPUT, deadline, |socket| Ok(socket.try_send(parts)? == Sent::Yes))
+        self.wait(cell, Events::OUTPUT, deadline, |socket| Ok(socket.try_send(parts)? == Sent::Yes))
     }
 
     #[inline(never)]
-    fn receive_slowly(&mut self, into: &mut Message, timeout: Timeout) -> Result<()> {
+    fn receive_slowly(&mut self, cell: &Exclusive<Self>, into: &mut Message, timeout: Timeout) -> Result<()> {
         // What the message holds may be the very memory that the sender is waiting for.
         into.payload.clear();
-        self.wait(Events::INPUT, timeout.deadline(self.config.receive_timeout_ms), |socket| socket.try_receive(into))
+        self.wait(cell, Events::INPUT, timeout.deadline(self.config.receive_timeout_ms), |socket| {
+            socket.try_receive(into)
+        })
     }
 
     #[cold]
-    fn receive_aligned(&mut self, into: &mut Message, timeout: Timeout) -> Result<()> {
+    fn receive_aligned(&mut self, cell: &Exclusive<Self>, into: &mut Message, timeout: Timeout) -> Result<()> {
         let deadline = timeout.deadline(self.config.receive_timeout_ms);
         if let Some(part) = self.held_back.take() {
             into.receive_from(part);
         } else if !self.socket.try_receive(into)? {
-            self.receive_slowly(into, timeout)?;
+            self.receive_slowly(cell, into, timeout)?;
         }
         let alignment = into.alignment as usize;
         if !into.payload.data().addr().is_multiple_of(alignment.max(1)) {
@@ -147,19 +155,21 @@ impl Open {
 
     fn wait(
         &mut self,
+        cell: &Exclusive<Self>,
         interest: Events,
         deadline: Deadline,
         attempt: impl FnMut(&mut dyn Socket) -> Result<bool>,
     ) -> Result<()> {
-        let interrupt = self.transport.interrupt();
         let awaits_reply =
             interest == Events::INPUT && deadline != Deadline::Now && std::mem::take(&mut self.has_just_sent);
-        let mut transfer = Transfer { socket: &mut *self.socket, interest, awaits_reply, interrupt, attempt };
-        let outcome = self.waiter.wait(&mut transfer, deadline);
+        let mut waiter = self.waiter;
+        let mut transfer = Transfer { open: self, cell, interest, awaits_reply, attempt };
+        let outcome = waiter.wait(&mut transfer, deadline);
+        transfer.open.waiter = waiter;
         // An outside event loop takes a failed transfer to mean that the descriptor will tell it of a change.
         if outcome.is_err()
-            && self.is_watched
-            && !transfer.socket.arm(interest, false)?.is_empty()
+            && transfer.open.is_watched
+            && !transfer.open.arm_outside(interest)?.is_empty()
             && transfer.attempt()?
         {
             return Ok(());
@@ -169,21 +179,21 @@ impl Open {
 }
 
 struct Transfer<'a, F> {
-    socket: &'a mut dyn Socket,
+    open: &'a mut Open,
+    cell: &'a Exclusive<Open>,
     interest: Events,
     awaits_reply: bool,
-    interrupt: &'a Latch,
     attempt: F,
 }
 
 impl<F: FnMut(&mut dyn Socket) -> Result<bool>> Waitable for Transfer<'_, F> {
     #[inline]
     fn attempt(&mut self) -> Result<bool> {
-        (self.attempt)(self.socket)
+        (self.attempt)(&mut *self.open.socket)
     }
 
     fn is_cheap_to_attempt(&self) -> bool {
-        self.socket.is_cheap_to_poll()
+        self.open.socket.is_cheap_to_poll()
     }
 
     fn awaits_reply(&self) -> bool {
@@ -191,15 +201,21 @@ impl<F: FnMut(&mut dyn Socket) -> Result<bool>> Waitable for Transfer<'_, F> {
     }
 
     fn is_interrupted(&self) -> bool {
-        self.interrupt.is_raised()
+        self.open.transport.interrupt().is_raised()
     }
 
     fn sleep(&mut self, until: Deadline, patient: bool, interruptible: bool) -> Result<()> {
         let patient = patient && self.interest == Events::OUTPUT;
-        if !self.socket.arm(self.interest, patient)?.is_empty() {
+        let (visits, until) = wait::expect_visits(until);
+        visits.iter().for_each(|latch| self.cell.wake_for_visits(latch));
+        self.cell.step_aside(self.open);
+        let Open { socket, transport, .. } = self.open;
+        if !socket.arm(self.interest, patient)?.is_empty() {
             return Ok(());
         }
-        let mut watched = [PollFd::from_borrowed_fd(self.socket.descriptor(), PollFlags::IN), self.interrupt.poll_fd()];
-        os::poll(&mut watched[..1 + usize::from(interruptible)], wait::bounded(until, patient))
+        let own = PollFd::from_borrowed_fd(socket.descriptor(), PollFlags::IN);
+        let visits = visits.as_ref().map_or(own.clone(), |latch| latch.poll_fd());
+        let mut watched = [own, visits, transport.interrupt().poll_fd()];
+        os::poll(&mut watched[..2 + usize::from(interruptible)], wait::bounded(until, patient))
     }
 }

@@ -1,9 +1,10 @@
 //! Waiting: a short spin while that pays, then a sleep on descriptors.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
-use crate::os::Deadline;
+use crate::os::{self, Deadline, Latch};
 use crate::transport::GRACE;
 
 /// Spinning this long is cheaper than any system call that could end the wait.
@@ -19,6 +20,8 @@ const RESTS_PER_LOST_SLICE: u32 = 30;
 const MAX_PENALTY: u32 = 64;
 /// How long a blocked sender holds out for a lot of room before it settles for any.
 const PATIENCE: Duration = Duration::from_millis(1);
+/// How often a thread with no descriptor to spare looks for visitors.
+const VISITING_INTERVAL: Duration = Duration::from_millis(20);
 
 /// Something to wait for.
 pub trait Waitable {
@@ -38,7 +41,7 @@ pub trait Waitable {
 }
 
 /// Remembers whether spinning has paid lately.
-#[derive(Default)]
+#[derive(Clone, Copy, Default)]
 pub struct Waiter {
     spins_to_skip: u32,
     penalty: u32,
@@ -119,4 +122,12 @@ impl Waiter {
 /// The end of a sleep that has armed its sockets for output: see `Socket::arm`.
 pub fn bounded(until: Deadline, patient: bool) -> Deadline {
     if patient { until.min(Deadline::after(PATIENCE)) } else { until }
+}
+
+/// What ends a sleep for a visitor to the channel: a lowered latch, or else an earlier deadline.
+pub fn expect_visits(until: Deadline) -> (Option<Arc<Latch>>, Deadline) {
+    match os::own_latch().inspect(|latch| latch.lower()) {
+        Ok(latch) => (Some(latch), until),
+        Err(_) => (None, until.min(Deadline::after(VISITING_INTERVAL))),
+    }
 }

@@ -15,7 +15,7 @@ pub fn register() -> Result<()> {
     static REGISTERED: OnceLock<rustix::io::Result<()>> = OnceLock::new();
     REGISTERED
         .get_or_init(|| membarrier(MembarrierCommand::RegisterGlobalExpedited))
-        .context("use the membarrier system call, which shmem needs (Linux 4.16 or later, and allowed by seccomp)")
+        .context("use the membarrier system call, which shmem and calls on a running channel need (Linux 4.16 or later, and allowed by seccomp)")
 }
 
 #[inline(always)]

@@ -1,6 +1,8 @@
 //! Thin helpers over Linux.
 
 pub mod barrier;
+mod beacon;
+mod exclusive;
 pub mod fork;
 pub mod futex;
 mod latch;
@@ -11,6 +13,8 @@ use std::os::fd::{AsRawFd, BorrowedFd};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
 
+pub use beacon::Beacon;
+pub use exclusive::{Exclusive, own_latch};
 pub use latch::Latch;
 pub use time::{Deadline, monotonic_ns, poll, sleep};
 pub use wait_check::{WaitCheck, set_wait_check};
