@@ -13,6 +13,8 @@ pub mod region;
 
 pub mod transport;
 
+pub mod stream;
+
 pub mod channel;
 
 pub mod config;

@@ -1,0 +1,3 @@
+//! What a channel can add to its socket, by its properties.
+
+pub mod journal;
