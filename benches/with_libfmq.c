@@ -69,10 +69,12 @@ static fmq_message *numbered(size_t size, uint64_t number) {
 }
 
 static uint64_t number_of(const fmq_message *message, size_t size) {
-    if (fmq_message_size(message) != size)
+    size_t actual;
+    const void *data = fmq_message_view(message, &actual);
+    if (actual != size)
         fail("a message has the wrong size");
     uint64_t number;
-    memcpy(&number, fmq_message_data(message), sizeof number);
+    memcpy(&number, data, sizeof number);
     return number;
 }
 

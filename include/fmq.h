@@ -927,6 +927,9 @@ void *fmq_message_data(const struct fmq_message *message);
 // The size in bytes, or 0 for null. Threads: the message's.
 size_t fmq_message_size(const struct fmq_message *message);
 
+// Returns `fmq_message_data`, and sets `size` to `fmq_message_size`, in one call. Threads: the message's.
+void *fmq_message_view(const struct fmq_message *message, size_t *size);
+
 // Whether the part that was last received into the message has further parts after it. Threads: the message's.
 bool fmq_message_has_more(const struct fmq_message *message);
 

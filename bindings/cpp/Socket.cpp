@@ -112,7 +112,9 @@ int64_t Socket::Receive(MessagePtr &message, int timeoutMs) {
 
 __attribute__((always_inline)) inline int64_t Socket::Fill(Message &message, int timeoutMs) {
     const auto result = fmq_channel_receive(fHandle, message.fHandle, Wait(timeoutMs));
-    message.NoteFilled(fmq_message_data(message.fHandle), fmq_message_size(message.fHandle));
+    size_t size = 0;
+    void *data = fmq_message_view(message.fHandle, &size);
+    message.NoteFilled(data, size);
     if (result != FMQ_OK) {
         return CodeOf(result);
     }

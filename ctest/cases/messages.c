@@ -30,6 +30,20 @@ CASE(every_size_arrives_intact, EACH_TRANSPORT) {
     link_close(link);
 }
 
+CASE(a_channel_allocates_what_it_can_send, EACH_TRANSPORT) {
+    struct link link = link_open("pull", "push");
+    fmq_message *message = empty_message();
+    CHECK_OK(fmq_channel_allocate(link.connected, message, 5000, FMQ_WAIT_DEFAULT));
+    size_t size;
+    void *data = fmq_message_view(message, &size);
+    pattern_fill(data, size, 1);
+    CHECK_OK(fmq_channel_send(link.connected, message, PATIENCE_MS));
+    pattern_expect(link.bound, 5000, 1);
+    CHECK(!fmq_message_view(message, &size) && size == 0);
+    fmq_message_free(message);
+    link_close(link);
+}
+
 CASE(a_message_over_2_gb_arrives, ZEROMQ_ONLY, .timeout_s = 120, .labels = "slow") {
     const size_t size = 2 * (size_t)1024 * MIB + 4097, step = 64 * MIB;
     struct link link = link_open("pull", "push");

@@ -235,6 +235,17 @@ pub unsafe extern "C" fn fmq_message_size(message: *const fmq_message) -> usize 
     guard_or(0, || Ok(unsafe { borrow(message) }?.payload.size()))
 }
 
+/// Returns `fmq_message_data`, and sets `size` to `fmq_message_size`, in one call. Threads: the message's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_message_view(message: *const fmq_message, size: *mut usize) -> *mut c_void {
+    guard_or(ptr::null_mut(), || {
+        let size = unsafe { output(size) }?.write(0);
+        let payload = &unsafe { borrow(message) }?.payload;
+        *size = payload.size();
+        Ok(payload.data().cast())
+    })
+}
+
 /// Whether the part that was last received into the message has further parts after it. Threads: the message's.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fmq_message_has_more(message: *const fmq_message) -> bool {

@@ -323,13 +323,21 @@ contains
   type(span) function memory_of(self)
     type(fmq_message), intent(in) :: self
     memory_of = span(c_null_ptr, 0)
-    if (is_open(self%handle)) memory_of = span(c_fmq_message_data(self%handle%raw), c_fmq_message_size(self%handle%raw))
+    if (is_open(self%handle)) memory_of%start = c_fmq_message_view(self%handle%raw, memory_of%bytes)
   end function memory_of
 
-  integer function check_viewable(self)
+  type(layout) function layout_of(self, element_bytes, rank, shape, stat, errmsg) result(found)
     type(fmq_message), intent(in) :: self
-    check_viewable = check_filled(self)
-  end function check_viewable
+    integer(c_size_t), value :: element_bytes
+    integer, value :: rank
+    integer, intent(in) :: shape(:)
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
+
+    found%code = check_filled(self)
+    if (found%code == FMQ_OK) found = fit_array(memory_of(self), element_bytes, rank, shape)
+    call report(found%code, stat, errmsg)
+  end function layout_of
 
   ! With `count`, the message may be shorter than the array.
   subroutine copy_out(self, array, element_bytes, count, stat, errmsg)

@@ -132,11 +132,19 @@ contains
     memory_of = span(c_fmq_region_data(raw(self)), size_of(self))
   end function memory_of
 
-  integer function check_viewable(self) result(code)
+  type(layout) function layout_of(self, element_bytes, rank, shape, stat, errmsg) result(found)
     type(fmq_region), intent(in) :: self
-    code = FMQ_OK
-    if (.not. is_open(self%handle)) code = refusal(FMQ_ERROR_STATE, "the region is closed, or was never opened")
-  end function check_viewable
+    integer(c_size_t), value :: element_bytes
+    integer, value :: rank
+    integer, intent(in) :: shape(:)
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
+
+    found%code = FMQ_OK
+    if (.not. is_open(self%handle)) found%code = refusal(FMQ_ERROR_STATE, "the region is closed, or was never opened")
+    if (found%code == FMQ_OK) found = fit_array(memory_of(self), element_bytes, rank, shape)
+    call report(found%code, stat, errmsg)
+  end function layout_of
 
 #define TEMPLATE "view.inc"
 #include "arrays/each_kind.inc"

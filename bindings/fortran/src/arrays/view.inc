@@ -1,4 +1,4 @@
-! Points an array at all the bytes of a VIEWED, with the module's `memory_of` and `check_viewable`.
+! Points an array at all the bytes of a VIEWED, with the module's `memory_of` and `layout_of`.
 #ifdef BINDINGS
 procedure, non_overridable, private :: NAMED(view)
 generic :: view => NAMED(view)
@@ -14,11 +14,11 @@ subroutine NAMED(view)(self, array, shape, stat, errmsg)
   ELEMENT, pointer, intent(out) :: array DIMENSIONS
   integer, intent(out), optional :: stat
   character(len=*), intent(inout), optional :: errmsg
-  type(span) :: memory
   type(layout) :: found
+#if RANK == 1
+  type(span) :: memory
 
   memory = memory_of(self)
-#if RANK == 1
   if (is_vector(memory, ELEMENT_BYTES(array))) then
     call c_f_pointer(memory%start, array, [memory%bytes / ELEMENT_BYTES(array)])
     if (present(stat)) stat = FMQ_OK
@@ -26,14 +26,12 @@ subroutine NAMED(view)(self, array, shape, stat, errmsg)
   end if
 #endif
 
+  found = layout_of(self, ELEMENT_BYTES(array), RANK, shape, stat, errmsg)
   nullify (array)
-  found%code = check_viewable(self)
-  if (found%code == FMQ_OK) found = fit_array(memory, ELEMENT_BYTES(array), RANK, shape)
 #if RANK == 0
   if (found%code == FMQ_OK) call c_f_pointer(found%start, array)
 #else
   if (found%code == FMQ_OK) call c_f_pointer(found%start, array, found%extents(:RANK))
 #endif
-  call report(found%code, stat, errmsg)
 end subroutine NAMED(view)
 #endif
