@@ -140,10 +140,6 @@ impl Machine {
         self.publish(progress);
     }
 
-    pub fn is_leaving(&self) -> bool {
-        lock(&self.progress).is_leaving
-    }
-
     fn publish(&self, progress: MutexGuard<'_, Progress>) {
         // In this order, so that whoever is interrupted finds the reason.
         self.must_yield.store(progress.must_yield(), Ordering::Release);

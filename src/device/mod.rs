@@ -162,15 +162,15 @@ impl Device {
 
     /// Makes the work of every state end at once, and closing wait no longer than the linger.
     fn leave(&self) {
-        self.transports.hurry();
+        self.transports.leave();
         self.machine.leave();
     }
 
     fn handle(&self, state: State) -> Result<()> {
         match state {
-            State::InitializingDevice => self.initialize()?,
+            State::InitializingDevice => self.forgive_interrupt(self.initialize())?,
             State::Binding => {
-                attach::bind(self.channels.table(), &self.config())?;
+                self.forgive_interrupt(attach::bind(self.channels.table(), &self.config()))?;
                 self.call(Stage::Bind)?;
             }
             State::Connecting => {
@@ -264,7 +264,7 @@ impl Device {
             self.transports.hurry();
         }
         self.channels.close();
-        self.transports.release(self.machine.is_leaving());
+        self.transports.release();
     }
 }
 

@@ -1,5 +1,6 @@
 //! A device's transports: at most one of each kind, from its first use until the device is reset.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use crate::config::{Config, transport_options};
@@ -12,6 +13,8 @@ pub struct Transports {
     open: Mutex<Open>,
     /// Held while one is opened, which may take long. Interrupts do not wait for it.
     opening: Mutex<()>,
+    /// Shared with the transports, and with one that is still being opened.
+    is_leaving: Arc<AtomicBool>,
     lineage: Lineage,
 }
 
@@ -25,7 +28,12 @@ struct Open {
 
 impl Transports {
     pub fn new() -> Self {
-        Self { open: Mutex::default(), opening: Mutex::default(), lineage: Lineage::current() }
+        Self {
+            open: Mutex::default(),
+            opening: Mutex::default(),
+            is_leaving: Arc::default(),
+            lineage: Lineage::current(),
+        }
     }
 
     pub fn get(&self, kind: TransportKind, config: &Config) -> Result<Arc<Transport>> {
@@ -34,7 +42,11 @@ impl Transports {
         if let Some(found) = lock(&self.open).transports.iter().find(|transport| transport.kind() == kind) {
             return Ok(found.clone());
         }
-        let options = TransportOptions { follows_reset: lock(&self.open).has_been_reset, ..transport_options(config)? };
+        let options = TransportOptions {
+            follows_reset: lock(&self.open).has_been_reset,
+            is_leaving: self.is_leaving.clone(),
+            ..transport_options(config)?
+        };
         let transport = Transport::new(kind, &options)?;
         self.change(|open| open.transports.push(transport.clone()));
         Ok(transport)
@@ -48,9 +60,14 @@ impl Transports {
         self.change(|open| open.is_in_a_hurry = true);
     }
 
-    pub fn release(&self, stay_in_a_hurry: bool) {
+    pub fn leave(&self) {
+        self.is_leaving.store(true, Ordering::Relaxed);
+        self.hurry();
+    }
+
+    pub fn release(&self) {
         let mut open = lock(&self.open);
-        (open.is_in_a_hurry, open.has_been_reset) = (stay_in_a_hurry, true);
+        (open.is_in_a_hurry, open.has_been_reset) = (self.is_leaving.load(Ordering::Relaxed), true);
         let released = std::mem::take(&mut open.transports);
         drop(open);
         drop(released);

@@ -1,5 +1,6 @@
 //! Region events: tells a subscriber which memory its transport's messages can point into.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::thread::JoinHandle;
@@ -90,5 +91,6 @@ impl Drop for Subscription {
 
 /// The entries of `these` that `those` lacks.
 fn missing<'a>(these: &'a [RegionInfo], those: &'a [RegionInfo]) -> impl Iterator<Item = &'a RegionInfo> {
-    these.iter().filter(|this| !those.iter().any(|that| Arc::ptr_eq(&this.mapping, &that.mapping)))
+    let those: HashSet<_> = those.iter().map(|that| Arc::as_ptr(&that.mapping)).collect();
+    these.iter().filter(move |this| !those.contains(&Arc::as_ptr(&this.mapping)))
 }

@@ -1,5 +1,7 @@
 //! The settings of a transport.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 #[derive(Clone, Debug)]
@@ -23,6 +25,8 @@ pub struct TransportOptions {
     pub when_full: WhenFull,
     /// Its device has been reset, and is to start with empty queues: it adopts nothing that was left unread before.
     pub follows_reset: bool,
+    /// Set once its device is on the way out, after which nothing waits for a stopped process.
+    pub is_leaving: Arc<AtomicBool>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -57,6 +61,7 @@ impl Default for TransportOptions {
             regions_only: false,
             when_full: WhenFull::WaitForOthers,
             follows_reset: false,
+            is_leaving: Arc::default(),
         }
     }
 }

@@ -117,7 +117,7 @@ states! {
     MemberState {
         Free,
         Alive,
-        /// Alive, in a process that has called `exit`.
+        /// Alive, and about to go without tidying up. Set by the member itself, even without the lock.
         Exiting,
         /// Declared dead, and not yet cleared up after.
         Dead,

@@ -106,7 +106,7 @@ impl Backend for ShmemBackend {
 
 impl Catalogue for Shmem {
     fn list(&self) -> Result<Vec<RegionInfo>> {
-        self.allocator.member.lock().list_spaces()
+        self.allocator.member.lock()?.list_spaces()
     }
 
     fn changes(&self) -> &AtomicU32 {

@@ -10,10 +10,10 @@ use std::time::Duration;
 
 use super::Shmem;
 use super::layout::{EXTENTS, GroupKind, Holder, MAX_REGION_PATH, SPACES, Space, SpaceState};
-use super::memory::block;
-use super::memory::cache::{self, RegionSlots};
+use super::memory::lent::RegionSlots;
+use super::memory::{block, cache};
 use super::record::Reference;
-use super::session::{Locked, Member, slots_in};
+use super::session::{Locked, Member};
 use crate::error::{Context, Result, bail, error};
 use crate::message::Payload;
 use crate::os::{self, Deadline, futex};
@@ -45,7 +45,7 @@ impl SharedRegion {
     pub fn open(shmem: Arc<Shmem>, size: usize, options: &RegionOptions) -> Result<Self> {
         let member = &*shmem.allocator.member;
         let slots = Arc::<RegionSlots>::default();
-        let locked = member.lock();
+        let locked = member.lock()?;
         locked.bury_the_dead();
         let existing = options.id.and_then(|id| locked.find_space(id, SpaceState::Region));
         let space = existing.map_or_else(|| register(&locked, size, options), Ok)?;
@@ -65,19 +65,20 @@ impl SharedRegion {
         let anchor = locked.new_group(GroupKind::RegionBlocks, space);
         drop(locked);
         let opened = anchor.and_then(|anchor| {
-            os::lock(&slots.groups).push(anchor);
+            slots.add_groups([anchor]);
             if existing.is_none() {
                 member.create_region_file(space)?;
                 crash_point!("region.file");
             }
-            member.map(space, options.creation_flags)
+            let mapping = member.map(space, options.creation_flags)?;
+            if existing.is_none() {
+                let locked = member.lock()?;
+                record.state.set(SpaceState::Region);
+                locked.announce_spaces();
+            }
+            Ok(mapping)
         });
         let mapping = opened.inspect_err(|_| close(member, space, &slots, existing.is_none()))?;
-        if existing.is_none() {
-            let locked = member.lock();
-            record.state.set(SpaceState::Region);
-            locked.announce_spaces();
-        }
         Ok(Self {
             space,
             mapping,
@@ -135,12 +136,14 @@ fn unused_id(locked: &Locked<'_>) -> u16 {
 }
 
 fn close(member: &Member, space: u32, slots: &RegionSlots, destroy: bool) {
-    let locked = member.lock();
-    os::lock(&slots.groups).iter().for_each(|&group| locked.abandon_group(group));
-    if destroy {
-        locked.destroy_region(space);
-    }
-    locked.retire_regions();
+    let groups = slots.take_groups();
+    member.tidy(move |locked| {
+        groups.into_iter().for_each(|group| locked.abandon_group(group));
+        if destroy {
+            locked.destroy_region(space);
+        }
+        locked.retire_regions();
+    });
     member.views.forget_retired(&member.control);
 }
 
@@ -171,16 +174,24 @@ impl Lender for SharedRegion {
     /// Blocks that were let go in the order of their lending are acknowledged in that order.
     fn collect(&self, returned: &mut Vec<Block>) -> usize {
         let control = &self.member().control;
-        let (groups, mut found) = (os::lock(&self.slots.groups), os::lock(&self.scratch));
-        let slots = || groups.iter().flat_map(|&group| slots_in(group));
+        let mut found = os::lock(&self.scratch);
         let horizon = self.lent.load(Relaxed).wrapping_add(1 << 30);
         let age = |slot: u32| horizon.wrapping_sub(control.at(&EXTENTS, slot).of.load(Relaxed));
-        let is_returned = |&slot: &u32| control.slot(slot).is_wholly(Holder::Returned);
+        let is_returned = |slot: u32| control.slot(slot).is_wholly(Holder::Returned);
         // A first pass may miss an older block that returns behind it, and the second finds those.
-        let mut out = 0;
-        let lent = slots().filter(|&slot| control.slot(slot).holder() != Holder::Free).inspect(|_| out += 1);
-        if let Some(youngest) = lent.filter(is_returned).map(age).min() {
-            found.extend(slots().filter(is_returned).map(|slot| (age(slot), slot)).filter(|&(age, _)| age >= youngest));
+        let (mut out, mut youngest) = (0, None);
+        self.slots.for_each(|slot| {
+            out += usize::from(control.slot(slot).holder() != Holder::Free);
+            if is_returned(slot) {
+                youngest = Some(age(slot).min(youngest.unwrap_or(u32::MAX)));
+            }
+        });
+        if let Some(youngest) = youngest {
+            self.slots.for_each(|slot| {
+                if is_returned(slot) && age(slot) >= youngest {
+                    found.push((age(slot), slot));
+                }
+            });
         }
         found.sort_by_key(|&(age, _)| std::cmp::Reverse(age));
         self.last_round.store(found.len(), Relaxed);
@@ -197,15 +208,15 @@ impl Lender for SharedRegion {
     }
 
     fn wait(&self, deadline: Deadline) {
+        let (control, wants_wake) = (&self.member().control, &self.record().wants_wake.0);
+        self.slots.forget_empty_pages(control);
         if self.last_round.load(Relaxed) >= STREAMING_BLOCKS {
             return std::thread::sleep(STREAMING_NAP);
         }
-        let (control, wants_wake) = (&self.member().control, &self.record().wants_wake.0);
         let look_again = if wants_wake.swap(1, SeqCst) == 0 { FIRST_LOOK } else { LATER_LOOKS };
-        let is_returned = |slot| control.slot(slot).is_wholly(Holder::Returned);
-        if !self.woken.swap(false, SeqCst)
-            && !os::lock(&self.slots.groups).iter().flat_map(|&it| slots_in(it)).any(is_returned)
-        {
+        let mut has_news = self.woken.swap(false, SeqCst);
+        self.slots.for_each(|slot| has_news |= control.slot(slot).is_wholly(Holder::Returned));
+        if !has_news {
             futex::wait(wants_wake, 1, deadline.min(Deadline::after(look_again)));
         }
     }

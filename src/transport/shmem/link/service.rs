@@ -307,7 +307,8 @@ impl Shared {
     }
 
     fn link(&self, endpoint: Endpoint, peer: &Hello) -> Result<Option<LinkId>, String> {
-        match self.member.lock().link(endpoint, peer.endpoint).map_err(|error| error.to_string())? {
+        let Some(locked) = self.member.lock_if_prompt() else { return Ok(None) };
+        match locked.link(endpoint, peer.endpoint).map_err(|error| error.to_string())? {
             Ok(link) => Ok(Some(link)),
             Err(Refusal::Gone) => Ok(None),
             Err(Refusal::PairIsTaken) => {

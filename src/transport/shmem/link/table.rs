@@ -253,12 +253,13 @@ impl Chunks for LinkChunks<'_> {
     type Error = Error;
 
     fn take(&mut self, count: usize, into: &mut VecDeque<u32>) -> Result<()> {
-        let locked = self.0.lock();
+        let locked = self.0.lock()?;
         (0..count).try_for_each(|_| locked.take_chunk(self.1).map(|chunk| into.push_back(chunk)))
     }
 
     fn give_back(&mut self, chunks: VecDeque<u32>) {
-        let locked = self.0.lock();
+        // Without the lock they stay the link's, and go with it.
+        let Some(locked) = self.0.lock_if_prompt() else { return };
         chunks.iter().for_each(|position| locked.free_chunk(position / CHUNK_WORDS));
     }
 }

@@ -34,7 +34,7 @@ impl Allocator {
         }
         let (segment, is_new) = match options.regions_only {
             true => (Segment::without_room(options.segment_id)?, false),
-            false => member.lock().open_segment(options.segment_id, options.segment_size)?,
+            false => member.lock()?.open_segment(options.segment_id, options.segment_size)?,
         };
         let applies = |when| segment.size > 0 && (when == When::Always || when == When::OnCreation && is_new);
         if applies(options.zero_segment) || applies(options.lock_segment) {
@@ -44,7 +44,7 @@ impl Allocator {
             segment.mapping.lock()?;
         }
         if applies(options.zero_segment) {
-            member.lock().zero_free_memory(&segment);
+            member.lock()?.zero_free_memory(&segment);
         }
         Ok(Self { member, segment, shortage: Shortage::default(), copies_on_heap_until: 0.into() })
     }

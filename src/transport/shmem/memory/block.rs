@@ -82,28 +82,34 @@ pub fn share(member: &Member, reference: Reference) -> Result<Reference> {
     let slot = cache::copy_slot(member, |index| {
         let slot = member.control.slot(index);
         member.control.at(&EXTENTS, index).of.store(reference.root(), Relaxed);
-        counting(member, slot, Holder::Free);
+        counting(member, slot, Holder::Free)?;
         crash_point!("copy.declared");
         member.control.slot(reference.root()).copies.fetch_add(1, AcqRel);
         crash_point!("copy.counted");
         slot.set_holder(member.as_holder());
+        Ok(())
     });
     Ok(reference.in_slot(slot?))
 }
 
 /// Declares that the member is about to change a copy count, at a time when no recount runs.
 #[inline(always)]
-fn counting(member: &Member, slot: &Slot, before: Holder) {
+fn counting(member: &Member, slot: &Slot, before: Holder) -> Result<()> {
     loop {
         slot.set_holder(Holder::Counting(member.index));
         // Pairs with the heavy fence in `Locked::recount_copies`.
         barrier::light();
         if !member.control.header().watched.0.recounting.load(Acquire) {
-            return;
+            return Ok(());
         }
         slot.set_holder(before);
-        drop(member.lock());
+        await_recount(member)?;
     }
+}
+
+#[cold]
+fn await_recount(member: &Member) -> Result<()> {
+    member.lock().map(drop)
 }
 
 unsafe fn release(claim: Claim) {
@@ -124,7 +130,10 @@ unsafe fn release(claim: Claim) {
 fn release_copy_or_region_block(member: &Member, reference: Reference) {
     let slot = member.control.slot(reference.slot());
     if !reference.is_root() {
-        counting(member, slot, member.as_holder());
+        // If the wait for a stopped process is given up, the slot stays this member's until its process ends.
+        if counting(member, slot, member.as_holder()).is_err() {
+            return;
+        }
         crash_point!("release.declared");
         member.control.slot(reference.root()).copies.fetch_sub(1, AcqRel);
         crash_point!("release.uncounted");

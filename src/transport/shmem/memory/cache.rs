@@ -2,10 +2,10 @@
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Weak};
 
 use super::class::class_of;
+use super::lent::RegionSlots;
 use super::pool::{BlockPool, Entry, Pool, Request};
 use crate::error::Result;
 use crate::os;
@@ -32,14 +32,6 @@ struct Cache {
     unusual_blocks: HashMap<(u32, u64, usize), BlockPool>,
     copies: Pool,
     regions: Vec<(Weak<RegionSlots>, Pool)>,
-}
-
-/// The slots that a region's owner has lent blocks in, from all threads.
-#[derive(Default)]
-pub struct RegionSlots {
-    pub groups: Mutex<Vec<u32>>,
-    /// Left by threads that have ended.
-    idle: Mutex<Vec<Pool>>,
 }
 
 /// `work` must not call back into this module.
@@ -94,14 +86,11 @@ pub fn block(member: &Member, segment: &Segment, request: &Request<'_>) -> Resul
 
 /// A free slot for a copy, which `take` gives a holder while the pool still has it.
 #[inline(always)]
-pub fn copy_slot(member: &Member, take: impl Fn(u32)) -> Result<u32> {
-    let take = |entry: Entry| {
-        take(entry.slot);
-        entry.slot
-    };
+pub fn copy_slot(member: &Member, take: impl Fn(u32) -> Result<()>) -> Result<u32> {
+    let take = |entry: Entry| take(entry.slot).map(|()| entry.slot);
     match if_at_hand(member, |cache| cache.copies.next(member)) {
-        Some(entry) => Ok(take(entry)),
-        None => with_cache(member, |cache| cache.copies.search_or_grow(member, GroupKind::Copies, 0).map(take)),
+        Some(entry) => take(entry),
+        None => with_cache(member, |cache| cache.copies.search_or_grow(member, GroupKind::Copies, 0).and_then(take)),
     }
 }
 
@@ -110,6 +99,7 @@ pub fn copy_slot(member: &Member, take: impl Fn(u32)) -> Result<u32> {
 pub fn region_slot(member: &Member, space: u32, slots: &Arc<RegionSlots>) -> Result<u32> {
     let hold = |entry: Entry| {
         member.control.slot(entry.slot).set_holder(member.as_holder());
+        slots.note_lent(entry.slot);
         entry.slot
     };
     let position = |cache: &Cache| cache.regions.iter().position(|(region, _)| region.as_ptr() == Arc::as_ptr(slots));
@@ -125,7 +115,7 @@ pub fn region_slot(member: &Member, space: u32, slots: &Arc<RegionSlots>) -> Res
         let pool = &mut cache.regions[at].1;
         let entry = pool.search_or_grow(member, GroupKind::RegionBlocks, space)?;
         if !pool.groups.is_empty() {
-            os::lock(&slots.groups).append(&mut pool.groups);
+            slots.add_groups(pool.groups.drain(..));
         }
         Ok(hold(entry))
     })
@@ -154,9 +144,8 @@ impl Drop for Cache {
                 os::lock(&region.idle).push(pool);
             }
         }
-        if let Some(locked) = member.lock_if_prompt().filter(|_| !member.has_left.load(Relaxed)) {
-            let pools = self.blocks.iter().chain(self.unusual_blocks.values()).map(|blocks| &blocks.pool);
-            pools.chain([&self.copies]).flat_map(|pool| &pool.groups).for_each(|&group| locked.abandon_group(group));
-        }
+        let pools = self.blocks.iter().chain(self.unusual_blocks.values()).map(|blocks| &blocks.pool);
+        let groups: Vec<u32> = pools.chain([&self.copies]).flat_map(|pool| &pool.groups).copied().collect();
+        member.tidy(move |locked| groups.into_iter().for_each(|group| locked.abandon_group(group)));
     }
 }

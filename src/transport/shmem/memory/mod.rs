@@ -9,6 +9,7 @@ pub mod block;
 pub mod cache;
 mod census;
 mod class;
+pub mod lent;
 mod pool;
 
 mod shortage;

@@ -104,7 +104,7 @@ impl Pool {
         if let Some(entry) = self.search(member) {
             return Ok(entry);
         }
-        let (locked, start) = (member.lock(), self.entries.len());
+        let (locked, start) = (member.lock()?, self.entries.len());
         for _ in 0..(start / GROUP_SLOTS as usize).clamp(2, 4096) {
             match locked.new_group(kind, space) {
                 Ok(group) => {

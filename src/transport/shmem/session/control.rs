@@ -88,6 +88,15 @@ impl Control {
         Ok(count)
     }
 
+    /// How the log names a member.
+    pub fn describe(&self, member: u32) -> String {
+        if member == super::VISITOR {
+            return "a monitor".into();
+        }
+        let record = self.at(&MEMBERS, member);
+        format!("{} (pid {})", record.name.plain(), record.pid.load(Relaxed))
+    }
+
     /// Under the lock: a number that no other record has, and is not 0.
     pub fn next_serial(&self) -> u32 {
         let serial = self.lock_state().serial.load(Relaxed).wrapping_add(1).max(1);

@@ -8,9 +8,11 @@ use std::io::ErrorKind;
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 
 use sha2::{Digest, Sha256};
 
+use super::waiting::Waiting;
 use crate::error::{Context, Result, bail};
 use crate::os::fork::Private;
 use crate::transport::shmem::layout::{FILE_SIZE, MAGIC, MAX_MEMBERS, VERSION};
@@ -77,16 +79,19 @@ pub fn private() -> OpenOptions {
 /// The control file, opened for its locks. It is never mapped, since a forked child's mapping would keep them alive.
 pub struct LockFile(Private<File>);
 
-/// The session lock starts at byte 0, and its length tells who holds it.
-const FIRST_MEMBER: i64 = 2 * MAX_MEMBERS as i64;
+/// The session lock starts at byte 0. Its length, less 1, is its holder's index, or else this plus its pid.
+const FIRST_PID: u32 = 2 * MAX_MEMBERS;
+/// From here on, each member locks one byte as its sign of life.
+const FIRST_MEMBER: i64 = 1 << 33;
 
 impl LockFile {
     /// Opens it, creating it if asked to, and takes the session lock.
-    pub fn open_locked(shmid: ShmId, create: bool) -> Result<Self> {
+    pub fn open_locked(shmid: ShmId, create: bool, is_leaving: &AtomicBool) -> Result<Self> {
         loop {
             let file = Self::open(shmid, create)?;
-            let holder = || "another process of the session".into();
-            super::lock::acquire(|| file.try_lock_session(None).then_some(()), holder, || Ok(()))?;
+            let try_lock = || file.try_lock_session(None).then_some(());
+            let holder = || file.describe_holder(|member| file.describe_member(shmid, member));
+            Waiting::default().acquire(try_lock, holder, is_leaving, |_| Ok(()))?;
             if !file.is_removed() {
                 return Ok(file);
             }
@@ -134,12 +139,25 @@ impl LockFile {
     }
 
     pub fn try_lock_session(&self, member: Option<u32>) -> bool {
-        self.request(libc::F_OFD_SETLK, libc::F_WRLCK, 0, member.map_or(1, |member| i64::from(member) + 2)).is_some()
+        let holder = member.unwrap_or_else(|| FIRST_PID + std::process::id());
+        self.request(libc::F_OFD_SETLK, libc::F_WRLCK, 0, i64::from(holder) + 1).is_some()
     }
 
-    /// `None` if the holder is not a member yet.
-    pub fn session_holder(&self) -> Option<u32> {
-        u32::try_from(self.request(libc::F_OFD_GETLK, libc::F_WRLCK, 0, 1)?.l_len - 2).ok()
+    /// Names the holder of the session lock, for the log.
+    pub fn describe_holder(&self, describe_member: impl Fn(u32) -> String) -> String {
+        let lock = self.request(libc::F_OFD_GETLK, libc::F_WRLCK, 0, 1);
+        match lock.filter(|it| i32::from(it.l_type) != libc::F_UNLCK).and_then(|it| u32::try_from(it.l_len - 1).ok()) {
+            Some(member @ ..FIRST_PID) => describe_member(member),
+            Some(code) => format!("a process (pid {}) that is joining or inspecting it", code - FIRST_PID),
+            None => "a thread of this process".into(),
+        }
+    }
+
+    fn describe_member(&self, shmid: ShmId, member: u32) -> String {
+        match (self.version() == VERSION).then(|| super::joining::map(shmid)) {
+            Some(Ok(control)) => control.describe(member),
+            _ => "another process of the session".into(),
+        }
     }
 
     pub fn unlock_session(&self) {

@@ -6,6 +6,7 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use super::files::{self, LockFile, ShmId};
 use super::lock::Locked;
+use super::waiting::Waiting;
 use super::{Control, Member, VISITOR, Views, leaving, spaces};
 use crate::error::{Context, Error, Result, bail, error};
 use crate::os::fork::Lineage;
@@ -20,7 +21,7 @@ impl Member {
     pub fn join(options: &TransportOptions) -> Result<Arc<Self>> {
         barrier::register()?;
         let shmid = options.shmid.map_or_else(|| ShmId::of_session(&options.session), ShmId);
-        let file = LockFile::open_locked(shmid, true)?;
+        let file = LockFile::open_locked(shmid, true, &options.is_leaving)?;
         let control = open_control(&file, shmid, &options.session)?;
         let index = enrol(&control, &file, options)?;
         let member = Self::new(control, file, shmid, index, options);
@@ -39,7 +40,7 @@ impl Member {
 
     /// Like [`Member::visit`], but leaves it to the members to find and log deaths.
     pub fn peek<T>(shmid: ShmId, work: impl FnOnce(&Locked<'_>) -> T) -> Result<T> {
-        let file = LockFile::open_locked(shmid, false)?;
+        let file = LockFile::open_locked(shmid, false, &AtomicBool::new(false))?;
         match file.version() {
             VERSION => {}
             0 => bail!(NotFound, "there is no session {shmid}"),
@@ -52,7 +53,7 @@ impl Member {
     /// Removes a session's files, if `approve` does. That is told whether the session has live members.
     pub fn remove_session(shmid: ShmId, approve: impl FnOnce(bool) -> Result<()>) -> Result<()> {
         // Creating the control file keeps a new session from starting in the middle of this.
-        let file = LockFile::open_locked(shmid, !shmid.control_path().exists())?;
+        let file = LockFile::open_locked(shmid, !shmid.control_path().exists(), &AtomicBool::new(false))?;
         approve(file.is_anyone_else_alive())?;
         if file.version() == VERSION {
             spaces::remove_region_files(&map(shmid)?, shmid);
@@ -77,11 +78,13 @@ impl Member {
             options: options.clone(),
             file,
             local_lock: Mutex::new(()),
+            waiting: Waiting::default(),
+            chores: Mutex::default(),
         })
     }
 }
 
-fn map(shmid: ShmId) -> Result<Control> {
+pub(super) fn map(shmid: ShmId) -> Result<Control> {
     let path = shmid.control_path();
     Control::map(&files::private().open(&path).context(format_args!("open {}", path.display()))?)
 }

@@ -86,7 +86,16 @@ fn reap(mut lingering: MutexGuard<'_, Lingering>) {
     let done: Vec<_> = lingering.extract_if(.., is_done).collect();
     drop(lingering);
     for (member, _) in done {
-        member.lock().leave();
+        member.lock_to_end().map_or_else(|| member.desert(), |locked| locked.leave());
+    }
+}
+
+impl Member {
+    /// Leaves without the lock, whose holder is stopped. The others then clear up as after a death.
+    fn desert(&self) {
+        self.control.at(&MEMBERS, self.index).state.set(MemberState::Exiting);
+        self.has_left.store(true, Relaxed);
+        self.file.stop_being(self.index);
     }
 }
 
@@ -140,7 +149,7 @@ extern "C" fn at_exit() {
     let joined = os::lock(JOINED.get()).clone();
     let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
         for member in joined.iter().filter_map(Weak::upgrade) {
-            if let Some(locked) = member.lock_if_prompt().filter(|_| !member.has_left.load(Relaxed)) {
+            if let Some(locked) = member.lock_to_end().filter(|_| !member.has_left.load(Relaxed)) {
                 locked.bury_the_dead();
                 member.control.at(&MEMBERS, member.index).state.set(MemberState::Exiting);
                 locked.remove_files_if_last();

@@ -4,22 +4,21 @@
 //! one finished; if not, it repairs the session first.
 
 use std::cell::RefCell;
-use std::convert::Infallible;
 use std::ops::Deref;
-use std::sync::atomic::Ordering::{Release, SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::{MutexGuard, TryLockError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::Member;
-
-use crate::error::Result;
+use super::waiting::OVERDUE;
+use crate::error::{Error, Result};
 use crate::logging::{Severity, log};
+use crate::os;
 use crate::transport::Patience;
 use crate::transport::shmem::layout::Table;
 
-const PROMPT: Duration = Duration::from_millis(150);
-const FIRST_COMPLAINT: Duration = Duration::from_secs(1);
-const COMPLAINT_INTERVAL: Duration = Duration::from_secs(30);
+/// Tidying that waits for the member's next turn with the lock.
+pub type Chore = Box<dyn FnOnce(&Locked<'_>) + Send>;
 
 /// No payload may be dropped while this is held, and no code of the host may run.
 pub struct Locked<'a> {
@@ -30,22 +29,33 @@ pub struct Locked<'a> {
 }
 
 impl Member {
-    pub fn lock(&self) -> Locked<'_> {
-        let Ok(locked) = self.lock_unless::<Infallible>(|| Ok(()));
-        locked
+    /// Fails only if the holder seems stopped, and the member's device is leaving or the thread's wait check says so.
+    pub fn lock(&self) -> Result<Locked<'_>> {
+        self.lock_unless(|_| Ok(()))
     }
 
-    /// Gives up as `patience` says, if the holder takes longer than any that is running would.
+    /// Also gives up as `patience` says, if the holder seems stopped.
     pub fn lock_patiently(&self, patience: &Patience<'_>) -> Result<Locked<'_>> {
-        self.lock_unless(|| patience.check())
+        self.lock_unless(|_| patience.check())
     }
 
-    /// For a thread or a process that is ending, which must not hang: it may have been interrupted under the lock.
+    /// For work that comes up again by itself.
     pub fn lock_if_prompt(&self) -> Option<Locked<'_>> {
-        self.lock_unless(|| Err(())).ok()
+        self.lock_unless(|_| Err(Error::TIMEOUT)).ok()
     }
 
-    fn lock_unless<E>(&self, give_up: impl Fn() -> Result<(), E>) -> Result<Locked<'_>, E> {
+    /// For what is ending, and so must not hang.
+    pub fn lock_to_end(&self) -> Option<Locked<'_>> {
+        self.lock_unless(|stalled| if stalled < OVERDUE { Ok(()) } else { Err(Error::TIMEOUT) }).ok()
+    }
+
+    /// Does the chore now or, if the holder is stopped, later. It must be one that the member's death would also do.
+    pub fn tidy(&self, chore: impl FnOnce(&Locked<'_>) + Send + 'static) {
+        os::lock(&self.chores).push(Box::new(chore));
+        drop(self.lock_to_end());
+    }
+
+    fn lock_unless(&self, give_up: impl Fn(Duration) -> Result<()>) -> Result<Locked<'_>> {
         let try_lock = || {
             let local = match self.local_lock.try_lock() {
                 Ok(local) => local,
@@ -54,36 +64,8 @@ impl Member {
             };
             self.file.try_lock_session(Some(self.index)).then_some(local)
         };
-        let holder = || self.file.session_holder().map_or("a process that is joining".into(), |it| self.describe(it));
-        Ok(Locked::new(self, acquire(try_lock, holder, give_up)?))
-    }
-}
-
-/// Waits for the kernel's lock, and names its holder if that takes long, as when it is stopped.
-pub(super) fn acquire<T, E>(
-    try_lock: impl Fn() -> Option<T>,
-    holder: impl Fn() -> String,
-    give_up: impl Fn() -> Result<(), E>,
-) -> Result<T, E> {
-    let start = Instant::now();
-    let mut next_complaint = FIRST_COMPLAINT;
-    loop {
-        let waited = start.elapsed();
-        if let Some(guard) = try_lock() {
-            return Ok(guard);
-        }
-        if waited < Duration::from_micros(50) {
-            std::thread::yield_now();
-        } else {
-            std::thread::sleep((waited / 8).min(Duration::from_millis(5)));
-        }
-        if waited > PROMPT {
-            give_up()?;
-        }
-        if waited > next_complaint {
-            next_complaint += COMPLAINT_INTERVAL;
-            log!(Warn, "waiting for the shmem session lock, held by {}; is it stopped or in a debugger?", holder());
-        }
+        let holder = || self.file.describe_holder(|member| self.describe(member));
+        Ok(Locked::new(self, self.waiting.acquire(try_lock, holder, &self.options.is_leaving, give_up)?))
     }
 }
 
@@ -93,6 +75,10 @@ impl<'a> Locked<'a> {
         let locked = Self { member, local: Some(local), notes: RefCell::default() };
         if member.control.lock_state().is_held.swap(true, SeqCst) {
             locked.repair();
+        }
+        let chores = std::mem::take(&mut *os::lock(&member.chores));
+        if !member.has_left.load(Relaxed) {
+            chores.into_iter().for_each(|chore| chore(&locked));
         }
         locked
     }

@@ -7,6 +7,7 @@ pub mod leaving;
 mod lock;
 mod recovery;
 mod spaces;
+mod waiting;
 
 use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, Weak};
@@ -17,7 +18,9 @@ pub use lock::Locked;
 pub use spaces::{Segment, Views};
 
 use self::files::LockFile;
-use super::layout::{Holder, MAX_MEMBERS, MEMBERS};
+use self::lock::Chore;
+use self::waiting::Waiting;
+use super::layout::{Holder, MAX_MEMBERS};
 use crate::os::fork::Lineage;
 use crate::transport::TransportOptions;
 
@@ -42,6 +45,8 @@ pub struct Member {
     pub file: LockFile,
     /// The kernel's lock does not keep this member's own threads apart.
     local_lock: Mutex<()>,
+    waiting: Waiting,
+    chores: Mutex<Vec<Chore>>,
 }
 
 impl Member {
@@ -54,12 +59,7 @@ impl Member {
         self.control.header().instance.load(std::sync::atomic::Ordering::Relaxed)
     }
 
-    /// How the log names a member.
     pub fn describe(&self, member: u32) -> String {
-        if member == VISITOR {
-            return "a monitor".into();
-        }
-        let record = self.control.at(&MEMBERS, member);
-        format!("{} (pid {})", record.name.plain(), record.pid.load(std::sync::atomic::Ordering::Relaxed))
+        self.control.describe(member)
     }
 }

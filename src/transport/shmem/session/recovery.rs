@@ -20,15 +20,17 @@ impl Member {
         if now.wrapping_sub(state.probed_at.load(Relaxed)) >= PROBE_INTERVAL.as_nanos() as u64 {
             state.probed_at.store(now, Relaxed);
             let is_gone = |(index, record): (u32, &MemberRecord)| self.has_died(index, record);
-            if state.needs_recount.load(Relaxed)
+            let has_work = state.needs_recount.load(Relaxed)
                 || state.has_destroyed_region.load(Relaxed)
-                || self.control.all(&MEMBERS).any(is_gone)
-            {
-                let locked = self.lock();
+                || self.control.all(&MEMBERS).any(is_gone);
+            if has_work && let Some(locked) = self.lock_if_prompt() {
                 locked.bury_the_dead();
                 locked.recount_copies();
                 locked.retire_regions();
             }
+        }
+        if !os::lock(&self.chores).is_empty() {
+            drop(self.lock_if_prompt());
         }
         self.views.forget_retired(&self.control);
     }

@@ -49,7 +49,7 @@ pub struct Peers {
 
 impl Peers {
     pub fn open(shmem: Arc<Shmem>, spec: SocketSpec) -> Result<Self> {
-        let (id, bell) = shmem.allocator.member.lock().open_port(&spec)?;
+        let (id, bell) = shmem.allocator.member.lock()?.open_port(&spec)?;
         Ok(Self {
             seen_changes: shmem.allocator.member.control.at(&PORTS, id.index).changes.load(Acquire),
             shmem,
@@ -112,7 +112,7 @@ impl Peers {
     #[cold]
     pub fn follow_changes(&mut self) -> Result<()> {
         let shmem = self.shmem.clone();
-        let locked = shmem.allocator.member.lock();
+        let locked = shmem.allocator.member.lock()?;
         let changes = self.port().changes.load(Acquire);
         let mut outcome = Ok(());
         if self.queues_before_peer() {
@@ -313,10 +313,11 @@ impl Peers {
 
     /// Whether messages wait for a peer that is not there.
     pub fn has_unclaimed(&self) -> bool {
-        let locked = self.member().lock();
-        let mut orphans = locked.links_of(self.id.index).filter(|(_, link, side)| link.port(1 - side).is_none());
+        // Without the lock, whose holder may be stopped. The caller asks again and again.
+        let member = self.member();
+        let mut orphans = member.links_of(self.id.index).filter(|(_, link, side)| link.port(1 - side).is_none());
         orphans.any(|(index, link, side)| {
-            link.has_lane[side].load(Relaxed) && locked.control.at(&LINK_BODIES, index).lanes[side].unread() > 0
+            link.has_lane[side].load(Relaxed) && member.control.at(&LINK_BODIES, index).lanes[side].unread() > 0
         })
     }
 }
@@ -334,6 +335,7 @@ fn count_streak(streak: &mut u32, signal: &Signal<AtomicU64>) {
 impl Drop for Peers {
     fn drop(&mut self) {
         self.shmem.service.forget(|it| it.port == self.id);
-        self.member().lock().close_port(self.id.index);
+        let port = self.id.index;
+        self.member().tidy(move |locked| locked.close_port(port));
     }
 }
