@@ -36,17 +36,22 @@ pub fn parse_choice<T: Copy>(what: &str, text: &str, choices: &[(&str, T)]) -> R
     })
 }
 
-/// The known word that `typed` is most likely a slip for.
+/// The known word that `typed` is most likely a slip for, or short for. Case, `-` and `_` do not count.
 pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
-    let typed = typed.to_ascii_lowercase();
-    let slips_allowed = if typed.len() > 5 { 2 } else { 1 };
-    known
-        .into_iter()
-        .filter(|word| word.len().abs_diff(typed.len()) <= slips_allowed)
-        .map(|word| (strsim::osa_distance(&typed, &word.to_ascii_lowercase()), word))
-        .filter(|&(slips, _)| slips <= slips_allowed)
-        .min()
-        .map(|(_, word)| word)
+    let letters = |word: &str| word.to_ascii_lowercase().replace(['-', '_'], "");
+    let typed = letters(typed);
+    let slips_allowed = match typed.len() {
+        ..=5 => 1,
+        6..=11 => 2,
+        _ => 3,
+    };
+    let slips = |word: &str| {
+        let is_short_for = typed.len() >= 4.max(word.len().div_ceil(2)) && word.starts_with(&typed);
+        let is_near = word.len().abs_diff(typed.len()) <= slips_allowed;
+        let slips = (is_short_for || is_near).then(|| strsim::osa_distance(&typed, word))?;
+        (is_short_for || slips <= slips_allowed).then_some(slips)
+    };
+    known.into_iter().filter_map(|word| Some((slips(&letters(word))?, word))).min().map(|(_, word)| word)
 }
 
 /// A name that is safe to print: what a terminal would act on, or reorder the line for, is escaped.

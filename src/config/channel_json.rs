@@ -30,7 +30,7 @@ pub fn parse_json(bytes: &[u8], origin: &str, wanted: &str) -> Result<Properties
     if bytes.len() > MAX_FILE_BYTES {
         bail!(Limit, "{origin} is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20);
     }
-    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    let text = encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n");
     let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
     let parsed = parse_to_ast(&text, &CollectOptions::default(), &options);
     let Some(root) = parsed.map_err(|cause| error!(Config, "{origin}: {cause}"))?.value else {

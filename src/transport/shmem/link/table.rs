@@ -234,7 +234,7 @@ impl Locked<'_> {
     fn take_chunk(&self, link: u32) -> Result<u32> {
         let first_free = &self.control.lock_state().first_free_chunk;
         let chunk =
-            self.find_free(&CHUNK_OWNERS, first_free.load(Relaxed), "queued messages", |it| it.load(Relaxed) == 0)?;
+            self.find_free(&CHUNK_OWNERS, first_free.load(Relaxed), "8 KiB chunks of queues", |it| it.load(Relaxed) == 0)?;
         self.control.at(&CHUNK_OWNERS, chunk).store(link + 1, Release);
         first_free.store(chunk + 1, Relaxed);
         Ok(chunk * CHUNK_WORDS)

@@ -76,7 +76,7 @@ impl Control {
             return Ok(index);
         }
         if count == table.capacity {
-            bail!(Limit, "the session has reached its limit on {what}");
+            bail!(Limit, "the session has reached its limit of {} {what}", table.capacity);
         }
         for (offset, unit) in arrays_counted_by(table.count) {
             let (start, end) = (count as usize * unit, (count as usize + 1) * unit);
