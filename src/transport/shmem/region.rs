@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use super::Shmem;
-use super::layout::{EXTENTS, GroupKind, Holder, MAX_REGION_PATH, SPACES, Space, SpaceState};
+use super::layout::{EXTENTS, GroupKind, Holder, MAX_REGION_PATH, MAX_SPACES, SPACES, Space, SpaceState};
 use super::memory::lent::RegionSlots;
 use super::memory::{block, cache};
 use super::record::Reference;
@@ -20,6 +20,8 @@ use crate::os::{self, Deadline, futex};
 use crate::region::{Block, Lender, Mapping, RegionOptions};
 use crate::transport::shmem::crash::crash_point;
 
+/// As in FairMQ, which leaves the low ids for users to choose.
+const FIRST_COUNTED_ID: u16 = 1024;
 /// From this many blocks in one round, acknowledgements are streaming, and a timer is cheaper than being woken.
 const STREAMING_BLOCKS: usize = 128;
 const STREAMING_NAP: Duration = Duration::from_micros(50);
@@ -128,11 +130,13 @@ fn register(locked: &Locked<'_>, size: usize, options: &RegionOptions) -> Result
     Ok(space)
 }
 
-/// From 1024 on, as in FairMQ, which leaves the low ids for users to choose.
 fn unused_id(locked: &Locked<'_>) -> u16 {
-    let spaces = locked.control.all(&SPACES).filter(|(_, space)| !space.state.is(SpaceState::Free));
-    let used: std::collections::HashSet<u32> = spaces.map(|(_, space)| space.id.load(Relaxed)).collect();
-    (1024..u16::MAX).find(|&id| !used.contains(&id.into())).unwrap_or(u16::MAX)
+    let mut is_used = [false; MAX_SPACES as usize];
+    for (_, space) in locked.control.all(&SPACES).filter(|(_, space)| !space.state.is(SpaceState::Free)) {
+        let number = space.id.load(Relaxed).wrapping_sub(FIRST_COUNTED_ID.into());
+        is_used.get_mut(number as usize).into_iter().for_each(|used| *used = true);
+    }
+    FIRST_COUNTED_ID + is_used.iter().take_while(|&&used| used).count() as u16
 }
 
 fn close(member: &Member, space: u32, slots: &RegionSlots, destroy: bool) {

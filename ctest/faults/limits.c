@@ -1,0 +1,130 @@
+// Limits: real use fits below each, and what lies past one is refused quickly, under a cap on memory and time.
+
+#include "device.h"
+#include "sessions.h"
+
+#include <glob.h>
+#include <sys/resource.h>
+
+enum { MAX_PARTS = 1 << 20, MAX_SPACES = 4096, MAX_MEMBERS = 4096 };
+
+// The cap is on what the process may write to, which shared memory does not count against.
+static void cap(rlim_t mebibytes, rlim_t cpu_seconds) {
+#ifdef __SANITIZE_ADDRESS__
+    (void)mebibytes; // Its shadow memory is terabytes.
+#else
+    CHECK_EQ(setrlimit(RLIMIT_DATA, &(struct rlimit){mebibytes * MIB, mebibytes * MIB}), 0);
+#endif
+    CHECK_EQ(setrlimit(RLIMIT_CPU, &(struct rlimit){cpu_seconds, cpu_seconds}), 0);
+}
+
+static void allow_descriptors(rlim_t count) {
+    CHECK_EQ(setrlimit(RLIMIT_NOFILE, &(struct rlimit){count, count}), 0);
+}
+
+static size_t open_descriptors(void) {
+    glob_t found;
+    CHECK_EQ(glob("/proc/self/fd/*", GLOB_NOSORT, NULL, &found), 0);
+    size_t count = found.gl_pathc;
+    globfree(&found);
+    return count;
+}
+
+CASE(a_message_past_the_limit_or_past_the_memory_is_refused, EACH_TRANSPORT, FAULT) {
+    cap(256, 5);
+    fmq_transport *transport = test_transport();
+    CHECK_ERROR(try_allocation(transport, (1ull << 40) + 1, FMQ_WAIT_FOREVER), FMQ_ERROR_LIMIT, "1099511627776");
+    CHECK_ERROR(try_allocation(transport, SIZE_MAX, FMQ_WAIT_FOREVER), FMQ_ERROR_LIMIT, "1099511627776");
+#ifndef __SANITIZE_ADDRESS__
+    CHECK_ERROR(try_allocation(transport, 1ull << 39, FMQ_WAIT_FOREVER), FMQ_ERROR_NO_MEMORY, "549755813888");
+#endif
+    fmq_region *region;
+    CHECK_ERROR(fmq_region_new(transport, (1ull << 40) + 1, NULL, NULL, NULL, &region), FMQ_ERROR_LIMIT, "1099511627776");
+    CHECK_OK(try_allocation(transport, MIB, FMQ_WAIT_FOREVER));
+    fmq_transport_free(transport);
+}
+
+CASE(a_frame_may_have_50000_parts_and_not_over_a_million, EACH_TRANSPORT, FAULT) {
+    enum { FRAME_PARTS = 50000 };
+    cap(768, 20);
+    struct link link = link_open("push", "pull");
+    fmq_message **parts = calloc(MAX_PARTS + 1, sizeof *parts);
+    for (size_t at = 0; at <= MAX_PARTS; at++)
+        parts[at] = at < FRAME_PARTS ? pattern_message(link.transport, 8 + at % 200, at) : parts[0];
+    CHECK_ERROR(fmq_channel_send_parts(link.bound, parts, MAX_PARTS + 1, PATIENCE_MS), FMQ_ERROR_LIMIT, "1048576");
+    CHECK_OK(fmq_channel_send_parts(link.bound, parts, FRAME_PARTS, PATIENCE_MS));
+    for (size_t at = 0; at < FRAME_PARTS; at++) {
+        CHECK_OK(fmq_channel_receive(link.connected, parts[at], PATIENCE_MS));
+        CHECK_PATTERN(parts[at], 8 + at % 200, at);
+        CHECK_EQ(fmq_message_has_more(parts[at]), at + 1 < FRAME_PARTS);
+        fmq_message_free(parts[at]);
+    }
+    free(parts), link_close(link);
+}
+
+CASE(hundreds_of_peers_cost_the_stated_descriptors_and_the_limit_is_a_clear_error, EACH_TRANSPORT, FAULT) {
+    enum { PEERS = 200, DESCRIPTORS = 1024, SPARE = 16 };
+    cap(768, 20), allow_descriptors(DESCRIPTORS);
+    fmq_transport *transport = test_transport();
+    fmq_channel *input = test_bind(transport, "pull", "data"), *outputs[DESCRIPTORS];
+    size_t before = open_descriptors(), count = 0;
+    for (; count < PEERS; count++)
+        pattern_send(outputs[count] = test_connect(transport, "push", "data"), KIB, 1);
+    for (size_t at = 0; at < PEERS; at++)
+        pattern_expect(input, KIB, 1);
+    // One for the channel, and one at each end for the link.
+    CHECK_EVENTUALLY(open_descriptors() <= before + 3 * PEERS + SPARE);
+
+    fmq_result result;
+    while ((result = fmq_channel_new(transport, "more", "push", &outputs[count])) == FMQ_OK)
+        count++;
+    CHECK_ERROR(result, FMQ_ERROR_LIMIT, "ulimit -n");
+    pattern_send(outputs[0], KIB, 2);
+    pattern_expect(input, KIB, 2);
+    while (count > 0)
+        fmq_channel_free(outputs[--count]);
+    fmq_channel_free(input), fmq_transport_free(transport);
+}
+
+CASE(a_region_past_the_limit_of_a_session_is_refused, SHMEM_ONLY, .timeout_s = 120, FAULT) {
+    static fmq_region *regions[MAX_SPACES];
+    CHECK_EQ(setrlimit(RLIMIT_CPU, &(struct rlimit){60, 60}), 0);
+    fmq_transport *transport = test_transport();
+    size_t count = 0;
+    fmq_result result;
+    while ((result = fmq_region_new(transport, KIB, NULL, NULL, NULL, &regions[count])) == FMQ_OK)
+        count++;
+    CHECK_ERROR(result, FMQ_ERROR_LIMIT, "limit of 4096 segments and regions");
+    CHECK_EQ(count, MAX_SPACES - 1);
+    fmq_region_free(regions[0]);
+    CHECK_OK(fmq_region_new(transport, KIB, NULL, NULL, NULL, &regions[0]));
+    while (count > 0)
+        fmq_region_free(regions[--count]);
+    fmq_transport_free(transport);
+}
+
+static void expect_refusal_of(const char *file, const char *cause) {
+    CHECK_EQ(child_wait(DEVICE("--mq-config", file)), 1);
+    CHECK_CONTAINS(device_output(), cause);
+}
+
+static const char *file_of(const char *start, const char *middle, size_t times, const char *end) {
+    FILE *file = fopen("large.json", "w");
+    CHECK(file && fputs(start, file) >= 0);
+    while (times-- > 0)
+        fputs(middle, file);
+    CHECK(fputs(end, file) >= 0 && fclose(file) == 0);
+    return "large.json";
+}
+
+CASE(a_configuration_that_is_too_large_or_too_deep_is_refused, ONCE, FAULT) {
+    cap(256, 10);
+    expect_refusal_of("/dev/zero", "limit of 16 MiB");
+    expect_refusal_of(file_of("", "[", MIB, ""), "512");
+    expect_refusal_of(file_of("", "{\"a\":", 100000, "1"), "512");
+    const char *device = "{\"fairMQOptions\": {\"devices\": [{\"id\": \"sink1\", \"channels\": [";
+    expect_refusal_of(file_of(device, "", 0, "{\"name\": \"a\", \"numSockets\": 1000000000}]}]}}"), "65535");
+    expect_refusal_of(file_of(test_format("%s{\"name\": \"a\", \"sockets\": [", device), "{},", 65536, "]}]}]}}"), "65535");
+    CHECK_EQ(child_wait(DEVICE("--channel-config", "a:numSockets=2", "b:numSockets=65535")), 1);
+    CHECK_CONTAINS(device_output(), "at most 65535 sub-channels");
+}
