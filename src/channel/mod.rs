@@ -29,7 +29,7 @@ use crate::error::{Error, Result, bail, error};
 use crate::message::Message;
 use crate::os::fork::Lineage;
 use crate::os::{Beacon, Exclusive, Latch};
-use crate::transport::{Events, Gauge, PeerCount, Receipt, Socket, SocketSpec, SocketType, Status, Transport};
+use crate::transport::{Custody, Events, Gauge, PeerCount, Receipt, Socket, SocketSpec, SocketType, Status, Transport};
 
 pub struct Channel {
     open: Exclusive<Open>,
@@ -135,6 +135,11 @@ impl Channel {
     /// Tells later, on any thread, whether all that was sent so far has been delivered.
     pub fn receipt(&self) -> Result<Receipt> {
         self.with_open(|open| Ok(open.socket.receipt()))
+    }
+
+    /// `None` if the socket has no [`Custody`].
+    pub fn with_custody<T>(&self, work: impl FnOnce(&mut dyn Custody) -> Result<T>) -> Result<Option<T>> {
+        self.with_open(|open| open.socket.custody().map(work).transpose())
     }
 
     /// Weak, so that a closed channel does not keep its session alive.

@@ -16,7 +16,7 @@ use std::thread::{self, JoinHandle};
 pub use beacon::Beacon;
 pub use exclusive::{Exclusive, own_latch};
 pub use latch::Latch;
-pub use time::{Deadline, monotonic_ns, poll, sleep};
+pub use time::{Deadline, monotonic_ns, poll, sleep, wall_clock_ns};
 pub use wait_check::{WaitCheck, set_wait_check};
 
 use crate::error::{Context, Result};

@@ -1,6 +1,6 @@
 //! Deadlines, and sleeping on descriptors until one.
 
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use rustix::event::{PollFd, Timespec};
 use rustix::io::Errno;
@@ -48,6 +48,11 @@ impl Deadline {
 /// A time that processes can compare.
 pub fn monotonic_ns() -> u64 {
     Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default().as_nanos() as u64
+}
+
+/// Nanoseconds since 1970, in UTC.
+pub fn wall_clock_ns() -> u64 {
+    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64
 }
 
 /// Sleeps until a descriptor is ready, the deadline passes or a signal arrives. It may return early.

@@ -2,6 +2,7 @@
 
 mod address;
 mod bound_file;
+mod custody;
 mod options;
 pub mod shmem;
 mod socket;
@@ -13,6 +14,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 pub use address::{Address, default_interface, ip_of, ipv4_interfaces};
+pub use custody::Custody;
 pub use options::{TransportOptions, When, WhenFull};
 pub use socket::{Backlog, Buffers, Events, PeerCount, Sent, Socket, SocketSpec, SocketType};
 pub use status::{Gauge, Queue, Receipt, Status};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bitflags::bitflags;
 
-use super::{Address, Gauge, Receipt};
+use super::{Address, Custody, Gauge, Receipt};
 use crate::error::Result;
 use crate::message::Message;
 use crate::os::Deadline;
@@ -140,6 +140,10 @@ pub trait Socket: Send {
     fn gauge(&self) -> Gauge;
     /// For all that was sent so far. It allocates, so take one for a batch and not for each message.
     fn receipt(&mut self) -> Receipt;
+    /// Only shmem's push and pull have it. A wrapper that keeps no messages of its own passes it on.
+    fn custody(&mut self) -> Option<&mut dyn Custody> {
+        None
+    }
     /// Called again and again while the socket closes. From the first call on, input is no longer wanted.
     fn backlog(&mut self) -> Backlog;
 }

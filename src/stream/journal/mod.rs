@@ -17,7 +17,6 @@ mod writer;
 use std::fmt;
 use std::ops::Range;
 use std::path::PathBuf;
-use std::time::SystemTime;
 
 pub use folder::Folder;
 pub use format::VERSION;
@@ -98,5 +97,5 @@ impl fmt::Display for Damage {
 
 /// The time, as a [`Record`] has it.
 pub fn now() -> u64 {
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64
+    crate::os::wall_clock_ns()
 }

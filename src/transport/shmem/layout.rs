@@ -274,6 +274,8 @@ pub struct Port {
     pub receive_queue: AtomicU32,
     /// Its device was reset, so it adopts nothing that was left before it opened.
     pub follows_reset: AtomicBool,
+    /// It commits a message only once that is safe elsewhere, so its senders stay until then.
+    pub holds: AtomicBool,
     pub input: Signal<AtomicU64>,
     pub room: Signal<AtomicU64>,
     pub label: Text<80>,
@@ -311,6 +313,10 @@ pub struct LinkBody {
 /// It outlasts the side's port.
 #[repr(C)]
 pub struct LinkSide {
+    /// When a reader first held a message of this side's lane, in nanoseconds since 1970, or 0.
+    pub held_since: AtomicU64,
+    /// From then on, a recent count of the messages read, which does not wrap.
+    pub released: AtomicU64,
     /// After a reset of the session: how many messages this side had written, all of which its reader is to drop.
     pub stale: AtomicU32,
     /// Which of the port's binds and connects the link came by.

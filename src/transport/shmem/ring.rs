@@ -339,6 +339,11 @@ impl<W: Word, const CHUNK: u32> Reader<W, CHUNK> {
         self.written.wrapping_sub(self.read)
     }
 
+    /// Messages committed so far.
+    pub fn read(&self) -> u32 {
+        self.read
+    }
+
     /// Those of the known messages that are among the first `end` ever written.
     pub fn known_before(&self, end: u32) -> u32 {
         self.known().saturating_sub(self.written.wrapping_sub(end))

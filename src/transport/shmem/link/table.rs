@@ -111,6 +111,7 @@ impl Locked<'_> {
         port.socket_type.store(spec.socket_type as u8, Relaxed);
         port.receive_queue.store(spec.buffers.receive_queue, Relaxed);
         port.follows_reset.store(self.options.follows_reset, Relaxed);
+        port.holds.store(false, Relaxed);
         port.dropped.store(0, Relaxed);
         port.input.reset(serial);
         port.room.reset(serial);
@@ -223,6 +224,7 @@ impl Locked<'_> {
         }
         body.sides[side].endpoint.store(endpoint, Relaxed);
         body.sides[side].capacity.store(0, Relaxed);
+        body.sides[side].held_since.store(0, Relaxed);
         body.sides[side].has_stale.store(false, Relaxed);
         body.sides[side].socket_type.store(record.socket_type() as u8, Relaxed);
         body.sides[side].label.set(&record.label.get());

@@ -153,11 +153,37 @@ impl Locked<'_> {
         has_stale
     }
 
+    /// Empties the port's lanes that have no reader, with no complaint.
+    pub fn recall(&self, port: u32) {
+        for (index, link, side) in self.links_of(port) {
+            if link.has_lane[side].load(Relaxed) && link.port(1 - side).is_none() {
+                self.skip(index, side, self.control.at(&LINK_BODIES, index).lanes[side].unread());
+            }
+        }
+        self.tidy_links();
+    }
+
     /// Drops the unread messages of a lane, or only those among the first `end` that were written.
     fn discard(&self, index: u32, side: usize, end: Option<u32>, cause: &str) {
         let mut reader = record::ring(&self.control, index, side).reader();
-        let (unread, mut slots) = (reader.look(), Vec::new());
+        let unread = reader.look();
         let count = end.map_or(unread, |end| reader.known_before(end));
+        if count > 0 {
+            // Counted first, so that whoever sees a receipt fulfilled sees the loss too.
+            if let Some(port) = self.control.at(&LINKS, index).port(side) {
+                self.control.at(&PORTS, port).dropped.fetch_add(count.into(), Relaxed);
+            }
+            self.skip(index, side, count);
+            let sender = &self.control.at(&LINK_BODIES, index).sides[side];
+            let is_lossy = sender.socket_type().is_publisher() || sender.socket_type() == SocketType::XSub;
+            let text = format!("{}: {count} queued messages are dropped, since {cause}", sender.label.plain());
+            self.note(if is_lossy { Severity::Debug } else { Severity::Error }, text);
+        }
+    }
+
+    /// Commits so many of a lane's unread messages, and releases their blocks.
+    fn skip(&self, index: u32, side: usize, count: u32) {
+        let (mut reader, mut slots) = (record::ring(&self.control, index, side).reader(), Vec::new());
         for _ in 0..count {
             let bytes = record::references(&mut reader.records, |reference| slots.push(reference.slot()));
             // Commit first: if this process dies in between, the slots are found when the link is freed.
@@ -165,16 +191,7 @@ impl Locked<'_> {
             crash_point!("repair.discarded");
             slots.drain(..).for_each(|slot| self.release_slot(slot));
         }
-        if count > 0 {
-            self.wake_acknowledgers();
-            if let Some(port) = self.control.at(&LINKS, index).port(side) {
-                self.control.at(&PORTS, port).dropped.fetch_add(count.into(), Relaxed);
-            }
-            let sender = &self.control.at(&LINK_BODIES, index).sides[side];
-            let is_lossy = sender.socket_type().is_publisher() || sender.socket_type() == SocketType::XSub;
-            let text = format!("{}: {count} queued messages are dropped, since {cause}", sender.label.plain());
-            self.note(if is_lossy { Severity::Debug } else { Severity::Error }, text);
-        }
+        self.wake_acknowledgers();
     }
 
     /// The indices are in order.

@@ -1,6 +1,7 @@
 //! ZeroMQ's socket types, over links in shared memory.
 
 mod broadcast;
+mod holding;
 mod pacer;
 mod peer;
 mod peers;
@@ -13,6 +14,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use self::broadcast::Topics;
+use self::holding::Holding;
 use self::peers::Peers;
 use self::routing::Routing;
 use super::Shmem;
@@ -21,11 +23,14 @@ use crate::logging::log;
 use crate::message::{Message, Payload};
 use crate::os::Deadline;
 use crate::transport::{
-    Address, Backlog, Buffers, Events, Gauge, PeerCount, Receipt, Sent, Socket, SocketSpec, SocketType,
+    Address, Backlog, Buffers, Custody, Events, Gauge, PeerCount, Receipt, Sent, Socket, SocketSpec, SocketType,
 };
 
 pub struct ShmemSocket {
     socket_type: SocketType,
+    /// The user gets each message as it comes out of a ring.
+    receives_plainly: bool,
+    holding: Option<Box<Holding>>,
     /// Parts that were taken from a ring, and not yet received by the user.
     inbox: VecDeque<Message>,
     routing: Routing,
@@ -36,8 +41,11 @@ pub struct ShmemSocket {
 
 impl ShmemSocket {
     pub fn open(shmem: Arc<Shmem>, spec: SocketSpec) -> Result<Self> {
+        use SocketType::*;
         Ok(Self {
             socket_type: spec.socket_type,
+            receives_plainly: matches!(spec.socket_type, Pull | Sub | XSub | Pair | Dealer),
+            holding: None,
             inbox: VecDeque::new(),
             routing: Routing::default(),
             topics: Topics::default(),
@@ -120,25 +128,19 @@ impl ShmemSocket {
     /// Fills an empty inbox, for the types that must see a message before they know whether the user gets it.
     #[inline(never)]
     fn fetch_by_pattern(&mut self) -> Result<()> {
-        let Self { peers, routing, topics, inbox, .. } = self;
+        let Self { peers, routing, topics, inbox, holding, .. } = self;
         match (self.socket_type, routing.open_request) {
             (SocketType::Req, Some(_)) => routing.fetch_reply(peers, inbox),
             (SocketType::Rep, None) => routing.fetch_request(peers, inbox),
             (SocketType::Router, _) => routing::fetch_routed(peers, inbox),
             (SocketType::XPub, _) => topics.read_subscriptions(peers, inbox),
-            _ => Ok(()),
+            _ => holding.as_mut().map_or(Ok(()), |holding| holding.fetch(peers, inbox)),
         }
-    }
-
-    #[inline(always)]
-    fn receives_plainly(&self) -> bool {
-        use SocketType::*;
-        matches!(self.socket_type, Pull | Sub | XSub | Pair | Dealer)
     }
 
     fn has_input(&mut self) -> Result<bool> {
         if self.inbox.is_empty() {
-            if self.receives_plainly() {
+            if self.receives_plainly {
                 return Ok(self.peers.next_with_input().is_some());
             }
             self.fetch_by_pattern()?;
@@ -192,7 +194,7 @@ impl Socket for ShmemSocket {
         if self.inbox.is_empty() {
             self.keep_up()?;
             match (self.socket_type, self.routing.open_request) {
-                _ if self.receives_plainly() => {
+                _ if self.receives_plainly => {
                     let Some(at) = self.peers.next_with_input() else { return Ok(false) };
                     return self.peers.take(at, into, &mut self.inbox).map(|()| true);
                 }
@@ -203,11 +205,7 @@ impl Socket for ShmemSocket {
                 _ => self.fetch_by_pattern()?,
             }
         }
-        Ok(self
-            .inbox
-            .pop_front()
-            .map(|part| (into.payload, into.more, into.source) = (part.payload, part.more, part.source))
-            .is_some())
+        Ok(self.inbox.pop_front().map(|part| into.receive_from(part)).is_some())
     }
 
     fn ready(&mut self, interest: Events) -> Result<Events> {
@@ -252,9 +250,15 @@ impl Socket for ShmemSocket {
         status::receipt(self.peers.member(), self.peers.id)
     }
 
+    fn custody(&mut self) -> Option<&mut dyn Custody> {
+        matches!(self.socket_type, SocketType::Push | SocketType::Pull).then_some(self)
+    }
+
     fn backlog(&mut self) -> Backlog {
-        // What a connected peer has yet to read stays with it.
-        if self.socket_type != SocketType::XSub && self.peers.has_unclaimed() {
+        // What a connected peer has yet to read stays with it, unless that peer counts on the sender to keep it.
+        if self.peers.has_held() {
+            Backlog::Draining
+        } else if self.socket_type != SocketType::XSub && self.peers.has_unclaimed() {
             Backlog::Unclaimed
         } else {
             Backlog::None
@@ -264,7 +268,7 @@ impl Socket for ShmemSocket {
 
 impl Drop for ShmemSocket {
     fn drop(&mut self) {
-        if !self.inbox.is_empty() && self.socket_type != SocketType::XPub {
+        if !self.inbox.is_empty() && self.socket_type != SocketType::XPub && self.holding.is_none() {
             log!(Error, "{}: {} parts of a message are dropped unread", self.peers.spec.label, self.inbox.len());
         }
     }

@@ -311,6 +311,17 @@ impl Peers {
         }
     }
 
+    /// Whether messages wait for a receiver that holds what it reads, or for the successor of one.
+    pub fn has_held(&self) -> bool {
+        let member = self.member();
+        member.links_of(self.id.index).any(|(index, link, side)| {
+            let holds = |port| member.control.at(&PORTS, port).holds.load(Relaxed);
+            link.port(1 - side).map_or(member.side(index, side).held_since.load(Relaxed) != 0, holds)
+                && link.has_lane[side].load(Relaxed)
+                && member.control.at(&LINK_BODIES, index).lanes[side].unread() > 0
+        })
+    }
+
     /// Whether messages wait for a peer that is not there.
     pub fn has_unclaimed(&self) -> bool {
         // Without the lock, whose holder may be stopped. The caller asks again and again.
