@@ -28,18 +28,18 @@ const ONE: RangeInclusive<usize> = 1..=1;
 /// The bound that FairMQ's merger lists. It is not enforced.
 const SEVERAL: RangeInclusive<usize> = 1..=10000;
 
-trait Task: Send {
+pub trait Task: Send {
     /// Works until the task is done, or the state must change.
     fn run(&mut self, machine: &Machine) -> Result<()>;
 }
 
 /// One kind of device.
 pub struct Builtin {
-    options: &'static [OptionRow],
+    pub options: &'static [OptionRow],
     /// For `--print-channels`: the default names, with their numbers of sub-channels.
     pub channels: &'static [(&'static str, RangeInclusive<usize>)],
     /// It changes nothing outside the task, and so also serves as a check of the configuration.
-    build: fn(&Device) -> Result<Box<dyn Task>>,
+    pub build: fn(&Device) -> Result<Box<dyn Task>>,
 }
 
 const DEVICES: &[(&str, &Builtin)] = &[
@@ -84,7 +84,8 @@ impl Builtin {
         Ok(())
     }
 
-    fn main(&'static self, words: &[&str]) -> i32 {
+    /// Runs a device of this kind as a program. Returns the exit status.
+    pub fn main(&'static self, words: &[&str]) -> i32 {
         let device = Device::new();
         let outcome = self.install(&device).and_then(|()| device.run_as_program(words));
         outcome.inspect_err(|cause| device.report(cause)).map_or(libc::EXIT_FAILURE, |()| libc::EXIT_SUCCESS)
@@ -118,7 +119,7 @@ pub fn main(name: &str, words: &[&str]) -> Result<i32> {
 }
 
 /// Every sub-channel of the channels that an option names. There is at least one, and each can move data that way.
-fn sub_channels(device: &Device, option: &str, direction: Events) -> Result<Vec<Arc<Channel>>> {
+pub fn sub_channels(device: &Device, option: &str, direction: Events) -> Result<Vec<Arc<Channel>>> {
     let mut found = Vec::new();
     for name in device.config().read(option, |names| Ok(names.to_list()))?.unwrap_or_default() {
         device.channel(&name, 0).map_err(|cause| cause.at(format_args!("--{option}")))?;

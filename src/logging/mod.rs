@@ -104,6 +104,7 @@ pub fn write(severity: Severity, (file, line, function): (&str, u32, &str), text
 }
 
 /// Writes a line: `log!(Warn, "dropped {count} messages")`. The arguments are not evaluated if nobody takes it.
+#[macro_export]
 macro_rules! log {
     ($severity:ident, $($text:tt)+) => {
         if $crate::logging::is_enabled($crate::logging::Severity::$severity) {
@@ -113,4 +114,4 @@ macro_rules! log {
     };
 }
 
-pub(crate) use log;
+pub use log;
