@@ -42,13 +42,17 @@ static void acknowledge(const fmq_block *blocks, size_t count, void *unused) {
 
 static void open_end(struct end *end) {
     const struct edge *edge = &round_now->edges[end->edge];
-    const char *name = test_format("edge%u", end->edge), *size = test_format("%u", edge->queue_size);
+    // Not test_format, whose texts are never freed: a req is opened anew many times, and the soak watches the heap.
+    char name[16], size[16], address[32];
+    snprintf(name, sizeof name, "edge%u", end->edge);
+    snprintf(size, sizeof size, "%u", edge->queue_size);
+    snprintf(address, sizeof address, "ipc://%s", name);
     CHECK_OK(fmq_channel_new(transport, name, SOCKET_TYPES[edge->pattern][!end->sends], &end->channel));
     CHECK_OK(fmq_channel_set(end->channel, "sndBufSize", size));
     CHECK_OK(fmq_channel_set(end->channel, "rcvBufSize", size));
     CHECK_OK(fmq_channel_set(end->channel, "linger", "0"));
     bool binds = end->sends == edge->sender_binds;
-    CHECK_OK((binds ? fmq_channel_bind : fmq_channel_connect)(end->channel, test_address(name)));
+    CHECK_OK((binds ? fmq_channel_bind : fmq_channel_connect)(end->channel, address));
     if (edge->pattern == XPUB_XSUB && !end->sends)
         SEND_TEXTS(end->channel, "\1");
     end->asked_at_ms = 0;
