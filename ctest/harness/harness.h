@@ -59,6 +59,7 @@ void test_register(struct test_case *test);
     (test_now_ms() < deadline_ ? (void)0 : FAIL("%s stayed false", #condition))
 
 __attribute__((noreturn, format(printf, 3, 4))) void test_fail(const char *file, int line, const char *format, ...);
+__attribute__((noreturn)) void test_skip(const char *what_it_needs); // ctest then lists the case as not run.
 void test_check_eq(const char *file, int line, const char *what, int64_t actual, int64_t expected);
 void test_check_text(const char *file, int line, const char *what, const char *actual, const char *wanted, bool whole);
 

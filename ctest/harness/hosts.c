@@ -35,6 +35,6 @@ void host_enter(unsigned host) {
     close(network);
     CHECK_EQ(unshare(CLONE_NEWNS | CLONE_NEWUTS), 0);
     CHECK_EQ(mount(test_format("%s/shm", state), "/dev/shm", NULL, MS_BIND, NULL), 0);
-    CHECK_EQ(mount(test_format("%s/user", state), "/run/user", NULL, MS_BIND, NULL), 0);
+    CHECK_EQ(setenv("FMQ_RUNTIME_DIR", test_format("%s/run", state), true), 0);
     CHECK_EQ(sethostname(name, strlen(name)), 0);
 }

@@ -5,7 +5,7 @@
 #
 # The other verbs work only under that command, so the real network is never touched. N is 1 to 253.
 #
-#   add N, remove N     Host N is "hostN" at 10.77.0.N, with a /dev/shm and an XDG_RUNTIME_DIR of its own. All other
+#   add N, remove N     Host N is "hostN" at 10.77.0.N, with a /dev/shm and an FMQ_RUNTIME_DIR of its own. All other
 #                       files are shared. The command itself is at 10.77.0.254.
 #   on N COMMAND...     becomes the command, on that host
 #   cut N, heal N       While it is cut off, its packets vanish both ways, and neither end is told.
@@ -41,9 +41,8 @@ case $verb in
 prepare)
     mount -t tmpfs -o mode=755 run /run
     mount -t tmpfs shm /dev/shm
-    export XDG_RUNTIME_DIR=/run/user/0
-    mkdir -p $state /run/user
-    mkdir -m 700 $XDG_RUNTIME_DIR
+    export FMQ_RUNTIME_DIR=/run
+    mkdir $state
     touch $state/switch
     mount --bind /proc/self/ns/net $state/switch
     { echo "127.0.0.1 localhost $(uname -n)" && seq 253 | sed 's/.*/10.77.0.& host&/'; } >$state/names
@@ -57,8 +56,7 @@ END
     exec "$@"
     ;;
 add)
-    mkdir $state/$1 $state/$1/shm $state/$1/user
-    mkdir -m 700 $state/$1/user/0
+    mkdir $state/$1 $state/$1/shm $state/$1/run
     mount -t tmpfs shm $state/$1/shm
     touch $state/$1/net
     # A host that is added again keeps its hardware address, as after a reboot.
@@ -79,9 +77,9 @@ remove)
 on)
     host=$1
     shift
+    export FMQ_RUNTIME_DIR=$state/$host/run
     exec nsenter --net=$state/$host/net unshare --mount --uts sh -euc \
-        "mount --bind $state/$host/shm /dev/shm; mount --bind $state/$host/user /run/user
-         hostname host$host; exec \"\$@\"" sh "$@"
+        "mount --bind $state/$host/shm /dev/shm; hostname host$host; exec \"\$@\"" sh "$@"
     ;;
 cut) echo "link set port$1 nomaster" | on_switch ;;
 heal) echo "link set port$1 master switch" | on_switch ;;

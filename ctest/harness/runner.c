@@ -9,7 +9,7 @@
 #include <sys/random.h>
 #include <sys/wait.h>
 
-enum { DEFAULT_TIMEOUT_S = 30 };
+enum { DEFAULT_TIMEOUT_S = 30, EXIT_SKIPPED = 77 };
 
 static const char *const KINDS[] = {[ONCE] = "", [SHMEM_ONLY] = "shmem", [ZEROMQ_ONLY] = "zeromq"};
 
@@ -25,6 +25,11 @@ void test_register(struct test_case *test) {
     test->kills |= test->hosts;
     *end = test;
     end = &test->next;
+}
+
+void test_skip(const char *what_it_needs) {
+    fprintf(stderr, "Not run: this test needs %s.\n", what_it_needs);
+    _exit(EXIT_SKIPPED);
 }
 
 static glob_t find_shm_files(void) {
@@ -68,30 +73,31 @@ static void interrupt_wait(int signal) {
 }
 
 // Waits for the case and for all that it started, so that none of them still uses the session.
-static bool await_success(pid_t body) {
+static int await_outcome(pid_t body) {
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = interrupt_wait}, NULL);
     // A long campaign lifts the limit.
     alarm(getenv("FMQ_NO_TIME_LIMIT") ? 0 : current_run.test->timeout_s);
 
-    bool running = true, passed = false;
-    int status;
+    bool running = true;
+    int status, outcome = EXIT_FAILURE;
     for (pid_t ended; (ended = wait(&status)) > 0;) {
         if (ended != body)
             continue;
         running = false;
-        passed = status == 0;
+        if (WIFEXITED(status))
+            outcome = WEXITSTATUS(status);
         if (WIFSIGNALED(status))
             fprintf(stderr, "the case ended with: %s\n", strsignal(WTERMSIG(status)));
     }
     if (errno == ECHILD)
-        return passed;
+        return outcome;
 
     fprintf(stderr, "%s still ran after %u s\n", running ? "the case" : "a child", current_run.test->timeout_s);
     if (running) {
         kill(body, SIGKILL);
         child_wait(body);
     }
-    return false;
+    return EXIT_FAILURE;
 }
 
 static int run(const struct test_case *test, const char *kind) {
@@ -106,11 +112,13 @@ static int run(const struct test_case *test, const char *kind) {
     CHECK(mkdtemp(current_run.scratch) && chdir(current_run.scratch) == 0);
     CHECK_EQ(prctl(PR_SET_CHILD_SUBREAPER, 1), 0);
 
-    bool passed = await_success(child_start(run_body, NULL)) && test_shm_file_count() == 0;
+    int outcome = await_outcome(child_start(run_body, NULL));
+    if (test_shm_file_count() > 0)
+        outcome = EXIT_FAILURE;
 
     remove_shm_files();
     nftw(current_run.scratch, remove_entry, 16, FTW_DEPTH | FTW_PHYS);
-    return passed ? EXIT_SUCCESS : EXIT_FAILURE;
+    return outcome;
 }
 
 int main(int argc, char **argv) {
