@@ -102,6 +102,7 @@ const COMMON: &[OptionRow] = &[
     ("init-timeout", Kind::Int32, Some("120"), "Seconds that a connecting channel waits for its address."),
     ("network-interface", Kind::Text, Some("default"), "Where a channel with no address binds."),
     ("io-threads", Kind::Int32, Some("1"), "Threads that move zeromq's data."),
+    ("peer-timeout", Kind::Int32, Some("10"), "Seconds of silence after which zeromq takes a host for dead."),
     ("severity", Kind::Text, Some(""), "The least severe console line: trace, debug, info, warn, error, nolog..."),
     ("file-severity", Kind::Text, Some("debug"), "The least severe line in the log file."),
     ("verbosity", Kind::Text, Some("medium"), "How much precedes a line: verylow, low, medium, high or veryhigh."),

@@ -1,6 +1,7 @@
 //! What properties mean to a transport, a region and the log.
 
 use std::io::IsTerminal;
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,6 +13,8 @@ use crate::text::closest;
 use crate::transport::{TransportOptions, When, WhenFull};
 
 const MAX_IO_THREADS: u32 = 1024;
+/// TCP asks at most once a second, and the kernel gives up by itself after some minutes.
+const PEER_TIMEOUT_SECONDS: RangeInclusive<u64> = 3..=300;
 const REGION_KEYS: [&str; 8] =
     ["id", "lock", "zero", "path", "linger", "userFlags", "creationFlags", "removeOnDestruction"];
 
@@ -26,9 +29,11 @@ pub fn transport_options(config: &Config) -> Result<TransportOptions> {
             (false, false) => When::Never,
         })
     };
+    let peer_timeout = config.read("peer-timeout", |it| it.to_whole(PEER_TIMEOUT_SECONDS))?;
     Ok(TransportOptions {
         id: config.text("id").unwrap_or_default(),
         io_threads: config.read("io-threads", |it| it.to_whole(0..=MAX_IO_THREADS))?.unwrap_or(default.io_threads),
+        peer_timeout: peer_timeout.map_or(default.peer_timeout, Duration::from_secs),
         session: config.text("session").unwrap_or(default.session),
         shmid: config.read("shmid", |it| it.to_whole(0..=u64::MAX))?,
         segment_id: config.read("shm-segment-id", |it| it.to_whole(0..=u16::MAX))?.unwrap_or(default.segment_id),

@@ -10,6 +10,8 @@ pub struct TransportOptions {
     pub id: String,
     /// libzmq's I/O threads.
     pub io_threads: u32,
+    /// How long the host of a zeromq peer may be silent before it is taken for dead.
+    pub peer_timeout: Duration,
     pub session: String,
     /// Replaces the id that is derived from the session and the user.
     pub shmid: Option<u64>,
@@ -51,6 +53,7 @@ impl Default for TransportOptions {
         Self {
             id: String::new(),
             io_threads: 1,
+            peer_timeout: Duration::from_secs(10),
             session: "default".into(),
             shmid: None,
             segment_id: 0,

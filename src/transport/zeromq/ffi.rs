@@ -46,6 +46,7 @@ pub enum SocketOption {
     Handover = 56,
     ConnectRoutingId = 61,
     HandshakeTimeout = 66,
+    ConnectTimeout = 79,
     InBatchSize = 101,
     OutBatchSize = 102,
 }

@@ -10,7 +10,8 @@ use std::time::Duration;
 use libc::{EPOLL_CTL_DEL, EPOLLERR, EPOLLHUP, EPOLLIN, EPOLLOUT, epoll_event};
 use rustix::io::Errno;
 
-use super::{network, pool};
+use super::network::{self, Network};
+use super::{liveness, pool};
 use crate::os::{self, fork::Private};
 
 /// A listener without descriptors stays readable, and would take a whole core.
@@ -133,9 +134,12 @@ unsafe extern "C" fn libzmq_epoll_ctl(
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn libzmq_epoll_wait(epoll: c_int, events: *mut epoll_event, room: c_int, timeout: c_int) -> c_int {
-    // These threads also look after the pool. Their timeout of -1 means none.
-    pool::sweep();
-    let timeout = (timeout as u32).min(pool::SHELF_LIFE.as_millis() as u32) as c_int;
+    // These threads also look after the pool and the links. Their timeout of -1 means none.
+    let next_look = liveness::when_due(|| {
+        pool::sweep();
+        network::with(Network::end_dead_links);
+    });
+    let timeout = (timeout as u32).min(next_look.as_millis() as u32 + 1) as c_int;
     // SAFETY: the caller's arguments are passed on.
     let count = unsafe { libc::epoll_wait(epoll, events, room, timeout) };
     // SAFETY: the call filled that many.

@@ -3,6 +3,7 @@
 use std::io;
 use std::net::SocketAddr;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
+use std::time::Duration;
 
 use libc::{EPOLL_CTL_ADD, EPOLL_CTL_DEL, EPOLL_CTL_MOD, EPOLLIN, EPOLLOUT, epoll_event};
 use rustix::event::{PollFd, PollFlags, Timespec};
@@ -10,6 +11,7 @@ use rustix::io::Errno;
 use rustix::net::{self, RecvFlags, Shutdown};
 
 use super::greeting::Peer;
+use super::liveness::Liveness;
 use crate::os::fork::Private;
 use crate::transport::Address;
 
@@ -48,6 +50,9 @@ pub struct Link {
     pub has_ended: bool,
     /// The peer closed its end with bytes unread.
     pub was_reset: bool,
+    /// Of a tcp:// connection, until its peer is taken for dead.
+    liveness: Option<Liveness>,
+    is_dead: bool,
 }
 
 /// What a look at the unread bytes of an opening link came to.
@@ -74,6 +79,8 @@ impl Link {
             watched: 0,
             has_ended: false,
             was_reset: false,
+            liveness: None,
+            is_dead: false,
         }
     }
 
@@ -161,7 +168,25 @@ impl Link {
         let mut count: libc::c_int = 0;
         // SAFETY: the request writes one `int`.
         unsafe { libc::ioctl(self.descriptor.as_raw_fd(), libc::TIOCOUTQ, &mut count) };
-        count > 0
+        // The end of the stream counts as a byte.
+        count > self.is_dead.into()
+    }
+
+    /// From now on, the host of a tcp:// peer may be silent for no longer than that.
+    pub fn expect_answers(&mut self, timeout: Duration) {
+        self.liveness = self.find_ends().map(|_| Liveness::start(self.descriptor.as_fd(), timeout));
+    }
+
+    /// Says whether it ended the link now. libzmq still reads all that has arrived, and then finds the end.
+    pub fn end_if_dead(&mut self) -> bool {
+        if self.liveness.take_if(|liveness| liveness.is_dead(self.descriptor.as_fd())).is_none() {
+            return false;
+        }
+        self.is_dead = true;
+        // Closing then discards the unsent bytes, which could otherwise arrive among those of the next link.
+        let _ = net::sockopt::set_socket_linger(&*self.descriptor, Some(Duration::ZERO));
+        self.shut(Shutdown::Both);
+        true
     }
 
     pub fn has_hung_up(&self) -> bool {
@@ -217,6 +242,14 @@ impl Link {
             (Some((_, address)), _) => format!("the peer at {address}"),
             (None, Some(process)) => format!("the peer with pid {process}"),
             (None, None) => "a peer".into(),
+        }
+    }
+}
+
+impl Drop for Link {
+    fn drop(&mut self) {
+        if let Some(liveness) = self.liveness.take() {
+            liveness.stop(self.descriptor.as_fd());
         }
     }
 }

@@ -8,6 +8,7 @@ mod hooks;
 mod inproc;
 mod ledger;
 mod link;
+mod liveness;
 mod network;
 mod owner;
 mod pool;
@@ -32,7 +33,7 @@ pub struct Zeromq {
 
 impl Zeromq {
     pub fn new(options: &TransportOptions) -> Result<Self> {
-        Ok(Self { context: Arc::new(Context::new(options.io_threads)?), regions: Arc::default() })
+        Ok(Self { context: Arc::new(Context::new(options)?), regions: Arc::default() })
     }
 }
 

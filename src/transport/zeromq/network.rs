@@ -122,6 +122,16 @@ impl Network {
         true
     }
 
+    /// Ends the links whose hosts have vanished.
+    pub fn end_dead_links(&mut self) {
+        self.read_monitors();
+        for link in self.links.values_mut() {
+            if link.end_if_dead() {
+                self.errors.extend(link.owner.and_then(|id| self.owners.get(&id)?.obituary(link)));
+            }
+        }
+    }
+
     pub fn read_monitors(&mut self) {
         let [mut sender, mut event, mut endpoint] = [Frame::EMPTY; 3];
         for collector in self.collectors.values() {

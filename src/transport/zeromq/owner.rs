@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::os::fd::RawFd;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use super::greeting::Peer;
 use super::link::{Link, Stage};
@@ -13,6 +14,7 @@ use crate::transport::{SocketSpec, SocketType};
 pub struct Owner {
     label: String,
     pub socket_type: SocketType,
+    peer_timeout: Duration,
     news: Arc<AtomicBool>,
     pub links: HashSet<RawFd>,
     greeted: Vec<RawFd>,
@@ -32,10 +34,11 @@ pub struct Owner {
 }
 
 impl Owner {
-    pub fn new(spec: &SocketSpec, news: &Arc<AtomicBool>) -> Self {
+    pub fn new(spec: &SocketSpec, peer_timeout: Duration, news: &Arc<AtomicBool>) -> Self {
         Self {
             label: spec.label.clone(),
             socket_type: spec.socket_type,
+            peer_timeout,
             news: news.clone(),
             links: HashSet::new(),
             greeted: Vec::new(),
@@ -96,6 +99,7 @@ impl Owner {
     /// Takes over a link that the monitor has named.
     pub fn adopt(&mut self, descriptor: RawFd, links: &mut HashMap<RawFd, Link>) {
         self.links.insert(descriptor);
+        links.entry(descriptor).and_modify(|link| link.expect_answers(self.peer_timeout));
         if links[&descriptor].stage() == Stage::Greeted {
             self.greeted.push(descriptor);
             self.count_greeted(links);
@@ -109,6 +113,17 @@ impl Owner {
             self.up += 1;
         }
         self.news.store(true, Ordering::Release);
+    }
+
+    /// What the log says of a link whose peer was taken for dead.
+    pub fn obituary(&self, link: &Link) -> Option<String> {
+        let (label, peer, seconds) = (&self.label, link.peer_name(), self.peer_timeout.as_secs());
+        let loss = if self.socket_type.can_receive() { "; whatever it was still sending is lost" } else { "" };
+        (link.is_up() && !self.is_closed).then(|| {
+            format!(
+                "{label}: {peer} is taken for dead: its host has not answered for {seconds} s (--peer-timeout){loss}"
+            )
+        })
     }
 
     /// Forgets a link that has left `links`, and returns what was lost with it, for the log.

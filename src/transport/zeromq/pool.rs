@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 /// The most that the depot keeps. A full queue of the default size drains by 500 messages before it fills again.
 const DEPOT_BYTES: usize = 1 << 30;
 /// How long a bundle may lie unused.
-pub const SHELF_LIFE: Duration = Duration::from_secs(2);
+const SHELF_LIFE: Duration = Duration::from_secs(2);
 /// A bundle holds about this much, or one larger block.
 const BUNDLE_BYTES: usize = 64 << 10;
 const MAX_BUNDLE_BLOCKS: usize = 256;

@@ -20,16 +20,19 @@ use crate::transport::{Address, Backlog, SocketSpec, SocketType};
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// Reads the monitors of one context's sockets.
-pub struct Collector(u64);
+pub struct Collector {
+    id: u64,
+    peer_timeout: Duration,
+}
 
 impl Collector {
-    pub fn new(router: RawSocket) -> io::Result<Self> {
+    pub fn new(router: RawSocket, peer_timeout: Duration) -> io::Result<Self> {
         // A full queue would stall libzmq's threads.
         router.set(SocketOption::ReceiveQueue, 0)?;
         Ok(with(|network| {
             let id = network.next_id();
             network.collectors.insert(id, router);
-            Self(id)
+            Self { id, peer_timeout }
         }))
     }
 
@@ -42,10 +45,10 @@ impl Collector {
         with(|network| {
             // This also lets the router forget the monitors that have closed.
             network.read_monitors();
-            let router = &network.collectors[&self.0];
+            let router = &network.collectors[&self.id];
             router.set_bytes(SocketOption::ConnectRoutingId, &id.to_ne_bytes())?;
             router.connect(&endpoint)?;
-            network.owners.insert(id, Owner::new(spec, news));
+            network.owners.insert(id, Owner::new(spec, self.peer_timeout, news));
             Ok(Links(id))
         })
     }
@@ -53,7 +56,7 @@ impl Collector {
 
 impl Drop for Collector {
     fn drop(&mut self) {
-        drop(with(|network| network.collectors.remove(&self.0)));
+        drop(with(|network| network.collectors.remove(&self.id)));
     }
 }
 

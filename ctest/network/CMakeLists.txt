@@ -1,0 +1,2 @@
+add_executable(test-network network.c)
+fmq_add_cases(network)
