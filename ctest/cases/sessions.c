@@ -6,7 +6,7 @@
 #include <glob.h>
 #include <sys/stat.h>
 
-CASE(files_are_private_and_go_with_the_last_message, SHMEM_ONLY) {
+CASE(files_are_private_and_go_with_the_last_message, SHMEM_ONLY, .labels = "faults") {
     fmq_transport *transport = test_transport();
     fmq_channel *channel = test_bind(transport, "pull", "data");
     fmq_message *message = pattern_message(transport, KIB, 1);
@@ -77,7 +77,7 @@ static void write_version(uint32_t version) {
     close(file);
 }
 
-CASE(a_damaged_or_foreign_file_gives_a_fresh_start_or_an_error, SHMEM_ONLY) {
+CASE(a_damaged_or_foreign_file_gives_a_fresh_start_or_an_error, SHMEM_ONLY, .labels = "faults") {
     write_version(1); // And nothing of what that promises.
     fmq_transport_free(test_transport());
 
@@ -100,7 +100,7 @@ CASE(a_damaged_or_foreign_file_gives_a_fresh_start_or_an_error, SHMEM_ONLY) {
     CHECK_OK(fmq_session_remove(test_shmid(), false));
 }
 
-CASE(another_layout_version_is_refused_while_live_and_replaced_when_dead, SHMEM_ONLY) {
+CASE(another_layout_version_is_refused_while_live_and_replaced_when_dead, SHMEM_ONLY, .labels = "faults") {
     write_version(999);
     fmq_transport *first = test_transport(), *second;
     fmq_message *message = pattern_message(first, KIB, 1);

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use rustix::fs::{CWD, FileType, Mode};
 
 use crate::error::{Context, Result};
-use crate::transport::shmem::session::{self, ShmId};
+use crate::transport::shmem::session::{self, Member, ShmId};
 
 /// Open for reading and writing, so that it neither ends nor raises SIGPIPE.
 pub struct Bell(File);
@@ -21,10 +21,10 @@ impl Bell {
         session::private().open(&path).map(Self).context(&doing)
     }
 
-    /// `None` if the port has gone.
-    pub fn open(shmid: ShmId, serial: u32) -> Result<Option<Self>> {
-        match session::private().open(Self::path(shmid, serial)) {
-            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(None),
+    /// `None` if the port has gone, even if another user has taken the name since.
+    pub fn open(member: &Member, serial: u32) -> Result<Option<Self>> {
+        match member.file.open_beside(&Self::path(member.shmid, serial)) {
+            Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::PermissionDenied) => Ok(None),
             opened => opened.map(|file| Some(Self(file))).context("open the wake-up pipe of a peer"),
         }
     }

@@ -3,13 +3,13 @@
 //! Each sends eight magic bytes, and its [`Hello`] only after it has seen the other's. So a ZeroMQ socket never gets
 //! enough bytes to take them for a message.
 
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags};
 
 use super::{Endpoint, PortId};
-use crate::os::fork::Private;
+use crate::os::{self, fork::Private};
 use crate::transport::SocketType;
 use crate::transport::shmem::layout::{PORTS, VERSION};
 use crate::transport::shmem::session::Member;
@@ -86,7 +86,7 @@ impl Hello {
         Err(if *shmid != self.shmid {
             format!(
                 "{label} is in session {session:?} (shmid {shmid}), and this end in session {:?} (shmid {}); \
-                 give both the same --session",
+                 give both the same --session, as the same user",
                 self.session, self.shmid
             )
         } else if peer.instance != self.instance {
@@ -132,10 +132,20 @@ impl Greeting {
             .unwrap_or_else(|cause| if cause == Errno::AGAIN { Progress::Waiting } else { Progress::Ended })
     }
 
+    /// Only an ipc:// socket knows its peer's user. Another user could pass this end's hello on to a third channel.
+    fn foreign_user(&self) -> Option<u32> {
+        const UNKNOWN: u32 = u32::MAX;
+        let user = os::peer_credentials(self.stream.as_fd()).ok()?.uid;
+        (user != UNKNOWN && user != rustix::process::geteuid().as_raw()).then_some(user)
+    }
+
     fn exchange(&mut self, own: impl Fn() -> Hello) -> Result<Progress, Errno> {
         // A new socket's buffer takes so few bytes whole.
         let send = |bytes: &[u8]| rustix::net::send(&*self.stream, bytes, SendFlags::NOSIGNAL);
         if !self.has_sent_magic {
+            if let Some(user) = self.foreign_user() {
+                return Ok(Progress::Refused(format!("it belongs to user {user}, and shmem links only the same user")));
+            }
             send(MAGIC)?;
             self.has_sent_magic = true;
         }

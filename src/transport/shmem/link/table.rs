@@ -142,7 +142,7 @@ impl Locked<'_> {
 
     pub fn ring_bell(&self, index: u32) {
         let port = self.control.at(&PORTS, index);
-        match Bell::open(self.shmid, port.serial.load(Relaxed)) {
+        match Bell::open(self, port.serial.load(Relaxed)) {
             Ok(bell) => _ = bell.map(|bell| bell.ring()),
             Err(cause) => {
                 self.note(Severity::Error, format!("{} may miss a change of its peers: {cause}", port.label.plain()))

@@ -4,7 +4,7 @@
 //! stopped, and mean the same in every pid namespace.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::ErrorKind;
+use std::io::{self, ErrorKind};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
@@ -122,6 +122,15 @@ impl LockFile {
         &self.0
     }
 
+    /// Opens another file of the session. Once one has been removed, any user can put another under its name.
+    pub fn open_beside(&self, path: &Path) -> io::Result<File> {
+        let file = private().open(path)?;
+        match file.metadata()?.uid() {
+            user if user == self.0.metadata()?.uid() => Ok(file),
+            user => Err(io::Error::new(ErrorKind::PermissionDenied, format!("it belongs to user {user}"))),
+        }
+    }
+
     /// The layout version, or 0 if the file is not a whole control file.
     pub fn version(&self) -> u32 {
         let mut start = [[0; 4]; 2];
@@ -154,7 +163,7 @@ impl LockFile {
     }
 
     fn describe_member(&self, shmid: ShmId, member: u32) -> String {
-        match (self.version() == VERSION).then(|| super::joining::map(shmid)) {
+        match (self.version() == VERSION).then(|| super::joining::map(self, shmid)) {
             Some(Ok(control)) => control.describe(member),
             _ => "another process of the session".into(),
         }

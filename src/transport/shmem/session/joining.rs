@@ -46,7 +46,7 @@ impl Member {
             0 => bail!(NotFound, "there is no session {shmid}"),
             version => return Err(other_version(shmid, version)),
         }
-        let visitor = Self::new(map(shmid)?, file, shmid, VISITOR, &TransportOptions::default());
+        let visitor = Self::new(map(&file, shmid)?, file, shmid, VISITOR, &TransportOptions::default());
         Ok(work(&Locked::new(&visitor, os::lock(&visitor.local_lock))))
     }
 
@@ -56,7 +56,7 @@ impl Member {
         let file = LockFile::open_locked(shmid, !shmid.control_path().exists(), &AtomicBool::new(false))?;
         approve(file.is_anyone_else_alive())?;
         if file.version() == VERSION {
-            spaces::remove_region_files(&map(shmid)?, shmid);
+            spaces::remove_region_files(&map(&file, shmid)?, shmid);
         }
         shmid.remove_data_files();
         files::remove(&shmid.control_path());
@@ -84,9 +84,9 @@ impl Member {
     }
 }
 
-pub(super) fn map(shmid: ShmId) -> Result<Control> {
+pub(super) fn map(file: &LockFile, shmid: ShmId) -> Result<Control> {
     let path = shmid.control_path();
-    Control::map(&files::private().open(&path).context(format_args!("open {}", path.display()))?)
+    Control::map(&file.open_beside(&path).context(format_args!("open {}", path.display()))?)
 }
 
 fn other_version(shmid: ShmId, version: u32) -> Error {
@@ -101,7 +101,7 @@ fn open_control(file: &LockFile, shmid: ShmId, name: &str) -> Result<Control> {
     let (path, version) = (shmid.control_path(), file.version());
     let is_live = file.is_anyone_else_alive();
     if version == VERSION {
-        let control = map(shmid)?;
+        let control = map(file, shmid)?;
         if is_live || leaving::is_kept(&control) {
             return Ok(control);
         }
@@ -118,7 +118,7 @@ fn open_control(file: &LockFile, shmid: ShmId, name: &str) -> Result<Control> {
             Ok(back(file.file(), 0, HEADER_SIZE as u64)?)
         })
         .context(format_args!("create {}", path.display()))
-        .and_then(|()| map(shmid));
+        .and_then(|()| map(file, shmid));
     let control = created.inspect_err(|_| files::remove(&path))?;
     control.header().name.set(name);
     control.header().magic.store(MAGIC, Relaxed);

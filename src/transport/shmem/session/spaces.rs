@@ -105,7 +105,7 @@ impl Member {
 
     fn open_file(&self, space: u32) -> Result<File> {
         let path = path_of(self.control.at(&SPACES, space), self.shmid);
-        let file = files::private().open(&path).context(format_args!("open {}", path.display()))?;
+        let file = self.file.open_beside(&path).context(format_args!("open {}", path.display()))?;
         // Touching the missing part of a file would be SIGBUS.
         if !file.metadata().is_ok_and(|it| it.len() == self.control.at(&SPACES, space).size.load(Relaxed)) {
             bail!(System, "{} has the wrong size; remove the session with fairmq-shmmonitor --cleanup", path.display());

@@ -173,7 +173,7 @@ impl Peers {
         match remote.filter(|_| !is_broken) {
             Some((index, port)) if peer.remote.is_none() => {
                 let serial = port.serial.load(Relaxed);
-                peer.remote = Bell::open(locked.shmid, serial)?.map(|bell| (PortId { index, serial }, bell));
+                peer.remote = Bell::open(locked, serial)?.map(|bell| (PortId { index, serial }, bell));
                 if let (Some((_, bell)), Some(1..)) = (&peer.remote, peer.writer.as_ref().map(|writer| writer.unread()))
                 {
                     bell.ring();
