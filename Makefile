@@ -9,7 +9,7 @@ override OUTPUT := $(value OUTPUT)
 export INPUT OUTPUT
 MAKEOVERRIDES =
 
-.PHONY: demo test chaos bench header wheel test-wheel
+.PHONY: demo test chaos soak fuzz bench header wheel test-wheel
 
 # INPUT=<file> OUTPUT=<file> carries that file, in place of made-up data.
 demo:
@@ -27,6 +27,18 @@ chaos:
 	@scripts/build.sh release --target test-chaos
 	@FMQ_NO_TIME_LIMIT=1 FMQ_KILLS=$(or $(KILLS),10000) FMQ_SEED=$(or $(SEED),1) ctest/harness/in-pid-namespace.sh \
 		build-release/ctest/chaos/test-chaos random_topologies_keep_a_clean_ledger.shmem
+
+# MINUTES=<count> is its length.
+soak:
+	@scripts/setup.sh build
+	@scripts/build.sh release --target test-chaos
+	@FMQ_NO_TIME_LIMIT=1 FMQ_SECONDS=$$((60 * $(or $(MINUTES),30))) FMQ_SEED=$(or $(SEED),1) \
+		ctest/harness/in-pid-namespace.sh build-release/ctest/chaos/test-chaos survivors_stay_flat.shmem
+
+# TARGET=<a file of fuzz/targets, or all> runs for SECONDS=<count>.
+fuzz:
+	@scripts/setup.sh
+	@scripts/fuzz.sh $(or $(SECONDS),600) $(TARGET)
 
 # FAIRMQ=<prefix> sets an installed FairMQ beside libfmq. ARGS go to benches/run.py: try ARGS=--help.
 bench:
