@@ -13,5 +13,5 @@ pub trait Custody {
     /// Takes the messages up to a mark out of their senders' queues.
     fn release(&mut self, mark: u64) -> Result<()>;
     /// At a sender that has the originals: empties the queues that have no receiver, which counts as no loss.
-    fn recall(&mut self);
+    fn recall(&mut self) -> Result<()>;
 }

@@ -149,7 +149,7 @@ impl Custody for ShmemSocket {
         Ok(())
     }
 
-    fn recall(&mut self) {
-        self.peers.member().lock().recall(self.peers.id.index);
+    fn recall(&mut self) -> Result<()> {
+        self.peers.member().lock().map(|locked| locked.recall(self.peers.id.index))
     }
 }
