@@ -2,11 +2,13 @@
 
 pub mod barrier;
 mod beacon;
+pub mod byte_lock;
 mod exclusive;
 pub mod fork;
 pub mod futex;
 mod latch;
 mod time;
+pub mod user_folder;
 mod wait_check;
 
 use std::os::fd::{AsRawFd, BorrowedFd};

@@ -8,7 +8,7 @@
 use std::ffi::OsString;
 use std::fs::{self, DirBuilder, File};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{env, io};
@@ -18,12 +18,11 @@ use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
 use sha2::{Digest, Sha256};
 
 use super::Wire;
-use crate::error::{Context, Result, bail, error};
-use crate::os;
+use crate::error::{Context, Result};
 use crate::os::fork::{Lineage, Private};
+use crate::os::{self, user_folder};
 use crate::text::named_enum;
 
-const ROOT_VARIABLE: &str = "FMQ_RUNTIME_DIR";
 const RUN_VARIABLE: &str = "FMQ_RUN";
 const SUPERVISOR_VARIABLE: &str = "FMQ_SUPERVISOR";
 
@@ -65,7 +64,7 @@ impl Run {
     /// Any text can be a name. A very long one is shortened.
     pub fn named(name: &str) -> Self {
         let name = shortened(if name.is_empty() { "default" } else { name });
-        Self { folder: root().join(escaped(&name)), name }
+        Self { folder: user_folder::path().join(escaped(&name)), name }
     }
 
     /// The one that `FMQ_RUN` names.
@@ -75,8 +74,8 @@ impl Run {
 
     /// The live runs, by name. It removes what dead ones have left.
     pub fn all() -> Result<Vec<Self>> {
-        let root = root();
-        if !is_private(&root)? {
+        let root = user_folder::path();
+        if !user_folder::is_private(&root)? {
             return Ok(Vec::new());
         }
         let run = |folder: PathBuf| {
@@ -123,10 +122,10 @@ impl Run {
     }
 
     pub fn listen(&self, role: Role, name: &str) -> Result<Listener> {
-        let root = root();
+        let root = user_folder::path();
         let make = |folder: &Path| DirBuilder::new().recursive(true).mode(0o700).create(folder);
         make(&root).context(format_args!("create {root:?}"))?;
-        is_private(&root)?;
+        user_folder::is_private(&root)?;
         let unique = format!("{:016x}", os::random());
         let unborn = format!("{unique}.{UNBORN}");
         let path = self.folder.join(format!("{}.{unique}.{role}", escaped(&shortened(name))));
@@ -224,23 +223,6 @@ impl Drop for Listener {
 
 fn variable(name: &str) -> Option<OsString> {
     env::var_os(name).filter(|value| !value.is_empty())
-}
-
-fn root() -> PathBuf {
-    let base = variable(ROOT_VARIABLE).and_then(|it| std::path::absolute(it).ok()).unwrap_or("/tmp".into());
-    base.join(format!("fmq-{}", rustix::process::geteuid().as_raw()))
-}
-
-/// False if the folder is missing, and an error if another user could have changed it.
-fn is_private(root: &Path) -> Result<bool> {
-    let found = match fs::symlink_metadata(root) {
-        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(false),
-        found => found.map_err(|cause| error!(System, "cannot look at {root:?}: {cause}; set {ROOT_VARIABLE}"))?,
-    };
-    if !found.is_dir() || found.uid() != rustix::process::geteuid().as_raw() || found.mode() & 0o077 != 0 {
-        bail!(State, "{root:?} is not a folder of this user's with mode 700; remove it, or set {ROOT_VARIABLE}");
-    }
-    Ok(true)
 }
 
 fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

@@ -5,7 +5,6 @@
 
 use std::fs::{self, File, OpenOptions};
 use std::io::{self, ErrorKind};
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicBool;
@@ -14,6 +13,7 @@ use sha2::{Digest, Sha256};
 
 use super::waiting::Waiting;
 use crate::error::{Context, Result, bail};
+use crate::os::byte_lock;
 use crate::os::fork::Private;
 use crate::transport::shmem::layout::{FILE_SIZE, MAGIC, MAX_MEMBERS, VERSION};
 
@@ -149,13 +149,13 @@ impl LockFile {
 
     pub fn try_lock_session(&self, member: Option<u32>) -> bool {
         let holder = member.unwrap_or_else(|| FIRST_PID + std::process::id());
-        self.request(libc::F_OFD_SETLK, libc::F_WRLCK, 0, i64::from(holder) + 1).is_some()
+        byte_lock::try_lock(&*self.0, 0, i64::from(holder) + 1).unwrap_or(false)
     }
 
     /// Names the holder of the session lock, for the log.
     pub fn describe_holder(&self, describe_member: impl Fn(u32) -> String) -> String {
-        let lock = self.request(libc::F_OFD_GETLK, libc::F_WRLCK, 0, 1);
-        match lock.filter(|it| i32::from(it.l_type) != libc::F_UNLCK).and_then(|it| u32::try_from(it.l_len - 1).ok()) {
+        let length = byte_lock::held_length(&*self.0, 0, 1).ok().flatten();
+        match length.and_then(|length| u32::try_from(length - 1).ok()) {
             Some(member @ ..FIRST_PID) => describe_member(member),
             Some(code) => format!("a process (pid {}) that is joining or inspecting it", code - FIRST_PID),
             None => "a thread of this process".into(),
@@ -170,15 +170,15 @@ impl LockFile {
     }
 
     pub fn unlock_session(&self) {
-        self.request(libc::F_OFD_SETLK, libc::F_UNLCK, 0, FIRST_MEMBER);
+        byte_lock::unlock(&*self.0, 0, FIRST_MEMBER);
     }
 
     pub fn try_stay_alive_as(&self, member: u32) -> bool {
-        self.request(libc::F_OFD_SETLK, libc::F_WRLCK, FIRST_MEMBER + i64::from(member), 1).is_some()
+        byte_lock::try_lock(&*self.0, FIRST_MEMBER + i64::from(member), 1).unwrap_or(false)
     }
 
     pub fn stop_being(&self, member: u32) {
-        self.request(libc::F_OFD_SETLK, libc::F_UNLCK, FIRST_MEMBER + i64::from(member), 1);
+        byte_lock::unlock(&*self.0, FIRST_MEMBER + i64::from(member), 1);
     }
 
     /// Of another member than this one.
@@ -192,13 +192,6 @@ impl LockFile {
 
     /// In doubt it is, since taking the living for dead is the worse mistake.
     fn is_locked(&self, start: i64, length: i64) -> bool {
-        self.request(libc::F_OFD_GETLK, libc::F_WRLCK, start, length)
-            .is_none_or(|it| i32::from(it.l_type) != libc::F_UNLCK)
-    }
-
-    fn request(&self, command: i32, kind: i32, l_start: i64, l_len: i64) -> Option<libc::flock> {
-        let mut lock = libc::flock { l_type: kind as _, l_whence: libc::SEEK_SET as _, l_start, l_len, l_pid: 0 };
-        // SAFETY: these commands take a pointer to one `flock`.
-        (unsafe { libc::fcntl(self.0.as_raw_fd(), command, &mut lock) } == 0).then_some(lock)
+        !matches!(byte_lock::held_length(&*self.0, start, length), Ok(None))
     }
 }

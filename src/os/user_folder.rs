@@ -1,0 +1,28 @@
+//! The folder in which one user's processes on a host find each other.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::{self, Path, PathBuf};
+use std::{env, fs, io};
+
+use rustix::process::geteuid;
+
+use crate::error::{Result, bail, error};
+
+const VARIABLE: &str = "FMQ_RUNTIME_DIR";
+
+pub fn path() -> PathBuf {
+    let base = env::var_os(VARIABLE).and_then(|it| path::absolute(it).ok()).unwrap_or("/tmp".into());
+    base.join(format!("fmq-{}", geteuid().as_raw()))
+}
+
+/// False if the folder is missing, and an error if another user could have changed it.
+pub fn is_private(root: &Path) -> Result<bool> {
+    let found = match fs::symlink_metadata(root) {
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Ok(false),
+        found => found.map_err(|cause| error!(System, "cannot look at {root:?}: {cause}; set {VARIABLE}"))?,
+    };
+    if !found.is_dir() || found.uid() != geteuid().as_raw() || found.mode() & 0o077 != 0 {
+        bail!(State, "{root:?} is not a folder of this user's with mode 700; remove it, or set {VARIABLE}");
+    }
+    Ok(true)
+}
