@@ -13,6 +13,8 @@ pub mod region;
 
 pub mod transport;
 
+pub mod directory;
+
 pub mod stream;
 
 pub mod channel;

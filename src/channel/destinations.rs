@@ -1,11 +1,12 @@
 //! The endpoints of an open channel: adding and dropping them, also while another thread sends or receives.
 
 use super::endpoint::{self, Endpoint};
-use super::{Channel, Method, Open};
+use super::{Channel, ChannelConfig, Method, Open};
+use crate::directory::User;
 use crate::error::{Result, bail};
 use crate::logging::log;
 use crate::os::Deadline;
-use crate::transport::Address;
+use crate::transport::{Address, Name, Target};
 
 impl Channel {
     /// Binds or connects to each endpoint of a list, by its prefix or else by `method`.
@@ -43,6 +44,9 @@ impl Channel {
             let mut total = 0;
             for Endpoint { address, .. } in &endpoints {
                 let lost = open.socket.detach(address, deadline)?;
+                if let Address::Name(name) = address {
+                    open.names.forget(name);
+                }
                 open.attached.retain(|it| it.address != *address);
                 open.list_endpoints();
                 if lost > 0 {
@@ -56,9 +60,12 @@ impl Channel {
 
     fn attach_all(&self, open: &mut Open, endpoints: Vec<Endpoint>) -> Result<String> {
         for mut endpoint in endpoints {
-            match endpoint.method {
-                Method::Bind => endpoint.address = endpoint::bind(&mut *open.socket, endpoint.address, &open.config)?,
-                Method::Connect => open.socket.connect(&endpoint.address)?,
+            match (endpoint.method, &endpoint.address) {
+                (method, Address::Name(name)) => open.attach_name(name, method, &self.label)?,
+                (Method::Bind, _) => {
+                    endpoint.address = endpoint::bind(|it| open.socket.bind(it), endpoint.address, &open.config)?
+                }
+                (Method::Connect, address) => open.socket.connect(address)?,
             }
             log!(Debug, "Attached channel {} to {endpoint} ({}) ({})", self.name, endpoint.method, self.socket_type);
             endpoint.has_prefix |= *open.config.method.get_or_insert(endpoint.method) != endpoint.method;
@@ -80,6 +87,22 @@ impl Channel {
 }
 
 impl Open {
+    fn attach_name(&mut self, name: &Name, method: Method, label: &str) -> Result<()> {
+        let user = User { options: self.transport.directory(), label, interrupt: self.transport.interrupt() };
+        let address = Address::Name(name.clone());
+        if method == Method::Connect {
+            self.names.follow(name, &user)?;
+            return self.socket.connect(&address);
+        }
+        let bind = |candidate: &Address| {
+            name.point_at(Some(Target { address: candidate.clone(), is_registered: true }));
+            self.socket.bind(&address)
+        };
+        // A port that an administrator has fixed does not move.
+        let config = ChannelConfig { auto_bind: Some(false), ..self.config.clone() };
+        self.names.bind(name, &user, |wanted| endpoint::bind(bind, wanted, &config))
+    }
+
     fn has_attached(&self, address: &Address) -> bool {
         self.attached.iter().any(|it| it.address == *address)
     }

@@ -8,7 +8,7 @@ use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags};
 use super::{ChannelConfig, Method};
 use crate::error::{ErrorKind, Result, bail};
 use crate::os;
-use crate::transport::{Address, Socket};
+use crate::transport::Address;
 
 #[derive(Clone)]
 pub struct Endpoint {
@@ -39,10 +39,8 @@ fn parse(text: &str, default: Option<Method>) -> Result<Endpoint> {
     let Some((method, rest)) = prefixed.or(default.map(|method| (method, text))) else {
         bail!(Config, "no method is given for {text:?}; add method=bind or method=connect");
     };
-    let address = rest.parse()?;
-    if let (Method::Connect, Address::Tcp { host, port }) = (method, &address)
-        && (host == "*" || *port == 0)
-    {
+    let address: Address = rest.parse()?;
+    if method == Method::Connect && address.has_wildcard() {
         bail!(Config, "cannot connect to {rest:?}: give the host and the port of the binding side");
     }
     Ok(Endpoint { method, address, has_prefix: prefixed.is_some() })
@@ -51,17 +49,17 @@ fn parse(text: &str, default: Option<Method>) -> Result<Endpoint> {
 /// Binds, and returns the address that it got.
 ///
 /// A busy port moves only if the peers can learn of that, or the user asked for it.
-pub fn bind(socket: &mut dyn Socket, address: Address, config: &ChannelConfig) -> Result<Address> {
+pub fn bind(mut bind: impl FnMut(&Address) -> Result<()>, address: Address, config: &ChannelConfig) -> Result<Address> {
     let Address::Tcp { host, port } = &address else {
         if let Address::Ipc(path) = &address {
             check_ipc_path(path)?;
         }
-        return socket.bind(&address).map(|()| address);
+        return bind(&address).map(|()| address);
     };
     // Port 1 is how FairMQ says "any".
     let is_chosen = *port > 1 || (*port == 1 && config.auto_bind == Some(false));
     if is_chosen {
-        match socket.bind(&address) {
+        match bind(&address) {
             Err(cause) if cause.kind() != ErrorKind::AddressInUse => return Err(cause),
             Err(_) if config.auto_bind.unwrap_or(config.address_is_published) => {}
             Err(_) => bail!(AddressInUse, "cannot bind {address}: port {port} is in use; free it or choose another"),
@@ -72,7 +70,7 @@ pub fn bind(socket: &mut dyn Socket, address: Address, config: &ChannelConfig) -
     let start = os::random() as usize % (low..=high).len().max(1);
     for port in (low..=high).cycle().skip(start).take((low..=high).len()) {
         let candidate = Address::Tcp { host: host.clone(), port };
-        match socket.bind(&candidate) {
+        match bind(&candidate) {
             Err(cause) if cause.kind() == ErrorKind::AddressInUse => {}
             outcome => return outcome.map(|()| candidate),
         }

@@ -25,6 +25,7 @@ pub use transfer::Timeout;
 
 use self::endpoint::Endpoint;
 use self::wait::Waiter;
+use crate::directory::Names;
 use crate::error::{Error, Result, bail, error};
 use crate::message::Message;
 use crate::os::fork::Lineage;
@@ -46,6 +47,8 @@ pub struct Channel {
 
 struct Open {
     socket: Box<dyn Socket>,
+    /// After the socket, so that a name is free only when its address is.
+    names: Names,
     transport: Arc<Transport>,
     config: ChannelConfig,
     waiter: Waiter,
@@ -91,6 +94,7 @@ impl Channel {
             gauge: socket.gauge(),
             open: Exclusive::new(Open {
                 socket,
+                names: Names::default(),
                 transport: transport.clone(),
                 config,
                 waiter: Waiter::default(),

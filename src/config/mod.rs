@@ -21,7 +21,7 @@ pub use arguments::{Arguments, unknown_option};
 pub use channel_json::{parse_json, read_json};
 pub use channel_list::parse_channel_list;
 pub use options::{Kind, OptionRow, OptionSpec, Options};
-pub use settings::{follow_log_options, region_options, transport_options};
+pub use settings::{follow_log_options, init_timeout, region_options, transport_options};
 pub use value::{HostValue, Value};
 
 use crate::error::{Result, bail, error};

@@ -10,7 +10,7 @@ use crate::error::{Result, bail};
 use crate::logging::{self, Output, Severity, log};
 use crate::region::RegionOptions;
 use crate::text::closest;
-use crate::transport::{TransportOptions, When, WhenFull};
+use crate::transport::{DirectoryOptions, TransportOptions, When, WhenFull};
 
 const MAX_IO_THREADS: u32 = 1024;
 /// TCP asks at most once a second, and the kernel gives up by itself after some minutes.
@@ -43,8 +43,18 @@ pub fn transport_options(config: &Config) -> Result<TransportOptions> {
         keep_files: is_on("shm-no-cleanup")?,
         regions_only: is_on("shm-regions-only")?,
         when_full: when_full(config)?,
+        directory: DirectoryOptions {
+            location: config.text("directory"),
+            interface: config.text("network-interface"),
+            timeout: init_timeout(config)?,
+        },
         ..default
     })
+}
+
+pub fn init_timeout(config: &Config) -> Result<Duration> {
+    let seconds = config.read("init-timeout", |it| it.to_whole(0..=u32::MAX))?;
+    Ok(seconds.map_or_else(|| TransportOptions::default().directory.timeout, |it| Duration::from_secs(it.into())))
 }
 
 fn when_full(config: &Config) -> Result<WhenFull> {

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::Machine;
 use super::channels::{Group, Table};
 use crate::channel::{ChannelConfig, Key, Method, parse_endpoints};
-use crate::config::{Config, Value, channels};
+use crate::config::{Config, Value, channels, init_timeout};
 use crate::error::{Error, ErrorKind, Result, bail, error};
 use crate::logging::log;
 use crate::os::{self, Deadline};
@@ -16,7 +16,6 @@ use crate::transport::Address;
 
 /// Nothing announces that a host name has appeared, so it is asked for again.
 const LOOK_UP_INTERVAL: Duration = Duration::from_millis(250);
-const DEFAULT_INIT_TIMEOUT_S: u32 = 120;
 
 #[derive(Clone, Copy)]
 struct SubChannel<'a> {
@@ -58,10 +57,6 @@ fn sub_channels<'a>(table: &'a Table, config: &'a Config) -> impl Iterator<Item 
     table.iter().map(move |(group, index)| SubChannel { group, index, config })
 }
 
-pub fn init_timeout(config: &Config) -> Result<u32> {
-    Ok(config.read("init-timeout", |it| it.to_whole(0..=u32::MAX))?.unwrap_or(DEFAULT_INIT_TIMEOUT_S))
-}
-
 pub fn bind(table: &Table, config: &Config) -> Result<()> {
     let mut binding = sub_channels(table, config).filter(|channel| channel.method() == Some(Method::Bind));
     binding.try_for_each(|channel| channel.attach(&channel.address()?.unwrap_or_default()))
@@ -85,8 +80,8 @@ pub fn connect(table: &Table, config: &Config, machine: &Arc<Machine>) -> Result
 }
 
 fn connect_all(table: &Table, config: &Config, machine: &Arc<Machine>, has_news: &AtomicBool) -> Result<()> {
-    let timeout = init_timeout(config)?;
-    let give_up = Deadline::after(Duration::from_secs(timeout.into()));
+    let timeout = init_timeout(config)?.as_secs();
+    let give_up = Deadline::after(Duration::from_secs(timeout));
     let mut waiting: Vec<_> = sub_channels(table, config).filter(|it| it.method() != Some(Method::Bind)).collect();
     let mut has_said_so = false;
     loop {

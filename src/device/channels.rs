@@ -8,7 +8,7 @@ use crate::channel::{Channel, ChannelConfig, Method, close_all};
 use crate::config::{Config, channels};
 use crate::error::{Error, Result, bail, error};
 use crate::os::lock;
-use crate::transport::{Address, Transport, TransportKind, default_interface, ip_of};
+use crate::transport::{Address, Transport, TransportKind, own_ip};
 
 /// A channel that a program says it uses.
 #[derive(Clone, Debug)]
@@ -125,7 +125,8 @@ pub fn plan(config: &Config, addresses_are_published: bool) -> Result<BTreeMap<S
         channel.address_is_published = addresses_are_published;
         if channel.method == Some(Method::Bind) && channel.address.is_none() {
             if any_port.is_none() {
-                any_port = Some(Address::Tcp { host: own_host(config)?, port: 0 }.to_string());
+                let host = own_ip(config.text("network-interface").as_deref())?.map_or("*".into(), |ip| ip.to_string());
+                any_port = Some(Address::Tcp { host, port: 0 }.to_string());
             }
             channel.address = any_port.clone();
         }
@@ -138,12 +139,4 @@ pub fn plan(config: &Config, addresses_are_published: bool) -> Result<BTreeMap<S
         Ok((name, planned))
     };
     channels::counts(config).into_iter().map(plan_all).collect()
-}
-
-/// The IP address of `network-interface`, or of the interface of the default route, or else `*`.
-fn own_host(config: &Config) -> Result<String> {
-    if let Some(interface) = config.text("network-interface").filter(|name| name != "default") {
-        return Ok(ip_of(&interface).map_err(|cause| cause.at("--network-interface"))?.to_string());
-    }
-    Ok(default_interface().and_then(|interface| ip_of(&interface).ok()).map_or("*".into(), |ip| ip.to_string()))
 }

@@ -39,7 +39,7 @@ use self::inputs::Inputs;
 use self::rate::RateLog;
 use self::transports::Transports;
 use crate::channel::Channel;
-use crate::config::{Config, Value};
+use crate::config::{self, Config, Value};
 use crate::error::{ErrorKind, Result, bail};
 use crate::logging::log;
 use crate::os::{Deadline, lock};
@@ -199,7 +199,7 @@ impl Device {
         self.call(Stage::Init)?;
         let config = self.config();
         rate_limiter(&config)?;
-        attach::init_timeout(&config)?;
+        config::init_timeout(&config)?;
         let planned = channels::plan(&config, self.addresses_are_published.load(Ordering::Relaxed))?;
         self.transport(None)?;
         self.channels.open(planned, |kind| self.transport(kind))?;

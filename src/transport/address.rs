@@ -1,11 +1,14 @@
-//! Addresses: `tcp://host:port`, `ipc://path`, `ipc://@abstract` and `inproc://name`.
+//! Addresses: `tcp://host:port`, `ipc://path`, `ipc://@abstract`, `inproc://name` and `name://name`.
 
 use std::fmt::{self, Display};
-use std::net::{IpAddr, Ipv4Addr, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::path::Path;
 use std::str::FromStr;
 
-use crate::error::{Error, Result, bail, error};
+use rustix::net::{SocketAddrAny, SocketAddrUnix};
+
+use super::Name;
+use crate::error::{Context, Error, Result, bail, error};
 use crate::text::parse_whole;
 
 /// What `sockaddr_un` holds, less the closing zero.
@@ -21,6 +24,7 @@ pub enum Address {
     /// A leading `@` selects the abstract namespace.
     Ipc(String),
     Inproc(String),
+    Name(Name),
 }
 
 impl Address {
@@ -30,6 +34,32 @@ impl Address {
             Self::Ipc(path) if !path.starts_with('@') => Some(Path::new(path)),
             _ => None,
         }
+    }
+
+    /// Whether it leaves the host or the port open, so that nobody can connect to it.
+    pub fn has_wildcard(&self) -> bool {
+        matches!(self, Self::Tcp { host, port } if host == "*" || *port == 0)
+    }
+
+    /// What a name points at now. Any other address is its own target.
+    pub fn target(&self) -> Option<Self> {
+        match self {
+            Self::Name(name) => name.target().map(|target| target.address),
+            other => Some(other.clone()),
+        }
+    }
+
+    /// Of a resolved `tcp://` or `ipc://` address.
+    pub fn to_socket(&self) -> Result<SocketAddrAny> {
+        let unix = match self {
+            Self::Tcp { host, port } => return Ok(SocketAddr::new(ip_of(host)?, *port).into()),
+            Self::Ipc(path) => match path.strip_prefix('@') {
+                Some(name) => SocketAddrUnix::new_abstract_name(name.as_bytes()),
+                None => SocketAddrUnix::new(path.as_str()),
+            },
+            Self::Inproc(_) | Self::Name(_) => bail!(Internal, "{self} has no socket"),
+        };
+        unix.map(Into::into).context(format_args!("use {self}"))
     }
 
     /// Replaces a host or interface name by its IP address, IPv4 if it has one. `*` stays.
@@ -72,6 +102,19 @@ pub fn default_interface() -> Option<String> {
     routes.find(|(_, rest)| rest.starts_with("00000000")).map(|(interface, _)| interface.into())
 }
 
+/// The IP address of `network-interface`, or else of the interface of the default route.
+pub fn own_ip(interface: Option<&str>) -> Result<Option<IpAddr>> {
+    match interface.filter(|&name| name != "default") {
+        Some(name) => ip_of(name).map(Some).map_err(|cause| cause.at("--network-interface")),
+        None => Ok(default_interface().and_then(|name| ip_of(&name).ok())),
+    }
+}
+
+/// For a host with no default route: its first address that is not loopback, if it has one.
+pub fn outward_ip() -> IpAddr {
+    ipv4_interfaces().map(|(_, ip)| ip).find(|ip| !ip.is_loopback()).unwrap_or(Ipv4Addr::LOCALHOST.into())
+}
+
 impl FromStr for Address {
     type Err = Error;
 
@@ -88,11 +131,12 @@ impl FromStr for Address {
                 let port = parse_whole(port, 0..=u16::MAX).map_err(|cause| cause.at("port").at(place()))?;
                 Ok(Self::Tcp { host: host.trim_matches(['[', ']']).into(), port })
             }
-            "ipc" | "inproc" if rest.is_empty() => bail!(Config, "{} has no name after ://", place()),
+            "ipc" | "inproc" | "name" if rest.is_empty() => bail!(Config, "{} has no name after ://", place()),
             "ipc" if rest.len() > MAX_IPC_PATH => bail!(Config, "{} has a path over {MAX_IPC_PATH} bytes", place()),
             "ipc" => Ok(Self::Ipc(rest.into())),
             "inproc" => Ok(Self::Inproc(rest.into())),
-            _ => bail!(Config, "{} must start with tcp://, ipc:// or inproc://", place()),
+            "name" => Name::unescape(rest).map(Self::Name).map_err(|cause| cause.at(place())),
+            _ => bail!(Config, "{} must start with tcp://, ipc://, inproc:// or name://", place()),
         }
     }
 }
@@ -107,6 +151,7 @@ impl Display for Address {
             }
             Self::Ipc(path) => write!(formatter, "ipc://{path}"),
             Self::Inproc(name) => write!(formatter, "inproc://{name}"),
+            Self::Name(name) => write!(formatter, "name://{name}"),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod address;
 mod bound_file;
 mod custody;
+mod name;
 mod options;
 pub mod shmem;
 mod socket;
@@ -13,11 +14,13 @@ use std::mem::ManuallyDrop;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-pub use address::{Address, default_interface, ip_of, ipv4_interfaces};
+pub use address::{Address, default_interface, ip_of, ipv4_interfaces, outward_ip, own_ip};
 pub use custody::Custody;
-pub use options::{TransportOptions, When, WhenFull};
+pub use name::{Name, Target};
+pub use options::{DirectoryOptions, TransportOptions, When, WhenFull};
 pub use socket::{Backlog, Buffers, Events, PeerCount, Sent, Socket, SocketSpec, SocketType};
 pub use status::{Gauge, Queue, Receipt, Status};
+pub use zeromq::leave_old_targets;
 
 use crate::error::{Error, Result, bail};
 use crate::message::{self, Message, Payload};
@@ -78,6 +81,7 @@ pub trait Backend: Send + Sync {
 pub struct Transport {
     kind: TransportKind,
     id: String,
+    directory: DirectoryOptions,
     backend: ManuallyDrop<Box<dyn Backend>>,
     interrupt: Latch,
     hurry: Latch,
@@ -91,6 +95,7 @@ impl Transport {
         Ok(Arc::new(Self {
             kind,
             id: options.id.clone(),
+            directory: options.directory.clone(),
             backend: ManuallyDrop::new(open_backend(kind, options)?),
             interrupt,
             hurry,
@@ -105,6 +110,10 @@ impl Transport {
 
     pub fn id(&self) -> &str {
         &self.id
+    }
+
+    pub fn directory(&self) -> &DirectoryOptions {
+        &self.directory
     }
 
     #[inline(always)]

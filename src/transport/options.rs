@@ -29,6 +29,17 @@ pub struct TransportOptions {
     pub follows_reset: bool,
     /// Set once its device is on the way out, after which nothing waits for a stopped process.
     pub is_leaving: Arc<AtomicBool>,
+    pub directory: DirectoryOptions,
+}
+
+/// For the `name://` addresses of a transport's channels.
+#[derive(Clone, Debug)]
+pub struct DirectoryOptions {
+    pub location: Option<String>,
+    /// The value of `network-interface`.
+    pub interface: Option<String>,
+    /// How long a bind waits for the directory.
+    pub timeout: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -65,6 +76,7 @@ impl Default for TransportOptions {
             when_full: WhenFull::WaitForOthers,
             follows_reset: false,
             is_leaving: Arc::default(),
+            directory: DirectoryOptions { location: None, interface: None, timeout: Duration::from_secs(120) },
         }
     }
 }

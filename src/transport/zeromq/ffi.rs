@@ -47,6 +47,7 @@ pub enum SocketOption {
     ConnectRoutingId = 61,
     HandshakeTimeout = 66,
     ConnectTimeout = 79,
+    Metadata = 95,
     InBatchSize = 101,
     OutBatchSize = 102,
 }

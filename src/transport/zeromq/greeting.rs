@@ -7,14 +7,18 @@ use crate::transport::SocketType;
 const SHMEM_HELLO: &[u8] = b"FMQSHMEM";
 const SIGNATURE_SIZE: usize = 10;
 const GREETING_SIZE: usize = 64;
+/// What libzmq must read before it sends the rest of its greeting.
+pub const VERSION_END: usize = SIGNATURE_SIZE + 2;
+/// Starts the key of a property that holds the digest of a bound name.
+pub const NAME_PROPERTY: &str = "X-Fmq-Name-";
 const FLAG_LONG: u8 = 2;
 /// Far more than any peer's READY command.
 const MAX_COMMAND: u64 = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Peer {
-    /// With its identity, which may be empty.
-    Zmtp3(SocketType, Vec<u8>),
+    /// With its identity, which may be empty, and the digests of the names that it has bound.
+    Zmtp3(SocketType, Vec<u8>, Vec<String>),
     /// ZeroMQ 3, which has no handshake after its greeting.
     Zmtp2(SocketType),
     /// A ZeroMQ socket with a security mechanism.
@@ -49,22 +53,25 @@ impl Peer {
 
     fn from_ready(command: &[u8]) -> Option<Self> {
         let mut properties = command.strip_prefix(b"\x05READY")?;
-        let (mut socket_type, mut identity) = (None, Vec::new());
+        let (mut socket_type, mut identity, mut digests) = (None, Vec::new(), Vec::new());
         while !properties.is_empty() {
             match (take_field(&mut properties, 1)?, take_field(&mut properties, 4)?) {
                 (b"Socket-Type", value) => socket_type = str::from_utf8(value).ok()?.parse().ok(),
                 (b"Identity", value) => identity = value.into(),
+                (key, value) if key.starts_with(NAME_PROPERTY.as_bytes()) => {
+                    digests.push(String::from_utf8_lossy(value).into());
+                }
                 _ => {}
             }
         }
-        Some(Self::Zmtp3(socket_type?, identity))
+        Some(Self::Zmtp3(socket_type?, identity, digests))
     }
 
     /// Why a socket of type `own` cannot talk to this peer.
     pub fn objection(&self, own: SocketType) -> Option<String> {
         Some(match *self {
-            Self::Zmtp3(theirs, _) | Self::Zmtp2(theirs) if own.matches(theirs) => return None,
-            Self::Zmtp3(theirs, _) | Self::Zmtp2(theirs) => {
+            Self::Zmtp3(theirs, ..) | Self::Zmtp2(theirs) if own.matches(theirs) => return None,
+            Self::Zmtp3(theirs, ..) | Self::Zmtp2(theirs) => {
                 format!("its socket type is {theirs}, which does not match this end's {own}")
             }
             Self::Secured => "it asks for a ZeroMQ security mechanism, and this end has none".into(),
@@ -99,7 +106,7 @@ mod tests {
         let command = b"\x04\x28\x05READY\x0bSocket-Type\0\0\0\x03REQ\x08Identity\0\0\0\x02me";
         let ready = [&greeting(b"NULL"), &command[..]].concat();
         for (bytes, peer) in [
-            (&ready[..], Peer::Zmtp3(SocketType::Req, b"me".into())),
+            (&ready[..], Peer::Zmtp3(SocketType::Req, b"me".into(), Vec::new())),
             (b"\xff\0\0\0\0\0\0\0\x01\x7f\x01\x07", Peer::Zmtp2(SocketType::Pull)),
             (&greeting(b"CURVE"), Peer::Secured),
             (b"FMQSHMEM", Peer::Shmem),

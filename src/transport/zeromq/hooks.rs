@@ -4,6 +4,7 @@
 
 use std::ffi::{c_int, c_void};
 use std::io;
+use std::net::Ipv4Addr;
 use std::os::fd::{FromRawFd, OwnedFd};
 use std::time::Duration;
 
@@ -11,6 +12,7 @@ use libc::{EPOLL_CTL_DEL, EPOLLERR, EPOLLHUP, EPOLLIN, EPOLLOUT, epoll_event};
 use rustix::io::Errno;
 
 use super::network::{self, Network};
+use super::redirect::Placeholder;
 use super::{liveness, pool};
 use crate::os::{self, fork::Private};
 
@@ -74,6 +76,37 @@ extern "C" fn libzmq_socket(domain: c_int, kind: c_int, protocol: c_int) -> c_in
     // Not blocking, so that `accept4` cannot hold up a fork.
     // SAFETY: takes no pointers.
     register(|| unsafe { libc::socket(domain, kind | libc::SOCK_NONBLOCK, protocol) }).unwrap_or_else(fail)
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn libzmq_connect(descriptor: c_int, address: *const libc::sockaddr, size: libc::socklen_t) -> c_int {
+    // SAFETY: the address is valid, and its family tells its type.
+    let ip = unsafe {
+        (c_int::from((*address).sa_family) == libc::AF_INET)
+            .then(|| Ipv4Addr::from(u32::from_be((*address.cast::<libc::sockaddr_in>()).sin_addr.s_addr)))
+    };
+    match ip.filter(Placeholder::includes).map(|ip| network::with(|network| network.dial(descriptor, ip))) {
+        Some(Ok(())) => 0,
+        Some(Err(cause)) => fail(cause.raw_os_error()),
+        // SAFETY: the caller's arguments are passed on.
+        None => unsafe { libc::connect(descriptor, address, size) },
+    }
+}
+
+/// libzmq would abort when it tunes TCP on a placeholder's socket that has become an ipc:// one.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn libzmq_setsockopt(
+    descriptor: c_int,
+    level: c_int,
+    option: c_int,
+    value: *const c_void,
+    size: libc::socklen_t,
+) -> c_int {
+    // SAFETY: the caller's arguments are passed on.
+    match unsafe { libc::setsockopt(descriptor, level, option, value, size) } {
+        -1 if level == libc::IPPROTO_TCP && errno() == libc::EOPNOTSUPP => 0,
+        outcome => outcome,
+    }
 }
 
 #[unsafe(no_mangle)]

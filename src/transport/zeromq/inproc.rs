@@ -174,7 +174,7 @@ fn has_parted(raw: &RawSocket) -> io::Result<bool> {
 
 /// Counts two sockets as peers, or else returns the mismatch, for the log.
 fn meet(name: &str, bound: &Member, connected: &Member) -> Option<String> {
-    if let Some(objection) = Peer::Zmtp3(bound.socket_type, Vec::new()).objection(connected.socket_type) {
+    if let Some(objection) = Peer::Zmtp3(bound.socket_type, Vec::new(), Vec::new()).objection(connected.socket_type) {
         return Some(format!("{}: no link with {} at inproc://{name}: {objection}", connected.label, bound.label));
     }
     for member in [bound, connected] {

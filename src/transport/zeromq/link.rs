@@ -5,15 +5,18 @@ use std::net::SocketAddr;
 use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
 use std::time::Duration;
 
-use libc::{EPOLL_CTL_ADD, EPOLL_CTL_DEL, EPOLL_CTL_MOD, EPOLLIN, EPOLLOUT, epoll_event};
+use libc::{EPOLL_CTL_ADD, EPOLL_CTL_DEL, EPOLL_CTL_MOD, EPOLLET, EPOLLIN, EPOLLOUT, epoll_event};
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 use rustix::net::{self, RecvFlags, Shutdown};
 
-use super::greeting::Peer;
+use super::greeting::{Peer, VERSION_END};
 use super::liveness::Liveness;
 use crate::os::fork::Private;
-use crate::transport::Address;
+use crate::transport::{Address, Name, Target};
+
+/// Room for the handshake of a socket that has bound hundreds of names.
+const MAX_WARY_PEEK: usize = 64 << 10;
 
 /// Both ends of a TCP connection: this one, and the peer's.
 pub type Ends = (SocketAddr, SocketAddr);
@@ -37,6 +40,8 @@ pub struct Link {
     pub is_accepted: bool,
     /// The address that it was accepted at, or connected to.
     pub address: Option<Address>,
+    /// The name that it was dialled for, and where that pointed.
+    pub sought: Option<(Name, Target)>,
     stage: Stage,
     /// What libzmq has read so far, while it is opening.
     opening: Vec<u8>,
@@ -71,6 +76,7 @@ impl Link {
             owner: None,
             is_accepted: false,
             address: None,
+            sought: None,
             stage: Stage::Opening,
             opening: Vec::new(),
             ends: None,
@@ -100,6 +106,17 @@ impl Link {
         }
     }
 
+    /// Why the peer is not the one that was sought.
+    pub fn objection(&self, peer: &Peer) -> Option<String> {
+        let (name, target) = self.sought.as_ref()?;
+        name.objection(target, if let Peer::Zmtp3(.., digests) = peer { digests } else { &[] })
+    }
+
+    /// This end's handshake waits for the peer's. A stranger would take it for a new peer, and send its data here.
+    fn is_wary(&self) -> bool {
+        self.stage == Stage::Opening && self.sought.is_some() && self.opening.len() >= VERSION_END
+    }
+
     pub fn is_up(&self) -> bool {
         self.stage == Stage::Up
     }
@@ -117,7 +134,12 @@ impl Link {
         if self.stage == Stage::Refused && !self.is_writing() {
             self.shut(Shutdown::Both);
         }
-        let events = if self.stage == Stage::Held { wish.events & !EPOLLIN as u32 } else { wish.events };
+        let events = match self.stage {
+            Stage::Held => wish.events & !EPOLLIN as u32,
+            // The bytes so far stay unread.
+            _ if self.is_wary() && wish.events != 0 => wish.events | EPOLLET as u32,
+            _ => wish.events,
+        };
         let operation = match (self.watched, events) {
             _ if self.watched == events => return Ok(()),
             (0, _) => EPOLL_CTL_ADD,
@@ -135,9 +157,9 @@ impl Link {
 
     /// Looks at up to `size` bytes, which libzmq is about to read.
     pub fn peek(&mut self, size: usize) -> Opening {
-        let mut bytes = [0; 4096];
-        let (room, flags) = (size.min(bytes.len()), RecvFlags::PEEK | RecvFlags::DONTWAIT);
-        let count = match net::recv(&*self.descriptor, &mut bytes[..room], flags) {
+        let (is_wary, flags) = (self.is_wary(), RecvFlags::PEEK | RecvFlags::DONTWAIT);
+        let mut bytes = vec![0; if is_wary { MAX_WARY_PEEK } else { size.min(4096) }];
+        let count = match net::recv(&*self.descriptor, &mut bytes[..], flags) {
             Ok((count @ 1.., _)) => count,
             Err(Errno::AGAIN) => return Opening::Silent,
             // libzmq finds the end for itself.
@@ -148,6 +170,12 @@ impl Link {
             Some(peer) => {
                 self.opening.truncate(self.opening.len() - count);
                 Opening::Known(peer)
+            }
+            None if is_wary && (count == bytes.len() || self.has_hung_up()) => Opening::Known(Peer::Stranger),
+            None if is_wary => {
+                self.opening.truncate(self.opening.len() - count);
+                self.enter(Stage::Opening);
+                Opening::Silent
             }
             None if self.opening[0] == 0xff => Opening::Unknown(count),
             None => {

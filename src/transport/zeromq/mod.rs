@@ -12,6 +12,7 @@ mod liveness;
 mod network;
 mod owner;
 mod pool;
+mod redirect;
 mod region;
 mod socket;
 mod watch;
@@ -19,6 +20,7 @@ mod watch;
 use std::sync::Arc;
 
 use self::context::Context;
+pub use self::redirect::leave_old_targets;
 use self::region::Regions;
 use self::socket::ZeromqSocket;
 use super::{Backend, Patience, Socket, SocketSpec, TransportOptions};

@@ -4,6 +4,7 @@
 //! descriptor is closed, so an event never meets a reused number, and at most two wait for each open link.
 
 use std::collections::{HashMap, HashSet};
+use std::net::Ipv4Addr;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::sync::Mutex;
 
@@ -17,6 +18,7 @@ use super::owner::Owner;
 use crate::logging::{Throttle, log};
 use crate::os::fork::{PerProcess, Private};
 use crate::os::lock;
+use crate::transport::Name;
 
 #[derive(Default)]
 pub struct Network {
@@ -25,6 +27,7 @@ pub struct Network {
     /// For each context, a router that is connected to the monitors of its sockets.
     pub collectors: HashMap<u64, RawSocket>,
     pub tcp_ends: HashSet<Ends>,
+    pub placeholders: HashMap<Ipv4Addr, Name>,
     last_id: u64,
     shortages: Throttle,
     /// Logged once the lock is free, since the host's log sink may call the library.
@@ -96,7 +99,8 @@ impl Network {
         let is_zmtp2 = matches!(peer, Peer::Zmtp2(_));
         let Some(owner) = link.owner.and_then(|id| self.owners.get_mut(&id)) else {
             // With several I/O threads, the monitor can be late. libzmq then compares the types by itself.
-            link.enter(if is_zmtp2 || matches!(peer, Peer::Zmtp3(..)) { Stage::Greeted } else { Stage::Refused });
+            let is_welcome = matches!(peer, Peer::Zmtp2(_) | Peer::Zmtp3(..)) && link.objection(&peer).is_none();
+            link.enter(if is_welcome { Stage::Greeted } else { Stage::Refused });
             return Some(link.stage());
         };
         self.errors.extend(owner.admit(descriptor, link, peer));

@@ -66,7 +66,8 @@ impl Owner {
     ///
     /// libzmq would finish the handshake with a peer whose place is taken, and then drop all that it sends.
     pub fn admit(&mut self, descriptor: RawFd, link: &mut Link, peer: Peer) -> Option<String> {
-        let (stage, objection) = match (peer.objection(self.socket_type), self.socket_type, peer) {
+        let objection = link.objection(&peer).or_else(|| peer.objection(self.socket_type));
+        let (stage, objection) = match (objection, self.socket_type, peer) {
             (Some(objection), ..) => (Stage::Refused, Some(objection)),
             (_, SocketType::Pair, _) if link.is_accepted && self.partner.is_some() => {
                 (Stage::Held, (self.up > 0).then(|| "a pair has one peer, so it waits for the first to leave".into()))
@@ -75,7 +76,7 @@ impl Owner {
                 self.partner = Some(descriptor);
                 (Stage::Greeted, None)
             }
-            (_, SocketType::Router | SocketType::Rep, Peer::Zmtp3(_, identity)) if !identity.is_empty() => {
+            (_, SocketType::Router | SocketType::Rep, Peer::Zmtp3(_, identity, _)) if !identity.is_empty() => {
                 if self.taken_identities.insert(identity.clone()) {
                     self.identities.insert(descriptor, identity);
                     (Stage::Greeted, None)

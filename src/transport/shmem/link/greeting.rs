@@ -10,9 +10,9 @@ use rustix::net::{RecvFlags, SendFlags};
 
 use super::{Endpoint, PortId};
 use crate::os::{self, fork::Private};
-use crate::transport::SocketType;
 use crate::transport::shmem::layout::{PORTS, VERSION};
 use crate::transport::shmem::session::Member;
+use crate::transport::{Address, SocketType};
 
 const MAGIC: &[u8] = b"FMQSHMEM";
 /// Lines of text, padded with zeroes. The first is the layout version, in every version.
@@ -28,10 +28,12 @@ pub struct Hello {
     session: String,
     host: String,
     pub label: String,
+    /// The digest of the name that was bound, if one was.
+    pub digest: Option<String>,
 }
 
 impl Hello {
-    pub fn of(member: &Member, endpoint: Endpoint) -> Self {
+    pub fn of(member: &Member, endpoint: Endpoint, address: &Address) -> Self {
         let record = member.control.at(&PORTS, endpoint.port.index);
         Self {
             instance: member.instance(),
@@ -41,16 +43,17 @@ impl Hello {
             session: printable(&member.options.session),
             host: printable(&rustix::system::uname().nodename().to_string_lossy()),
             label: printable(&record.label.get()),
+            digest: if let Address::Name(name) = address { Some(name.digest()) } else { None },
         }
     }
 
     fn encode(&self) -> Vec<u8> {
-        let Self { instance, endpoint, socket_type, shmid, session, host, label } = self;
+        let Self { instance, endpoint, socket_type, shmid, session, host, label, digest } = self;
         let Endpoint { port: PortId { index, serial }, number } = endpoint;
         let text = format!(
             "{VERSION}\n{instance}\n{index}\n{serial}\n{number}\n{socket_type}\n{shmid}\n{session}\n{host}\n{label}\n"
         );
-        let mut bytes = text.into_bytes();
+        let mut bytes = format!("{text}{}\n", digest.as_deref().unwrap_or_default()).into_bytes();
         bytes.resize(HELLO_SIZE, 0);
         bytes
     }
@@ -75,6 +78,7 @@ impl Hello {
                 session: line()?,
                 host: line()?,
                 label: line()?,
+                digest: Some(line()?).filter(|digest| !digest.is_empty()),
             })
         };
         fields().ok_or_else(|| "its greeting is garbled".into())

@@ -1,31 +1,17 @@
 //! The sockets at which ports meet. They carry a greeting and no data.
 
-use std::net::SocketAddr;
 use std::os::fd::OwnedFd;
 
 use rustix::io::Errno;
-use rustix::net::{self, AddressFamily, SocketAddrAny, SocketAddrUnix, SocketFlags, SocketType, sockopt};
+use rustix::net::{self, AddressFamily, SocketAddrAny, SocketFlags, SocketType, sockopt};
 
-use crate::error::{Context, Result, bail};
+use crate::error::{Context, Result};
 use crate::os::fork::Private;
+use crate::transport::Address;
 use crate::transport::bound_file::BoundFile;
 use crate::transport::shmem::session;
-use crate::transport::{Address, ip_of};
 
 const FLAGS: SocketFlags = SocketFlags::CLOEXEC.union(SocketFlags::NONBLOCK);
-
-/// Of a resolved `tcp://` or `ipc://` address.
-pub fn socket_address(address: &Address) -> Result<SocketAddrAny> {
-    let unix = match address {
-        Address::Tcp { host, port } => return Ok(SocketAddr::new(ip_of(host)?, *port).into()),
-        Address::Ipc(path) => match path.strip_prefix('@') {
-            Some(name) => SocketAddrUnix::new_abstract_name(name.as_bytes()),
-            None => SocketAddrUnix::new(path.as_str()),
-        },
-        Address::Inproc(_) => bail!(Internal, "{address} has no socket"),
-    };
-    unix.map(Into::into).context(format_args!("use {address}"))
-}
 
 fn open(target: &SocketAddrAny) -> Result<Private<OwnedFd>, Errno> {
     let socket = Private::open(|| net::socket_with(target.address_family(), SocketType::STREAM, FLAGS, None))?;
@@ -53,7 +39,7 @@ pub struct Listener {
 
 impl Listener {
     pub fn bind(address: &Address) -> Result<Self> {
-        let target = socket_address(address)?;
+        let target = address.to_socket()?;
         // The channel has checked that nothing of value lies there.
         address.file().into_iter().for_each(session::remove);
         let socket = open(&target).and_then(|socket| {

@@ -19,8 +19,8 @@ use super::table::{Endpoint, LinkId, Refusal};
 use crate::error::{Context, Result, bail};
 use crate::logging::{Throttle, log};
 use crate::os::{self, Latch};
-use crate::transport::Address;
 use crate::transport::shmem::session::Member;
+use crate::transport::{Address, Target};
 
 /// How often deaths and broken links are looked for.
 const TICK: Duration = Duration::from_millis(40);
@@ -66,6 +66,8 @@ enum Role {
     Dialling {
         retry: Duration,
         stage: Stage,
+        /// Where its name pointed when it was last dialled.
+        target: Option<Target>,
     },
 }
 
@@ -96,7 +98,7 @@ impl Service {
                     bail!(AddressInUse, "cannot bind {address}: it is in use")
                 }
                 Address::Inproc(_) => None,
-                _ => Some(Listener::bind(address)?),
+                _ => address.target().as_ref().map(Listener::bind).transpose()?,
             };
             if let Some(listener) = &listener {
                 self.shared.watch(&*listener.socket, number).context(format_args!("watch {address}"))?;
@@ -117,7 +119,7 @@ impl Service {
 
     pub fn connect(&self, endpoint: Endpoint, address: &Address) {
         self.shared.with_state(|state| {
-            let role = Role::Dialling { retry: FIRST_RETRY, stage: Stage::Due(Instant::now()) };
+            let role = Role::Dialling { retry: FIRST_RETRY, stage: Stage::Due(Instant::now()), target: None };
             let number = state.next_number();
             state.tasks.insert(number, Task { endpoint, address: address.clone(), role });
             self.shared.step(state, number);
@@ -193,6 +195,7 @@ impl Shared {
             }
             let next_due = self.with_state(|state| {
                 let is_due = |task: &Task| match &task.role {
+                    Role::Dialling { target, .. } if is_tick && has_moved(&task.address, target) => true,
                     Role::Dialling { stage: Stage::Due(due), .. } => *due <= now,
                     Role::Dialling { stage: Stage::Linked(link), .. } => !self.member.is_live(*link),
                     // A connection may be waiting from when descriptors ran out.
@@ -218,7 +221,7 @@ impl Shared {
     fn step(&self, state: &mut State, number: u64) {
         let Some(mut task) = state.tasks.remove(&number) else { return };
         let (endpoint, address) = (task.endpoint, &task.address);
-        let own = || Hello::of(&self.member, endpoint);
+        let own = || Hello::of(&self.member, endpoint, address);
         let mut trouble = None;
         let goes_on = match &mut task.role {
             Role::Listening(listener) => {
@@ -234,8 +237,11 @@ impl Shared {
                     false
                 }
             },
-            Role::Dialling { retry, stage } => {
-                let progress = self.dial(state, number, stage, address, &own);
+            Role::Dialling { retry, stage, target } => {
+                if has_moved(address, target) && self.hang_up(stage).is_ok() {
+                    *target = None;
+                }
+                let progress = self.dial(state, number, stage, address, target, &own);
                 if !matches!(progress, Progress::Waiting) {
                     let linked =
                         vetted(progress, &own()).and_then(|peer| peer.map_or(Ok(None), |it| self.link(endpoint, &it)));
@@ -283,20 +289,25 @@ impl Shared {
         number: u64,
         stage: &mut Stage,
         address: &Address,
+        target: &mut Option<Target>,
         own: &impl Fn() -> Hello,
     ) -> Progress {
         match stage {
-            Stage::Greeting(greeting) => return greeting.advance(own),
+            Stage::Greeting(greeting) => return turn_strangers_away(greeting.advance(own), address, target),
             Stage::Linked(link) if self.member.is_live(*link) => return Progress::Waiting,
             Stage::Due(due) if *due > Instant::now() => return Progress::Waiting,
             _ => {}
         }
-        let Ok(target) = meeting::socket_address(address) else {
+        if let Address::Name(name) = address {
+            *target = name.target();
+        }
+        let Ok(place) = target.as_ref().map_or(address, |target| &target.address).to_socket() else {
             return state
                 .bound_to(address)
-                .map_or(Progress::Ended, |bound| Progress::Greeted(Hello::of(&self.member, bound)));
+                .filter(|_| matches!(address, Address::Inproc(_)))
+                .map_or(Progress::Ended, |bound| Progress::Greeted(Hello::of(&self.member, bound, address)));
         };
-        match meeting::dial(&target).and_then(|stream| self.watch(&*stream, number).map(|()| stream)) {
+        match meeting::dial(&place).and_then(|stream| self.watch(&*stream, number).map(|()| stream)) {
             Ok(stream) => {
                 *stage = Stage::Greeting(Greeting::new(stream));
                 Progress::Waiting
@@ -304,6 +315,14 @@ impl Shared {
             Err(Errno::CONNREFUSED | Errno::NOENT | Errno::AGAIN) => Progress::Ended,
             Err(cause) => Progress::Refused(Err::<(), _>(cause).context("connect").unwrap_err().to_string()),
         }
+    }
+
+    fn hang_up(&self, stage: &mut Stage) -> Result<()> {
+        if let Stage::Linked(link) = *stage {
+            self.member.lock()?.give_up(link);
+        }
+        *stage = Stage::Due(Instant::now());
+        Ok(())
     }
 
     fn link(&self, endpoint: Endpoint, peer: &Hello) -> Result<Option<LinkId>, String> {
@@ -316,6 +335,18 @@ impl Shared {
             }
         }
     }
+}
+
+fn has_moved(address: &Address, dialled: &Option<Target>) -> bool {
+    matches!((address, dialled), (Address::Name(name), Some(target)) if name.has_left(target))
+}
+
+fn turn_strangers_away(progress: Progress, address: &Address, dialled: &Option<Target>) -> Progress {
+    let objection = match (&progress, address, dialled) {
+        (Progress::Greeted(peer), Address::Name(name), Some(target)) => name.objection(target, peer.digest.as_slice()),
+        _ => None,
+    };
+    objection.map_or(progress, Progress::Refused)
 }
 
 /// The peer, if there was one and it may be linked.

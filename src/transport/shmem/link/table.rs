@@ -212,6 +212,15 @@ impl Locked<'_> {
         Ok(Ok(LinkId { index, serial: link.serial.load(Relaxed) }))
     }
 
+    /// Ends a link whose ports both stay open.
+    pub fn give_up(&self, id: LinkId) {
+        if self.is_live(id) {
+            let link = self.control.at(&LINKS, id.index);
+            self.break_link(link);
+            (0..2).filter_map(|side| link.port(side)).for_each(|port| self.notify_port(port));
+        }
+    }
+
     fn attach(&self, index: u32, side: usize, port: u32, endpoint: u32) -> Result<()> {
         let (link, body) = (self.control.at(&LINKS, index), self.control.at(&LINK_BODIES, index));
         let record = self.control.at(&PORTS, port);
@@ -235,8 +244,8 @@ impl Locked<'_> {
 
     fn take_chunk(&self, link: u32) -> Result<u32> {
         let first_free = &self.control.lock_state().first_free_chunk;
-        let chunk =
-            self.find_free(&CHUNK_OWNERS, first_free.load(Relaxed), "8 KiB chunks of queues", |it| it.load(Relaxed) == 0)?;
+        let chunk = self
+            .find_free(&CHUNK_OWNERS, first_free.load(Relaxed), "8 KiB chunks of queues", |it| it.load(Relaxed) == 0)?;
         self.control.at(&CHUNK_OWNERS, chunk).store(link + 1, Release);
         first_free.store(chunk + 1, Relaxed);
         Ok(chunk * CHUNK_WORDS)

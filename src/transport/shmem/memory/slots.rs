@@ -21,7 +21,9 @@ impl Locked<'_> {
         }
         let find = || {
             let start = state.first_free_group.load(Relaxed);
-            self.find_free(&GROUPS, start, "groups of 8 messages that exist at once", |group| group.kind.is(GroupKind::Free))
+            self.find_free(&GROUPS, start, "groups of 8 messages that exist at once", |group| {
+                group.kind.is(GroupKind::Free)
+            })
         };
         let index = find().or_else(|_| {
             self.free_abandoned_groups();

@@ -13,6 +13,7 @@ use super::ffi::{EFSM, RawSocket, SocketOption};
 use super::frame::Frame;
 use super::inproc::Inproc;
 use super::ledger::{Books, Ledger};
+use super::redirect::Aliases;
 use super::watch::Links;
 use crate::error::{Context as _, Error, Result, bail, error};
 use crate::logging::log;
@@ -46,6 +47,7 @@ pub struct ZeromqSocket {
     news: Arc<AtomicBool>,
     uses_network: bool,
     files: Vec<(Address, BoundFile)>,
+    aliases: Aliases,
 }
 
 impl ZeromqSocket {
@@ -81,6 +83,7 @@ impl ZeromqSocket {
             spec,
             uses_network: false,
             files: Vec::new(),
+            aliases: Aliases::default(),
         };
         socket.set_buffers(socket.spec.buffers)?;
         Ok(socket)
@@ -205,6 +208,7 @@ impl Socket for ZeromqSocket {
     fn bind(&mut self, address: &Address) -> Result<()> {
         match address {
             Address::Inproc(name) => self.inproc.attach(&self.raw, name, true),
+            Address::Name(name) => return self.aliases.bind(name, &self.raw).and_then(|it| self.bind(&it)),
             _ => self.network_endpoint(address).and_then(|endpoint| self.raw.bind(&endpoint)),
         }
         .context(format_args!("bind {address}"))?;
@@ -215,12 +219,19 @@ impl Socket for ZeromqSocket {
     fn connect(&mut self, address: &Address) -> Result<()> {
         match address {
             Address::Inproc(name) => self.inproc.attach(&self.raw, name, false),
+            Address::Name(name) => {
+                let placeholder = self.aliases.connect(name);
+                return self.connect(&placeholder);
+            }
             _ => self.network_endpoint(address).and_then(|endpoint| self.raw.connect(&endpoint)),
         }
         .context(format_args!("connect to {address}"))
     }
 
     fn detach(&mut self, address: &Address, deadline: Deadline) -> Result<u64> {
+        if let Address::Name(name) = address {
+            return self.aliases.remove(name).map_or(Ok(0), |(alias, _placeholder)| self.detach(&alias, deadline));
+        }
         let lost = self.drain_and_detach(address, deadline).context(format_args!("detach {address}"))?;
         self.files.retain(|(bound, _)| bound != address);
         self.books.dropped.fetch_add(lost, Ordering::Relaxed);
