@@ -44,7 +44,7 @@ impl Closing<'_> {
             return false;
         }
         let in_a_hurry = transport.hurry().is_raised();
-        let waits_for_peer = backlog == Backlog::Draining
+        let waits_for_peer = backlog != Backlog::Unclaimed
             && config.linger_ms.is_none()
             && !in_a_hurry
             && !self.channel.socket_type.is_publisher();

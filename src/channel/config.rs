@@ -1,6 +1,7 @@
 //! The properties of one sub-channel, under FairMQ's names.
 
 use crate::error::{Result, bail, error};
+use crate::stream::swap::SwapOptions;
 use crate::text::{closest, named_enum, parse_bool, parse_bytes, parse_whole};
 use crate::transport::{Buffers, SocketType, TransportKind};
 
@@ -31,12 +32,21 @@ named_enum! {
         PortRangeMin = "portRangeMin",
         PortRangeMax = "portRangeMax",
         AutoBind = "autoBind",
+        SwapSize = "swapSize",
+        SwapDir = "swapDir",
+        SwapHighBytes = "swapHighBytes",
+        SwapLowBytes = "swapLowBytes",
     }
 }
 
 impl Key {
     pub fn all() -> impl Iterator<Item = Self> {
         Self::NAMED.iter().map(|&(_, key)| key)
+    }
+
+    /// Whether it is one of those that FairMQ lacks. They all decide what the socket is made of.
+    pub fn is_addition(self) -> bool {
+        self as usize > Self::AutoBind as usize
     }
 
     /// The key that a misspelt one was probably meant to be.
@@ -81,6 +91,7 @@ pub struct ChannelConfig {
     pub auto_bind: Option<bool>,
     /// Something passes the bound address on to the peers, so a busy port may move.
     pub address_is_published: bool,
+    pub swap: SwapOptions,
 }
 
 impl Default for ChannelConfig {
@@ -98,6 +109,7 @@ impl Default for ChannelConfig {
             port_range: (22000, 23000),
             auto_bind: None,
             address_is_published: false,
+            swap: SwapOptions::default(),
         }
     }
 }
@@ -129,6 +141,10 @@ impl ChannelConfig {
             Key::PortRangeMin => self.port_range.0 = port()?,
             Key::PortRangeMax => self.port_range.1 = port()?,
             Key::AutoBind => self.auto_bind = Some(parse_bool(text)?),
+            Key::SwapSize => self.swap.size = parse_bytes(text)?,
+            Key::SwapDir => self.swap.folder = given("").map(String::from),
+            Key::SwapHighBytes => self.swap.high_bytes = parse_bytes(text)?,
+            Key::SwapLowBytes => self.swap.low_bytes = parse_bytes(text)?,
         }
         Ok(())
     }
@@ -152,6 +168,10 @@ impl ChannelConfig {
             Key::PortRangeMin => Setting::Int(self.port_range.0.into()),
             Key::PortRangeMax => Setting::Int(self.port_range.1.into()),
             Key::AutoBind => Setting::Bool(self.auto_bind.unwrap_or(true)),
+            Key::SwapSize => Setting::Text(self.swap.size.to_string()),
+            Key::SwapDir => text(self.swap.folder.as_deref(), ""),
+            Key::SwapHighBytes => Setting::Text(self.swap.high_bytes.to_string()),
+            Key::SwapLowBytes => Setting::Text(self.swap.low_bytes.to_string()),
         }
     }
 
@@ -161,9 +181,8 @@ impl ChannelConfig {
 
     /// Refuses a configuration that can never work. A missing address is allowed, since it may come later.
     pub fn validate(&self) -> Result<()> {
-        if self.socket_type.is_none() {
-            bail!(Config, "no type is given; add one, such as type=push");
-        }
+        let Some(socket_type) = self.socket_type else { bail!(Config, "no type is given; add one, such as type=push") };
+        self.swap.validate(socket_type)?;
         if self.method.is_none() && self.address.is_none() {
             bail!(Config, "no method is given; add method=bind or method=connect");
         }

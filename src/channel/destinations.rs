@@ -59,6 +59,7 @@ impl Channel {
     }
 
     fn attach_all(&self, open: &mut Open, endpoints: Vec<Endpoint>) -> Result<String> {
+        self.renew_socket(open)?;
         for mut endpoint in endpoints {
             match (endpoint.method, &endpoint.address) {
                 (method, Address::Name(name)) => open.attach_name(name, method, &self.label)?,

@@ -8,6 +8,7 @@ mod config;
 mod counters;
 mod destinations;
 mod endpoint;
+mod opening;
 mod poller;
 mod transfer;
 mod wait;
@@ -15,6 +16,8 @@ mod wait;
 use std::os::fd::{AsRawFd, RawFd};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
+
+use arc_swap::ArcSwap;
 
 pub use closing::close_all;
 pub use config::{ChannelConfig, Key, Method, Setting, check_name, judge};
@@ -24,13 +27,14 @@ pub use poller::Poller;
 pub use transfer::Timeout;
 
 use self::endpoint::Endpoint;
+use self::opening::{Naming, Probes};
 use self::wait::Waiter;
 use crate::directory::Names;
 use crate::error::{Error, Result, bail, error};
 use crate::message::Message;
 use crate::os::fork::Lineage;
 use crate::os::{Beacon, Exclusive, Latch};
-use crate::transport::{Custody, Events, Gauge, PeerCount, Receipt, Socket, SocketSpec, SocketType, Status, Transport};
+use crate::transport::{Custody, Events, Receipt, Socket, SocketType, Status, Transport};
 
 pub struct Channel {
     open: Exclusive<Open>,
@@ -40,13 +44,14 @@ pub struct Channel {
     label: String,
     identity: String,
     socket_type: SocketType,
-    peer_count: PeerCount,
-    gauge: Gauge,
+    probes: ArcSwap<Probes>,
     transport: Weak<Transport>,
 }
 
 struct Open {
     socket: Box<dyn Socket>,
+    /// A property has changed what the socket should be made of.
+    is_outdated: bool,
     /// After the socket, so that a name is free only when its address is.
     names: Names,
     transport: Arc<Transport>,
@@ -85,15 +90,14 @@ impl Channel {
         // Routers and reps tell their peers apart by identity, so FairMQ too makes up a missing id.
         let id = if id.is_empty() { &format!("{:016x}", crate::os::random()) } else { id };
         let identity = format!("{id}.{name}.{socket_type}");
-        let spec =
-            SocketSpec { socket_type, identity: identity.clone(), label: label.clone(), buffers: config.buffers };
-        let socket = transport.open_socket(spec).map_err(|cause| cause.at(&label))?;
+        let naming = Naming { name, label: &label, identity: &identity, socket_type };
+        let socket = opening::open_socket(transport, naming, &config).map_err(|cause| cause.at(&label))?;
         config.transport = Some(transport.kind());
         Ok(Arc::new(Self {
-            peer_count: socket.peer_count(),
-            gauge: socket.gauge(),
+            probes: ArcSwap::from_pointee(Probes::of(&*socket)),
             open: Exclusive::new(Open {
                 socket,
+                is_outdated: false,
                 names: Names::default(),
                 transport: transport.clone(),
                 config,
@@ -128,12 +132,12 @@ impl Channel {
     }
 
     pub fn peer_count(&self) -> usize {
-        if self.lineage.is_inherited() { 0 } else { (self.peer_count)() }
+        if self.lineage.is_inherited() { 0 } else { (self.probes.load().peer_count)() }
     }
 
     /// Peers, queues, drops and named figures. Any thread may ask.
     pub fn status(&self) -> Status {
-        if self.lineage.is_inherited() { Status::default() } else { (self.gauge)() }
+        if self.lineage.is_inherited() { Status::default() } else { (self.probes.load().gauge)() }
     }
 
     /// Tells later, on any thread, whether all that was sent so far has been delivered.
@@ -161,6 +165,9 @@ impl Channel {
             if matches!(key, Key::Type | Key::Transport | Key::Address) {
                 bail!(State, "the {key} of an open channel cannot be set");
             }
+            if key.is_addition() {
+                return open.set_addition(key, value);
+            }
             open.config.set(key, value)?;
             open.socket.set_buffers(open.config.buffers)
         })
@@ -169,6 +176,7 @@ impl Channel {
     /// A descriptor for outside event loops. As in ZeroMQ, it signals an edge: see [`Channel::events`].
     pub fn descriptor(&self) -> Result<RawFd> {
         self.with_open(|open| {
+            self.renew_socket(open)?;
             open.is_watched = true;
             if open.beacon.is_none() && !open.socket.is_cheap_to_poll() {
                 let (beacon, latch) = (Beacon::new()?, Latch::new()?);

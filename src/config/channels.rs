@@ -15,7 +15,7 @@ pub fn key_of(name: &str, index: usize, key: Key) -> String {
     format!("{PREFIX}{name}.{index}.{key}")
 }
 
-/// Every property of one sub-channel: the `given` ones, of which the last counts, and defaults for the rest.
+/// Every property of one sub-channel: the `given` ones, of which the last counts, and defaults for FairMQ's others.
 pub(super) fn properties_of<'a>(
     name: &str,
     index: usize,
@@ -24,7 +24,8 @@ pub(super) fn properties_of<'a>(
     let mut channel = ChannelConfig::default();
     given.clone().try_for_each(|(key, value)| channel.set(key, value))?;
     let property = |key| Property { value: channel.get(key).into(), is_given: given.clone().any(|it| it.0 == key) };
-    Ok(Key::all().map(|key| (key_of(name, index, key), property(key))).collect())
+    let listed = Key::all().map(|key| (key, property(key))).filter(|(key, it)| it.is_given || !key.is_addition());
+    Ok(listed.map(|(key, property)| (key_of(name, index, key), property)).collect())
 }
 
 /// Sets the channels that `mq-config` or `channel-config` describes.

@@ -1,6 +1,9 @@
 //! Handing messages over with no moment at which only the memory of one process has them.
 
+use std::collections::VecDeque;
+
 use crate::error::Result;
+use crate::message::Message;
 
 /// What a transport whose queues outlive a process offers to a device that passes messages on to a safe place.
 pub trait Custody {
@@ -12,6 +15,8 @@ pub trait Custody {
     fn mark(&self) -> u64;
     /// Takes the messages up to a mark out of their senders' queues.
     fn release(&mut self, mark: u64) -> Result<()>;
+    /// At a sender: copies of the parts in the queues that have no receiver, oldest first.
+    fn copy_unclaimed(&mut self) -> Result<VecDeque<Message>>;
     /// At a sender that has the originals: empties the queues that have no receiver, which counts as no loss.
     fn recall(&mut self) -> Result<()>;
 }

@@ -5,6 +5,7 @@ mod bound_file;
 mod custody;
 mod name;
 mod options;
+mod relief;
 pub mod shmem;
 mod socket;
 mod status;
@@ -18,6 +19,7 @@ pub use address::{Address, default_interface, ip_of, ipv4_interfaces, outward_ip
 pub use custody::Custody;
 pub use name::{Name, Target};
 pub use options::{DirectoryOptions, TransportOptions, When, WhenFull};
+pub use relief::Relief;
 pub use socket::{Backlog, Buffers, Events, PeerCount, Sent, Socket, SocketSpec, SocketType};
 pub use status::{Gauge, Queue, Receipt, Status};
 pub use zeromq::leave_old_targets;
@@ -71,6 +73,10 @@ impl Patience<'_> {
 pub trait Backend: Send + Sync {
     /// Fills an empty payload. The size is above 0, and the layout has passed `message::check_layout`.
     fn allocate(&self, into: &mut Payload, size: usize, alignment: usize, patience: &Patience<'_>) -> Result<()>;
+    /// The bytes that all payloads together can have.
+    fn capacity(&self) -> u64 {
+        u64::MAX
+    }
     /// Makes a payload one that this transport's sockets can send, by a copy if there is no other way.
     fn import(&self, payload: &mut Payload, patience: &Patience<'_>) -> Result<()>;
     fn open_socket(&self, spec: SocketSpec) -> Result<Box<dyn Socket>>;
@@ -82,6 +88,8 @@ pub struct Transport {
     kind: TransportKind,
     id: String,
     directory: DirectoryOptions,
+    session: String,
+    relief: Relief,
     backend: ManuallyDrop<Box<dyn Backend>>,
     interrupt: Latch,
     hurry: Latch,
@@ -92,11 +100,14 @@ pub struct Transport {
 impl Transport {
     pub fn new(kind: TransportKind, options: &TransportOptions) -> Result<Arc<Self>> {
         let (interrupt, hurry) = (Latch::new()?, Latch::new()?);
+        let backend = open_backend(kind, options)?;
         Ok(Arc::new(Self {
             kind,
             id: options.id.clone(),
             directory: options.directory.clone(),
-            backend: ManuallyDrop::new(open_backend(kind, options)?),
+            session: options.shmid.map_or_else(|| options.session.clone(), |shmid| format!("shmid {shmid}")),
+            relief: Relief::new(backend.capacity()),
+            backend: ManuallyDrop::new(backend),
             interrupt,
             hurry,
             subscription: Mutex::new(None),
@@ -114,6 +125,15 @@ impl Transport {
 
     pub fn directory(&self) -> &DirectoryOptions {
         &self.directory
+    }
+
+    pub fn session(&self) -> &str {
+        &self.session
+    }
+
+    #[inline(always)]
+    pub fn relief(&self) -> &Relief {
+        &self.relief
     }
 
     #[inline(always)]
@@ -139,7 +159,16 @@ impl Transport {
         if size == 0 {
             return Ok(());
         }
-        self.backend.allocate(into, size, alignment, &Patience { deadline, interrupt: Some(&self.interrupt) })
+        let attempt = |into: &mut Payload, deadline| {
+            self.backend.allocate(into, size, alignment, &Patience { deadline, interrupt: Some(&self.interrupt) })
+        };
+        if !self.relief.is_on() {
+            return attempt(into, deadline);
+        }
+        if !self.relief.is_short() && attempt(into, Deadline::Now).is_ok() {
+            return Ok(());
+        }
+        self.relief.allocate(into, (size, alignment), |into| attempt(into, Deadline::Now))
     }
 
     pub fn allocate(&self, size: usize, alignment: usize, deadline: Deadline) -> Result<Payload> {
@@ -177,7 +206,9 @@ impl Transport {
         if !(1..=message::MAX_SIZE).contains(&size) {
             bail!(Invalid, "a region must have 1 to {} bytes, not {size}", message::MAX_SIZE);
         }
-        Region::new(self.backend.create_region(size, options)?, options, acknowledge)
+        let region = Region::new(self.backend.create_region(size, options)?, options, acknowledge)?;
+        self.relief.note_region(size);
+        Ok(region)
     }
 
     pub fn regions(&self) -> Result<Vec<RegionInfo>> {

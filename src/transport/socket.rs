@@ -103,6 +103,8 @@ pub enum Backlog {
     Unclaimed,
     /// Messages that a connected peer in another process has yet to take.
     Draining,
+    /// Messages of a channel with swap, which are worth waiting for even with no peer.
+    Swapped,
 }
 
 /// Counts the connected peers, from any thread, even after the socket has closed.

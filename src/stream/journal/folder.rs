@@ -2,11 +2,11 @@
 
 use std::fs::{self, DirBuilder, File};
 use std::io;
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use crate::error::{Context, Result, bail};
+use crate::os::byte_lock;
 use crate::os::fork::Private;
 
 const LOCK: &str = "fmq-lock";
@@ -72,8 +72,8 @@ impl Folder {
     }
 
     pub fn has_writer(&self) -> bool {
-        let holder = open_to_read(&self.path.join(LOCK)).and_then(|file| lock_request(&file, libc::F_OFD_GETLK));
-        holder.is_ok_and(|holder| holder.l_type != libc::F_UNLCK as i16)
+        let holder = open_to_read(&self.path.join(LOCK)).and_then(|file| byte_lock::held_length(file, 0, 0));
+        holder.is_ok_and(|holder| holder.is_some())
     }
 
     /// Makes the folder if need be, and becomes its writer for as long as the result lives.
@@ -86,12 +86,9 @@ impl Folder {
                 .create(&self.path)
                 .context(format_args!("make {folder}"))?;
             let file = Private::open(|| self.open_to_write(&path)).context(format_args!("write to {folder}"))?;
-            match lock_request(&file, libc::F_OFD_SETLK) {
-                Err(cause) if matches!(cause.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => {
-                    bail!(AddressInUse, "{folder} already has a writer, and can have only one")
-                }
-                outcome => outcome.context(format_args!("lock {}", path.display()))?,
-            };
+            if !byte_lock::try_lock(&*file, 0, 0).context(format_args!("lock {}", path.display()))? {
+                bail!(AddressInUse, "{folder} already has a writer, and can have only one");
+            }
             // The last writer may have removed the folder, just before it let go.
             if !is_deleted(&file) {
                 return Ok(file);
@@ -131,13 +128,4 @@ pub fn open_to_read(path: &Path) -> io::Result<File> {
 
 pub fn is_deleted(file: &File) -> bool {
     rustix::fs::fstat(file).is_ok_and(|status| status.st_nlink == 0)
-}
-
-/// A request about a write lock on the whole file. Unlike `flock`, it can be asked about without being taken.
-fn lock_request(file: &File, command: i32) -> io::Result<libc::flock> {
-    // SAFETY: all zeros are a valid `flock`.
-    let mut request = libc::flock { l_type: libc::F_WRLCK as i16, ..unsafe { std::mem::zeroed() } };
-    // SAFETY: both commands take a pointer to a `flock`.
-    let has_failed = unsafe { libc::fcntl(file.as_raw_fd(), command, &raw mut request) } != 0;
-    if has_failed { Err(io::Error::last_os_error()) } else { Ok(request) }
 }

@@ -56,11 +56,11 @@ pub fn sealed<const SIZE: usize>(fields: &[&[u8]]) -> [u8; SIZE] {
 }
 
 /// Takes little-endian values off the front of some bytes.
-pub struct Fields<'a>(&'a [u8]);
+struct Fields<'a>(&'a [u8]);
 
 impl<'a> Fields<'a> {
     /// The fields of what [`sealed`] made, unless it is damaged.
-    pub fn unsealed(bytes: &'a [u8]) -> Option<Self> {
+    fn unsealed(bytes: &'a [u8]) -> Option<Self> {
         let (fields, sum) = bytes.split_last_chunk()?;
         (checksum(fields) == u32::from_le_bytes(*sum)).then_some(Self(fields))
     }
@@ -76,7 +76,7 @@ impl<'a> Fields<'a> {
         self.array().map(u32::from_le_bytes)
     }
 
-    pub fn u64(&mut self) -> Option<u64> {
+    fn u64(&mut self) -> Option<u64> {
         self.array().map(u64::from_le_bytes)
     }
 
@@ -269,5 +269,20 @@ impl Entry {
             offset,
             record: Record { index: fields.u64()?, time: fields.u64()?, position: fields.position()? },
         })
+    }
+}
+
+/// An index that a reader keeps in a file of its own.
+pub struct Bookmark(pub u64);
+
+impl Bookmark {
+    pub const SIZE: usize = 12;
+
+    pub fn to_bytes(&self) -> [u8; Self::SIZE] {
+        sealed(&[&self.0.to_le_bytes()])
+    }
+
+    pub fn parse(bytes: &[u8; Self::SIZE]) -> Option<Self> {
+        Fields::unsealed(bytes)?.u64().map(Self)
     }
 }

@@ -19,7 +19,7 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 pub use folder::Folder;
-pub use format::VERSION;
+pub use format::{Bookmark, VERSION};
 pub use reader::Reader;
 pub use writer::{Limits, Writer};
 
@@ -93,9 +93,4 @@ impl fmt::Display for Damage {
         }
         Ok(())
     }
-}
-
-/// The time, as a [`Record`] has it.
-pub fn now() -> u64 {
-    crate::os::wall_clock_ns()
 }

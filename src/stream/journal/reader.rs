@@ -334,10 +334,9 @@ fn has_reached(Record { index, time, position }: &Record, start: Start) -> bool 
 }
 
 fn bytes_of_new(payload: &mut Payload) -> &mut [u8] {
-    // SAFETY: the payload has just been allocated, so nobody else has its bytes.
     if payload.size() == 0 {
-        &mut []
-    } else {
-        unsafe { std::slice::from_raw_parts_mut(payload.data(), payload.size()) }
+        return &mut [];
     }
+    // SAFETY: the payload has just been allocated, so nobody else has its bytes.
+    unsafe { std::slice::from_raw_parts_mut(payload.data(), payload.size()) }
 }

@@ -204,7 +204,7 @@ fn a_reader_follows_a_writer_on_another_thread() {
     let (mut reader, mut count) = (Reader::open(folder).unwrap(), 0);
     let writing = std::thread::spawn(move || {
         for index in 0..1000 {
-            writer.append(None, now(), &parts_of(&[vec![index as u8; index * 97]])).unwrap();
+            writer.append(None, 0, &parts_of(&[vec![index as u8; index * 97]])).unwrap();
             writer.flush().unwrap();
         }
     });

@@ -63,6 +63,10 @@ impl Backend for ShmemBackend {
         self.0.allocator.allocate(into, size, alignment, patience)
     }
 
+    fn capacity(&self) -> u64 {
+        self.0.allocator.capacity()
+    }
+
     fn import(&self, payload: &mut Payload, patience: &Patience<'_>) -> Result<()> {
         let member = &*self.0.allocator.member;
         // SAFETY: the claim is live, and of that kind.

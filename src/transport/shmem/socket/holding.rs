@@ -149,6 +149,21 @@ impl Custody for ShmemSocket {
         Ok(())
     }
 
+    fn copy_unclaimed(&mut self) -> Result<VecDeque<Message>> {
+        let (member, mut parts) = (self.peers.member(), VecDeque::new());
+        let locked = member.lock()?;
+        let mut orphans: Vec<_> = locked.links_of(self.peers.id.index).collect();
+        orphans.retain(|(_, link, side)| link.has_lane[*side].load(Relaxed) && link.port(1 - side).is_none());
+        orphans.sort_by_key(|(_, link, _)| link.serial.load(Relaxed));
+        for (index, _, side) in orphans {
+            let mut reader = record::ring(&member.control, index, side).reader();
+            let count = reader.look();
+            let mut cursor = Cursor { records: reader.records, position: Position::default() };
+            (0..count).try_for_each(|_| cursor.copy_message(member, 0, &mut parts))?;
+        }
+        Ok(parts)
+    }
+
     fn recall(&mut self) -> Result<()> {
         self.peers.member().lock().map(|locked| locked.recall(self.peers.id.index))
     }
