@@ -28,12 +28,14 @@ void library_close(void);
 void send_one(struct channel *channel, size_t size, uint64_t number);
 void send_parts(struct channel *channel, size_t size, uint64_t number);
 void send_batch(struct channel *channel, size_t size, uint64_t first_number);
+void send_copies(struct channel *channel, size_t size, uint64_t first_number);
 void send_block(struct channel *channel, void *block, size_t size);
 
 // These check the size, release what they received, and give its numbers.
 uint64_t receive_one(struct channel *channel, size_t size);
 uint64_t receive_parts(struct channel *channel, size_t size);
 size_t receive_batch(struct channel *channel, size_t size, uint64_t numbers[BATCH_SIZE]);
+size_t receive_copies(struct channel *channel, size_t size, uint64_t numbers[BATCH_SIZE]);
 
 uint64_t forward_one(struct channel *input, struct channel *output);
 

@@ -111,6 +111,7 @@ ROWS = [
     Row("shmem-region-1KiB", MILLIONS, workload("region", "shmem", KIB)),
     Row("shmem-batch-64B", MILLIONS, workload("batch", "shmem", 64)),
     Row("shmem-batch-4KiB", MILLIONS, workload("batch", "shmem", 4 * KIB)),
+    Row("shmem-copies-64B", MILLIONS, workload("copies", "shmem", 64)),
     Row("shmem-chain-of-4-4KiB", MILLIONS, workload("chain", "shmem", 4 * KIB)),
     Row("shmem-round-trip-64B", MICROSECONDS, workload("round-trip", "shmem", 64)),
     Row("shmem-idle", PERCENT, idle("shmem")),
@@ -127,6 +128,7 @@ FORTRAN_ROWS = [
     Row("fortran-shmem-8-parts-1KiB", MILLIONS, workload("parts", "shmem", KIB)),
     Row("fortran-shmem-region-1KiB", MILLIONS, workload("region", "shmem", KIB)),
     Row("fortran-shmem-batch-64B", MILLIONS, workload("batch", "shmem", 64)),
+    Row("fortran-shmem-copies-64B", MILLIONS, workload("copies", "shmem", 64)),
     Row("fortran-shmem-round-trip-64B", MICROSECONDS, workload("round-trip", "shmem", 64)),
     Row("fortran-zeromq-1KiB", gigabytes(KIB), workload("stream", "zeromq", KIB)),
 ]

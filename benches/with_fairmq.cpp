@@ -104,6 +104,10 @@ void send_batch(channel *channel, size_t size, uint64_t first_number) {
         send_one(channel, size, first_number + i);
 }
 
+void send_copies(channel *channel, size_t size, uint64_t first_number) {
+    send_batch(channel, size, first_number);
+}
+
 void send_block(channel *channel, void *block, size_t size) {
     MessagePtr message = transport->CreateMessage(region, block, size);
     check(channel->Send(message));
@@ -128,6 +132,10 @@ uint64_t receive_parts(channel *channel, size_t size) {
 size_t receive_batch(channel *channel, size_t size, uint64_t numbers[BATCH_SIZE]) {
     numbers[0] = receive_one(channel, size);
     return 1;
+}
+
+size_t receive_copies(channel *channel, size_t size, uint64_t numbers[BATCH_SIZE]) {
+    return receive_batch(channel, size, numbers);
 }
 
 uint64_t forward_one(channel *input, channel *output) {

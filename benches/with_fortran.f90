@@ -23,6 +23,7 @@ module with_fortran
   procedure(block_counter), pointer :: count_blocks
   type(fmq_message) :: message, batch(BATCH_SIZE)
   type(fmq_message), allocatable :: parts(:)
+  integer(c_int64_t), allocatable :: columns(:, :)
 
 contains
 
@@ -138,6 +139,24 @@ contains
     end do
   end subroutine send_batch
 
+  subroutine send_copies(address, bytes, first_number) bind(c)
+    type(c_ptr), value :: address
+    integer(c_int64_t), value :: bytes, first_number
+    type(fmq_channel), pointer :: output
+    integer :: item, done, sent
+
+    output => channel_at(address)
+    if (.not. allocated(columns)) allocate (columns(bytes / 8, BATCH_SIZE), source=0_c_int64_t)
+    do item = 1, BATCH_SIZE
+      columns(1, item) = first_number + item - 1
+    end do
+    done = 0
+    do while (done < BATCH_SIZE)
+      call output%send_copies(columns(:, done + 1:), sent)
+      done = done + sent
+    end do
+  end subroutine send_copies
+
   subroutine send_block(address, block, bytes) bind(c)
     type(c_ptr), value :: address
     integer(c_int64_t), value :: bytes
@@ -189,6 +208,20 @@ contains
     end do
     receive_batch = received
   end function receive_batch
+
+  integer(c_size_t) function receive_copies(address, bytes, numbers) bind(c)
+    type(c_ptr), value :: address
+    integer(c_int64_t), value :: bytes
+    integer(c_int64_t), intent(out) :: numbers(BATCH_SIZE)
+    type(fmq_channel), pointer :: input
+    integer :: received
+
+    input => channel_at(address)
+    if (.not. allocated(columns)) allocate (columns(bytes / 8, BATCH_SIZE))
+    call input%receive_copies(columns, received)
+    numbers(:received) = columns(1, :received)
+    receive_copies = received
+  end function receive_copies
 
   integer(c_int64_t) function forward_one(from, to) bind(c)
     type(c_ptr), value :: from, to

@@ -3,6 +3,7 @@
 #include "library.h"
 
 #include <fmq.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct channel {
@@ -112,6 +113,20 @@ void send_batch(struct channel *channel, size_t size, uint64_t number) {
         check(fmq_channel_send_many(channel->handle, batch + done, BATCH_SIZE - done, FMQ_WAIT_DEFAULT, &sent));
 }
 
+static char *array_of(size_t size) {
+    static char *array;
+    return array ? array : (array = calloc(BATCH_SIZE, size));
+}
+
+void send_copies(struct channel *channel, size_t size, uint64_t number) {
+    char *array = array_of(size);
+    for (size_t i = 0; i < BATCH_SIZE; i++, number++)
+        memcpy(array + i * size, &number, sizeof number);
+    for (size_t done = 0, sent; done < BATCH_SIZE; done += sent)
+        check(fmq_channel_send_copies(channel->handle, array + done * size, size, BATCH_SIZE - done, FMQ_WAIT_DEFAULT,
+                                      &sent));
+}
+
 void send_block(struct channel *channel, void *block, size_t size) {
     fmq_message *message;
     check(fmq_message_new_block(region, block, size, NULL, &message));
@@ -144,6 +159,15 @@ size_t receive_batch(struct channel *channel, size_t size, uint64_t numbers[BATC
     check(fmq_channel_receive_many(channel->handle, batch, BATCH_SIZE, FMQ_WAIT_DEFAULT, &count));
     for (size_t i = 0; i < count; i++)
         numbers[i] = number_of(batch[i], size);
+    return count;
+}
+
+size_t receive_copies(struct channel *channel, size_t size, uint64_t numbers[BATCH_SIZE]) {
+    char *array = array_of(size);
+    size_t count;
+    check(fmq_channel_receive_copies(channel->handle, array, size, BATCH_SIZE, FMQ_WAIT_DEFAULT, &count));
+    for (size_t i = 0; i < count; i++)
+        memcpy(&numbers[i], array + i * size, sizeof *numbers);
     return count;
 }
 

@@ -45,6 +45,10 @@ static void send_batches(const struct setting *setting) {
     stream(setting, send_batch, BATCH_SIZE);
 }
 
+static void send_arrays(const struct setting *setting) {
+    stream(setting, send_copies, BATCH_SIZE);
+}
+
 static char *region;
 static _Alignas(128) atomic_uint_fast64_t acknowledged_blocks;
 
@@ -123,17 +127,26 @@ static void receive_multipart(const struct setting *setting) {
     drain(setting, receive_parts);
 }
 
-static void receive_batches(const struct setting *setting) {
+static inline void drain_batches(const struct setting *setting,
+                                 size_t (*receive)(struct channel *, size_t, uint64_t *)) {
     struct channel *input = library_channel("pull", false, setting->upstream);
     struct meter meter = {.setting = setting};
     uint64_t numbers[BATCH_SIZE];
     for (size_t count;;) {
-        count = receive_batch(input, setting->size, numbers);
+        count = receive(input, setting->size, numbers);
         if (numbers[count - 1] == END + BATCH_SIZE - 1)
             return;
         for (size_t i = 0; i < count && numbers[i] < END; i++)
             meter_count(&meter, numbers[i]);
     }
+}
+
+static void receive_batches(const struct setting *setting) {
+    drain_batches(setting, receive_batch);
+}
+
+static void receive_arrays(const struct setting *setting) {
+    drain_batches(setting, receive_copies);
 }
 
 // ---- Round trips
@@ -185,6 +198,7 @@ const struct workload WORKLOADS[] = {
     {"stream", {{"sender", send_singly}, {"receiver", receive_singly}}},
     {"parts", {{"sender", send_multipart}, {"receiver", receive_multipart}}},
     {"batch", {{"sender", send_batches}, {"receiver", receive_batches}}},
+    {"copies", {{"sender", send_arrays}, {"receiver", receive_arrays}}},
     {"region", {{"sender", send_blocks}, {"receiver", receive_singly}}},
     {"chain", {{"sender", send_singly}, {"forwarder", forward}, {"forwarder", forward}, {"receiver", receive_singly}}},
     {"round-trip", {{"ping", ping}, {"echo", echo}}},

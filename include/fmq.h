@@ -416,6 +416,56 @@ typedef bool (*fmq_wait_check_fn)(void *user);
 extern "C" {
 #endif // __cplusplus
 
+// Sends `count` parts as one multipart message, whole or not at all. On success they are left empty.
+//
+// The handles stay the caller's. Threads: the channel's.
+enum fmq_result fmq_channel_send_parts(struct fmq_channel *channel,
+                                       struct fmq_message *const *parts,
+                                       size_t count,
+                                       int32_t timeout_ms);
+
+// Clears the list, and receives all parts of one message into it. Threads: the channel's.
+enum fmq_result fmq_channel_receive_parts(struct fmq_channel *channel, struct fmq_parts *parts, int32_t timeout_ms);
+
+// Sends up to `count` separate messages, in order. It waits only for the first, and sets `sent` to how many went.
+//
+// Those are left empty, and the handles stay the caller's. Threads: the channel's.
+enum fmq_result fmq_channel_send_many(struct fmq_channel *channel,
+                                      struct fmq_message *const *messages,
+                                      size_t count,
+                                      int32_t timeout_ms,
+                                      size_t *sent);
+
+// Receives into up to `count` messages. It waits only for the first, and sets `received` to how many were filled.
+//
+// Each part of a multipart message fills one. Threads: the channel's.
+enum fmq_result fmq_channel_receive_many(struct fmq_channel *channel,
+                                         struct fmq_message *const *messages,
+                                         size_t count,
+                                         int32_t timeout_ms,
+                                         size_t *received);
+
+// Like `fmq_channel_send_many`, for copies of `count` messages of `size` bytes that lie side by side at `data`.
+//
+// It is the fastest way to send small messages. Threads: the channel's.
+enum fmq_result fmq_channel_send_copies(struct fmq_channel *channel,
+                                        const void *data,
+                                        size_t size,
+                                        size_t count,
+                                        int32_t timeout_ms,
+                                        size_t *sent);
+
+// Like `fmq_channel_receive_many`, and copies up to `count` messages of `size` bytes side by side to `data`.
+//
+// A message of another size, or of several parts, ends the batch and stays for the next receive. If it is the first,
+// the result is `FMQ_ERROR_INVALID`. Threads: the channel's.
+enum fmq_result fmq_channel_receive_copies(struct fmq_channel *channel,
+                                           void *data,
+                                           size_t size,
+                                           size_t count,
+                                           int32_t timeout_ms,
+                                           size_t *received);
+
 // Gives a device the options and the work of a built-in one: "bsampler", "sink", "splitter", "merger", "multiplier"
 // or "proxy". It takes the stages `INIT_TASK`, `RUN` and `RESET_TASK`. Threads: any, before the device runs.
 enum fmq_result fmq_builtin_install(const char *name, struct fmq_device *device);
@@ -482,35 +532,6 @@ enum fmq_result fmq_channel_send(struct fmq_channel *channel, struct fmq_message
 //
 // What `message` held is released, even if nothing arrives. Threads: the channel's.
 enum fmq_result fmq_channel_receive(struct fmq_channel *channel, struct fmq_message *message, int32_t timeout_ms);
-
-// Sends `count` parts as one multipart message, whole or not at all. On success they are left empty.
-//
-// The handles stay the caller's. Threads: the channel's.
-enum fmq_result fmq_channel_send_parts(struct fmq_channel *channel,
-                                       struct fmq_message *const *parts,
-                                       size_t count,
-                                       int32_t timeout_ms);
-
-// Clears the list, and receives all parts of one message into it. Threads: the channel's.
-enum fmq_result fmq_channel_receive_parts(struct fmq_channel *channel, struct fmq_parts *parts, int32_t timeout_ms);
-
-// Sends up to `count` separate messages, in order. It waits only for the first, and sets `sent` to how many went.
-//
-// Those are left empty, and the handles stay the caller's. Threads: the channel's.
-enum fmq_result fmq_channel_send_many(struct fmq_channel *channel,
-                                      struct fmq_message *const *messages,
-                                      size_t count,
-                                      int32_t timeout_ms,
-                                      size_t *sent);
-
-// Receives into up to `count` messages. It waits only for the first, and sets `received` to how many were filled.
-//
-// Each part of a multipart message fills one. Threads: the channel's.
-enum fmq_result fmq_channel_receive_many(struct fmq_channel *channel,
-                                         struct fmq_message *const *messages,
-                                         size_t count,
-                                         int32_t timeout_ms,
-                                         size_t *received);
 
 // A descriptor for `poll`, `epoll` or an event loop. It stays the channel's: watch it for reading, and nothing else.
 //

@@ -161,3 +161,49 @@ CASE(a_batch_stops_at_a_full_queue, EACH_TRANSPORT) {
     free_all(batch, COUNT(batch));
     link_close((struct link){transport, in, out});
 }
+
+CASE(copies_are_ordinary_messages_at_any_size, EACH_TRANSPORT) {
+    enum { MESSAGES = 50, LARGEST = 5000 };
+    static char sent[MESSAGES * LARGEST], received[MESSAGES * LARGEST];
+    const size_t sizes[] = {1, 7, 64, 128, 129, 1024, 1025, LARGEST};
+    struct link link = link_open("pull", "push");
+    for (size_t i = 0, count; i < COUNT(sizes); i++) {
+        const size_t size = sizes[i];
+        for (size_t number = 0; number < MESSAGES; number++)
+            pattern_fill(sent + number * size, size, number);
+        pattern_send(link.connected, size, 0);
+        CHECK_OK(fmq_channel_send_copies(link.connected, sent + size, size, MESSAGES - 1, PATIENCE_MS, &count));
+        CHECK_EQ(count, MESSAGES - 1);
+
+        for (size_t done = 0; done < MESSAGES - 1; done += count)
+            CHECK_OK(fmq_channel_receive_copies(link.bound, received + done * size, size, MESSAGES - 1 - done,
+                                                PATIENCE_MS, &count));
+        CHECK(memcmp(received, sent, (MESSAGES - 1) * size) == 0);
+        pattern_expect(link.bound, size, MESSAGES - 1);
+    }
+    uint64_t total;
+    CHECK_OK(fmq_channel_counter(link.bound, FMQ_COUNTER_MESSAGES_RECEIVED, &total));
+    CHECK_EQ(total, COUNT(sizes) * MESSAGES);
+    link_close(link);
+}
+
+CASE(a_message_that_does_not_fit_a_batch_of_copies_stays, EACH_TRANSPORT) {
+    struct link link = link_open("pull", "push");
+    SEND_TEXTS(link.connected, "good");
+    SEND_TEXTS(link.connected, "longer");
+    SEND_TEXTS(link.connected, "head", "body");
+    char buffer[3][4];
+    size_t count;
+    CHECK_OK(fmq_channel_receive_copies(link.bound, buffer, 4, 3, PATIENCE_MS, &count));
+    CHECK(count == 1 && memcmp(buffer, "good", 4) == 0);
+    CHECK_ERROR(fmq_channel_receive_copies(link.bound, buffer, 4, 3, PATIENCE_MS, &count), FMQ_ERROR_INVALID,
+                "has 6 bytes");
+    EXPECT_TEXTS(link.bound, "longer");
+    CHECK_ERROR(fmq_channel_receive_copies(link.bound, buffer, 4, 3, PATIENCE_MS, &count), FMQ_ERROR_INVALID,
+                "several parts");
+    EXPECT_TEXTS(link.bound, "head", "body");
+    CHECK_ERROR(fmq_channel_send_copies(link.connected, buffer, 0, 3, 0, &count), FMQ_ERROR_INVALID, "0 bytes");
+    CHECK_ERROR(fmq_channel_send_copies(link.connected, buffer, SIZE_MAX, 3, 0, &count), FMQ_ERROR_INVALID,
+                "cannot hold");
+    link_close(link);
+}

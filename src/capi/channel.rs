@@ -5,7 +5,7 @@ use std::slice;
 
 use super::config::fmq_config;
 use super::ffi::{self, borrow, borrow_mut, handle, output, text};
-use super::message::{fmq_message, fmq_parts, with_gathered};
+use super::message::fmq_message;
 use super::result::{fmq_result, guard, guard_or};
 use super::transport::fmq_transport;
 use crate::channel::{Channel, ChannelConfig, Key, Method, Timeout, judge};
@@ -35,7 +35,7 @@ pub const FMQ_COUNTER_MESSAGES_RECEIVED: u32 = 2;
 pub const FMQ_COUNTER_BYTES_RECEIVED: u32 = 3;
 
 #[inline(always)]
-fn timeout(timeout_ms: i32) -> Result<Timeout> {
+pub(super) fn timeout(timeout_ms: i32) -> Result<Timeout> {
     match timeout_ms {
         FMQ_WAIT_DEFAULT => Ok(Timeout::Configured),
         FMQ_WAIT_FOREVER.. => Ok(Timeout::Ms(timeout_ms)),
@@ -162,75 +162,6 @@ pub unsafe extern "C" fn fmq_channel_receive(
     timeout_ms: i32,
 ) -> fmq_result {
     guard(|| unsafe { borrow(channel)?.receive(borrow_mut(message)?, timeout(timeout_ms)?) }.map(drop))
-}
-
-/// Sends `count` parts as one multipart message, whole or not at all. On success they are left empty.
-///
-/// The handles stay the caller's. Threads: the channel's.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn fmq_channel_send_parts(
-    channel: *mut fmq_channel,
-    parts: *const *mut fmq_message,
-    count: usize,
-    timeout_ms: i32,
-) -> fmq_result {
-    guard(|| {
-        let (channel, parts, timeout) =
-            unsafe { (borrow(channel)?, ffi::slice(parts, count, "parts")?, timeout(timeout_ms)?) };
-        unsafe { with_gathered(parts, |parts| channel.send(parts, timeout)) }.map(drop)
-    })
-}
-
-/// Clears the list, and receives all parts of one message into it. Threads: the channel's.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn fmq_channel_receive_parts(
-    channel: *mut fmq_channel,
-    parts: *mut fmq_parts,
-    timeout_ms: i32,
-) -> fmq_result {
-    guard(|| {
-        let (channel, parts, timeout) = unsafe { (borrow(channel)?, borrow_mut(parts)?, timeout(timeout_ms)?) };
-        parts.receive(channel, timeout)
-    })
-}
-
-/// Sends up to `count` separate messages, in order. It waits only for the first, and sets `sent` to how many went.
-///
-/// Those are left empty, and the handles stay the caller's. Threads: the channel's.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn fmq_channel_send_many(
-    channel: *mut fmq_channel,
-    messages: *const *mut fmq_message,
-    count: usize,
-    timeout_ms: i32,
-    sent: *mut usize,
-) -> fmq_result {
-    guard(|| {
-        let (channel, messages, sent) =
-            unsafe { (borrow(channel)?, ffi::slice(messages, count, "messages")?, output(sent)?) };
-        let timeout = timeout(timeout_ms)?;
-        sent.write(unsafe { with_gathered(messages, |messages| channel.send_many(messages, timeout)) }?);
-        Ok(())
-    })
-}
-
-/// Receives into up to `count` messages. It waits only for the first, and sets `received` to how many were filled.
-///
-/// Each part of a multipart message fills one. Threads: the channel's.
-#[unsafe(no_mangle)]
-pub unsafe extern "C" fn fmq_channel_receive_many(
-    channel: *mut fmq_channel,
-    messages: *const *mut fmq_message,
-    count: usize,
-    timeout_ms: i32,
-    received: *mut usize,
-) -> fmq_result {
-    guard(|| {
-        let (channel, messages) = unsafe { (borrow(channel)?, ffi::slice(messages, count, "messages")?) };
-        let (received, timeout) = (unsafe { output(received) }?, timeout(timeout_ms)?);
-        received.write(unsafe { with_gathered(messages, |messages| channel.receive_many(messages, timeout)) }?);
-        Ok(())
-    })
 }
 
 /// A descriptor for `poll`, `epoll` or an event loop. It stays the channel's: watch it for reading, and nothing else.

@@ -100,6 +100,15 @@ pub unsafe fn slice<'a, T>(start: *const T, count: usize, name: &str) -> Result<
     }
 }
 
+#[inline(always)]
+pub unsafe fn slice_mut<'a, T>(start: *mut T, count: usize, name: &str) -> Result<&'a mut [T]> {
+    Ok(if unsafe { slice(start, count, name) }?.is_empty() {
+        &mut []
+    } else {
+        unsafe { std::slice::from_raw_parts_mut(start, count) }
+    })
+}
+
 pub unsafe fn text<'a>(start: *const c_char, name: &str) -> Result<&'a str> {
     unsafe { optional_text(start, name) }?.ok_or_else(|| null(name))
 }

@@ -8,7 +8,7 @@ use super::handles;
 use super::result::{fmq_result, guard, guard_or};
 use super::transport::fmq_transport;
 use crate::channel::{Channel, Timeout};
-use crate::error::{Result, bail, error};
+use crate::error::Result;
 use crate::message::{self, Message};
 use crate::os::Deadline;
 use crate::os::fork::Lineage;
@@ -269,31 +269,6 @@ pub unsafe extern "C" fn fmq_message_free(message: *mut fmq_message) {
         }
         Ok(())
     });
-}
-
-/// Runs `send` on the contents of the handles, side by side, and puts back whatever it leaves.
-pub(super) unsafe fn with_gathered<T>(
-    handles: &[*mut fmq_message],
-    send: impl FnOnce(&mut [Message]) -> Result<T>,
-) -> Result<T> {
-    /// No message has this alignment, so it marks one that was gathered already.
-    const GATHERED: u32 = u32::MAX;
-    thread_local!(static SCRATCH: std::cell::Cell<Vec<Message>> = const { std::cell::Cell::new(Vec::new()) });
-    let mut parts = SCRATCH.try_with(std::cell::Cell::take).unwrap_or_default();
-    let gathered = handles.iter().enumerate().try_for_each(|(index, &handle)| {
-        let part = unsafe { borrow_mut(handle) }.map_err(|_| error!(Invalid, "part {index} is null"))?;
-        if part.alignment == GATHERED {
-            bail!(Invalid, "part {index} is the same message as an earlier part; share it with fmq_message_share");
-        }
-        parts.push(std::mem::replace(part, Message { alignment: GATHERED, ..Message::default() }));
-        Ok(())
-    });
-    let outcome = gathered.and_then(|()| send(&mut parts));
-    for (part, &handle) in parts.drain(..).zip(handles) {
-        *unsafe { borrow_mut(handle) }? = part;
-    }
-    let _ = SCRATCH.try_with(|scratch| scratch.set(parts));
-    outcome
 }
 
 /// Makes an empty list. Free it with `fmq_parts_free`. Threads: any.

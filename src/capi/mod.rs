@@ -8,6 +8,7 @@
     reason = "each relies on the rules for pointers at the top of the header"
 )]
 
+mod batch;
 mod builtin;
 mod channel;
 mod config;

@@ -3,6 +3,7 @@
 //! One thread at a time may use a channel. Its names, counters and peer count can be read from any thread, and any
 //! thread can add or drop an endpoint.
 
+mod batch;
 mod closing;
 mod config;
 mod counters;

@@ -1,7 +1,5 @@
 //! Sending and receiving, with timeouts and counters, on any transport.
 
-use std::slice;
-
 use rustix::event::{PollFd, PollFlags};
 
 use super::wait::{self, Waitable};
@@ -68,36 +66,25 @@ impl Channel {
         self.with_open(
             #[inline(always)]
             |open| {
-                if !self.socket_type.can_receive() {
-                    bail!(State, "a {} channel cannot receive", self.socket_type);
-                }
-                into.position = None;
-                if into.alignment != 0 || open.held_back.is_some() {
-                    open.receive_aligned(&self.open, into, timeout)?;
-                } else if !open.socket.try_receive(into)? {
-                    open.receive_slowly(&self.open, into, timeout)?;
-                }
+                self.receive_part(open, into, timeout)?;
                 self.counters.received.add(u64::from(!into.more), into.payload.size());
                 Ok(into.payload.size())
             },
         )
     }
 
-    /// Sends separate messages until one would have to wait, and returns how many went. Only the first may wait.
-    pub fn send_many(&self, messages: &mut [Message], timeout: Timeout) -> Result<usize> {
-        let Some((first, rest)) = messages.split_first_mut() else { return Ok(0) };
-        self.send(slice::from_mut(first), timeout)?;
-        // A later failure is left for the next call to report, since the count must reach the caller.
-        let went = |message: &mut Message| self.send(slice::from_mut(message), Timeout::Ms(0)).is_ok();
-        Ok(1 + rest.iter_mut().map(went).take_while(|&went| went).count())
-    }
-
-    /// Receives until it would have to wait, and returns how many messages were filled. Only the first may wait.
-    pub fn receive_many(&self, messages: &mut [Message], timeout: Timeout) -> Result<usize> {
-        let Some((first, rest)) = messages.split_first_mut() else { return Ok(0) };
-        self.receive(first, timeout)?;
-        let came = |message: &mut Message| self.receive(message, Timeout::Ms(0)).is_ok();
-        Ok(1 + rest.iter_mut().map(came).take_while(|&came| came).count())
+    #[inline(always)]
+    pub(super) fn receive_part(&self, open: &mut Open, into: &mut Message, timeout: Timeout) -> Result<()> {
+        if !self.socket_type.can_receive() {
+            bail!(State, "a {} channel cannot receive", self.socket_type);
+        }
+        into.position = None;
+        if into.alignment != 0 || open.held_back.is_some() {
+            open.receive_aligned(&self.open, into, timeout)?;
+        } else if !open.socket.try_receive(into)? {
+            open.receive_slowly(&self.open, into, timeout)?;
+        }
+        Ok(())
     }
 }
 

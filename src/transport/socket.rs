@@ -128,6 +128,17 @@ pub trait Socket: Send {
     /// Sets `payload`, `more` and `source` from the next part, if there is one. The rest of a multipart message is always there.
     fn try_receive(&mut self, into: &mut Message) -> Result<bool>;
 
+    /// A short cut for messages of `size` bytes each that lie side by side. Returns how many went.
+    ///
+    /// Whatever it leaves, for any reason, the caller gives to `try_send`.
+    fn try_send_copies(&mut self, _bytes: &[u8], _size: usize) -> usize {
+        0
+    }
+    /// The same short cut for `try_receive`.
+    fn try_receive_copies(&mut self, _buffer: &mut [u8], _size: usize) -> usize {
+        0
+    }
+
     /// Which of `interest` would succeed now.
     fn ready(&mut self, interest: Events) -> Result<Events>;
     /// Like `ready`, and makes the descriptor readable when one of the rest may have become ready.

@@ -31,6 +31,9 @@ module fmq_channels
 #define BINDINGS
 #define TEMPLATE "send.inc"
 #include "arrays/each_kind.inc"
+#define BINDINGS
+#define TEMPLATE "copies.inc"
+#include "arrays/each_kind.inc"
   end type fmq_channel
 
 contains
@@ -351,6 +354,9 @@ contains
   end subroutine receive_many
 
 #define TEMPLATE "send.inc"
+#include "arrays/each_kind.inc"
+
+#define TEMPLATE "copies.inc"
 #include "arrays/each_kind.inc"
 
 end module fmq_channels

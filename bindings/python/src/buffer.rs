@@ -3,8 +3,10 @@
 use std::ffi::{CStr, c_char, c_void};
 use std::mem::MaybeUninit;
 
-use pyo3::exceptions::PyTypeError;
-use pyo3::ffi::{Py_buffer, PyBUF_FULL_RO, PyBuffer_Release, PyBuffer_ToContiguous, PyObject_GetBuffer};
+use pyo3::exceptions::{PyTypeError, PyValueError};
+use pyo3::ffi::{
+    Py_buffer, PyBUF_FULL_RO, PyBuffer_IsContiguous, PyBuffer_Release, PyBuffer_ToContiguous, PyObject_GetBuffer,
+};
 use pyo3::prelude::*;
 
 /// The exporter neither frees nor resizes its memory while this exists.
@@ -37,6 +39,18 @@ impl Buffer<'_> {
             return Err(PyErr::fetch(self.0));
         }
         Ok(())
+    }
+
+    /// Where the rows lie, the size of each, and their number.
+    pub fn rows(&self, will_write: bool) -> PyResult<(*mut c_void, usize, usize)> {
+        if self.1.ndim == 0 || unsafe { PyBuffer_IsContiguous(self.1, b'C' as c_char) } == 0 {
+            return Err(PyValueError::new_err("the rows must lie side by side, as after np.ascontiguousarray"));
+        }
+        if will_write && self.1.readonly != 0 {
+            return Err(PyTypeError::new_err("cannot receive into a read-only buffer"));
+        }
+        let count = unsafe { self.1.shape.read() } as usize;
+        Ok((self.1.buf, self.size().checked_div(count).unwrap_or(1), count))
     }
 
     fn holds_objects(&self) -> bool {

@@ -10,6 +10,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
+use crate::buffer::Buffer;
 use crate::device::Device;
 use crate::ffi::{Gil, Owned, check, class_of, error, output, text_output, unlocked};
 use crate::message::{Message, empty_handle};
@@ -176,6 +177,18 @@ impl Entered<'_> {
         patiently(self.py, self.channel, || timeout.left_ms(), |ms| call(self.raw, ms))
     }
 
+    /// Repeats a step that adds what it has sent to the total, until all went or an ordinary failure ends it.
+    fn send_all(&self, count: usize, mut step: impl FnMut(&mut usize) -> PyResult<()>) -> PyResult<usize> {
+        let mut total = 0;
+        while total < count {
+            match step(&mut total) {
+                Err(failure) if total > 0 && is_ordinary(self.py, &failure)? => break,
+                outcome => outcome?,
+            }
+        }
+        Ok(total)
+    }
+
     /// The parts may have gone even if this fails, since a signal handler can raise at the last moment.
     #[inline]
     fn send(
@@ -245,28 +258,21 @@ impl Channel {
     #[pyo3(signature = (items, timeout=None))]
     fn send_many(&self, py: Python<'_>, items: Vec<Bound<'_, PyAny>>, timeout: Option<f64>) -> PyResult<usize> {
         let (entered, timeout) = (self.enter(py)?, &mut Timeout::new(timeout)?);
-        let mut total = 0;
-        while total < items.len() {
-            let outcome = entered.prepare_batch(&items[total..], timeout).and_then(|mut messages| {
-                let (raw, mut sent): (Vec<_>, _) = (messages.iter().map(Outgoing::raw).collect(), 0);
-                let end = total + raw.len();
-                while total < end {
-                    let rest = &raw[raw.len() - (end - total)..];
-                    let outcome = entered.transfer(timeout, |channel, ms| unsafe {
-                        fmq_channel_send_many(channel, rest.as_ptr(), rest.len(), ms, &mut sent)
-                    });
-                    messages[raw.len() - rest.len()..][..sent].iter_mut().for_each(Outgoing::sent);
-                    total += std::mem::take(&mut sent);
-                    outcome?;
-                }
-                Ok(())
-            });
-            match outcome {
-                Err(failure) if total > 0 && is_ordinary(py, &failure)? => break,
-                outcome => outcome?,
+        entered.send_all(items.len(), |total| {
+            let mut messages = entered.prepare_batch(&items[*total..], timeout)?;
+            let (raw, mut sent): (Vec<_>, _) = (messages.iter().map(Outgoing::raw).collect(), 0);
+            let end = *total + raw.len();
+            while *total < end {
+                let rest = &raw[raw.len() - (end - *total)..];
+                let outcome = entered.transfer(timeout, |channel, ms| unsafe {
+                    fmq_channel_send_many(channel, rest.as_ptr(), rest.len(), ms, &mut sent)
+                });
+                messages[raw.len() - rest.len()..][..sent].iter_mut().for_each(Outgoing::sent);
+                *total += std::mem::take(&mut sent);
+                outcome?;
             }
-        }
-        Ok(total)
+            Ok(())
+        })
     }
 
     /// Receives a message, or the next part of a multipart message. After `timeout` seconds it raises `TimeoutError`.
@@ -298,6 +304,37 @@ impl Channel {
             fmq_channel_receive_many(channel, handles.as_ptr().cast(), handles.len(), ms, &mut received)
         })?;
         Ok(handles.into_iter().take(received).map(Message::new).collect())
+    }
+
+    /// Sends a copy of each row of an array as a message, and returns how many went, as `send_many` does.
+    #[pyo3(signature = (rows, timeout=None))]
+    fn send_copies(&self, rows: &Bound<'_, PyAny>, timeout: Option<f64>) -> PyResult<usize> {
+        let (entered, timeout) = (self.enter(rows.py())?, &mut Timeout::new(timeout)?);
+        Buffer::with(rows, |buffer| {
+            let (data, size, count) = buffer.rows(false)?;
+            entered.send_all(count, |total| {
+                let (rest, mut sent) = (data.wrapping_byte_add(*total * size), 0);
+                let outcome = entered.transfer(timeout, |channel, ms| unsafe {
+                    fmq_channel_send_copies(channel, rest, size, count - *total, ms, &mut sent)
+                });
+                *total += sent;
+                outcome
+            })
+        })
+    }
+
+    /// Copies what has arrived into the first rows of an array, and returns their number. It waits only for the first.
+    ///
+    /// A message that is not the size of a row stays for the next receive, and raises `InvalidError` if it is the first.
+    #[pyo3(signature = (rows, timeout=None))]
+    fn receive_copies(&self, rows: &Bound<'_, PyAny>, timeout: Option<f64>) -> PyResult<usize> {
+        Buffer::with(rows, |buffer| {
+            let ((data, size, count), mut received) = (buffer.rows(true)?, 0);
+            self.enter(rows.py())?.transfer(&mut Timeout::new(timeout)?, |channel, ms| unsafe {
+                fmq_channel_receive_copies(channel, data, size, count, ms, &mut received)
+            })?;
+            Ok(received)
+        })
     }
 
     /// Binds to `tcp://host:port`, `ipc://path`, `ipc://@name` or `inproc://name`. Port `*` takes a free one.

@@ -106,6 +106,22 @@ unsafe extern "C" {
         size: usize,
         timeout_ms: i32,
     ) -> fmq_result;
+    pub fn fmq_channel_send_copies(
+        channel: *mut fmq_channel,
+        data: *const c_void,
+        size: usize,
+        count: usize,
+        timeout_ms: i32,
+        sent: *mut usize,
+    ) -> fmq_result;
+    pub fn fmq_channel_receive_copies(
+        channel: *mut fmq_channel,
+        data: *mut c_void,
+        size: usize,
+        count: usize,
+        timeout_ms: i32,
+        received: *mut usize,
+    ) -> fmq_result;
     pub fn fmq_channel_send(channel: *mut fmq_channel, message: *mut fmq_message, timeout_ms: i32) -> fmq_result;
     pub fn fmq_channel_receive(channel: *mut fmq_channel, message: *mut fmq_message, timeout_ms: i32) -> fmq_result;
     pub fn fmq_channel_send_parts(

@@ -203,3 +203,21 @@ def test_a_session_is_seen_from_outside(link: Link, session: str) -> None:
     assert fmq.Session(session, user=54321).shmid != outside.shmid
     with pytest.raises(fmq.StateError):
         outside.remove()
+
+
+def test_rows_travel_as_messages(link: Link) -> None:
+    sent, received = np.arange(300).reshape(100, 3), np.zeros((100, 3), int)
+    assert link.out.send_copies(sent) == 100
+    link.out.send(b"odd")
+    count = 0
+    while count < 100:
+        count += link.inp.receive_copies(received[count:], LONG)
+    assert (received == sent).all()
+    with pytest.raises(fmq.InvalidError, match="has 3 bytes, and not 24"):
+        link.inp.receive_copies(received, LONG)
+    assert link.next_bytes() == b"odd"
+    with pytest.raises(ValueError, match="side by side"):
+        link.out.send_copies(sent.T)
+    with pytest.raises(TypeError, match="read-only"):
+        link.inp.receive_copies(b"fixed")
+    assert link.out.send_copies(sent[:0]) == 0

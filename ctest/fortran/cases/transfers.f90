@@ -57,6 +57,24 @@ contains
     call pair%close()
   end subroutine a_list_of_parts_owns_them
 
+  subroutine columns_travel_as_messages() bind(c)
+    type(link) :: pair
+    real :: sent(3, 50), received(3, 50)
+    integer :: item, done, count
+
+    sent = reshape([(item, item=1, size(sent))], shape(sent))
+    call pair%open()
+    call pair%output%send_copies(sent, count)
+    call check(count == 50)
+    done = 0
+    do while (done < 50)
+      call pair%input%receive_copies(received(3:1:-1, done + 1:), count)
+      done = done + count
+    end do
+    call check(all(received(3:1:-1, :) == sent))
+    call pair%close()
+  end subroutine columns_travel_as_messages
+
   subroutine batches_keep_their_order() bind(c)
     type(link) :: pair
     type(fmq_message) :: batch(300)

@@ -17,7 +17,7 @@ use self::broadcast::Topics;
 use self::holding::Holding;
 use self::peers::Peers;
 use self::routing::Routing;
-use super::Shmem;
+use super::{Shmem, record};
 use crate::error::{Result, bail};
 use crate::logging::log;
 use crate::message::{Message, Payload};
@@ -25,6 +25,9 @@ use crate::os::Deadline;
 use crate::transport::{
     Address, Backlog, Buffers, Custody, Events, Gauge, PeerCount, Receipt, Sent, Socket, SocketSpec, SocketType,
 };
+
+/// Bytes that have to be copied in and out anyway go through the ring up to this size, and need no block.
+const LARGEST_IN_RING: usize = 1024;
 
 pub struct ShmemSocket {
     socket_type: SocketType,
@@ -79,7 +82,7 @@ impl ShmemSocket {
         if !parts.iter().all(|part| peer::is_sendable(self.peers.member(), &part.payload)) {
             return Ok(Sent::NeedsImport);
         }
-        let sent = if matches!(self.socket_type, SocketType::Push | SocketType::Pair | SocketType::Dealer) {
+        let sent = if self.sends_plainly() {
             let link = self.peers.send_in_turn(
                 peer::words_for(parts),
                 #[inline(always)]
@@ -89,11 +92,18 @@ impl ShmemSocket {
         } else {
             self.send_by_pattern(parts)?
         };
-        if sent == Sent::Yes && self.peers.after_send() {
+        if sent == Sent::Yes {
+            self.after_send();
+        }
+        Ok(sent)
+    }
+
+    #[inline(always)]
+    fn after_send(&mut self) {
+        if self.peers.after_send() {
             // The message has gone. A failure comes up again in the next call.
             let _ = self.follow_changes();
         }
-        Ok(sent)
     }
 
     #[inline(never)]
@@ -138,6 +148,11 @@ impl ShmemSocket {
         }
     }
 
+    #[inline(always)]
+    fn sends_plainly(&self) -> bool {
+        matches!(self.socket_type, SocketType::Push | SocketType::Pair | SocketType::Dealer)
+    }
+
     fn has_input(&mut self) -> Result<bool> {
         if self.inbox.is_empty() {
             if self.receives_plainly {
@@ -150,7 +165,7 @@ impl ShmemSocket {
 
     fn has_room(&mut self) -> bool {
         match self.socket_type {
-            SocketType::Push | SocketType::Pair | SocketType::Dealer => self.peers.has_room(),
+            _ if self.sends_plainly() => self.peers.has_room(),
             SocketType::Req => self.routing.open_request.is_none() && self.inbox.is_empty() && self.peers.has_room(),
             SocketType::Rep => self.routing.open_request.is_some() && self.inbox.is_empty(),
             other => other.can_send(),
@@ -206,6 +221,42 @@ impl Socket for ShmemSocket {
             }
         }
         Ok(self.inbox.pop_front().map(|part| into.receive_from(part)).is_some())
+    }
+
+    fn try_send_copies(&mut self, bytes: &[u8], size: usize) -> usize {
+        if size > LARGEST_IN_RING || !self.sends_plainly() || self.keep_up().is_err() {
+            return 0;
+        }
+        let words = record::words_for_bytes(size) as usize;
+        let mut sent = 0;
+        for message in bytes.chunks_exact(size) {
+            let link = self.peers.send_in_turn(
+                words,
+                #[inline(always)]
+                |mut outgoing| {
+                    outgoing.put_bytes(message, false);
+                    outgoing.commit();
+                },
+            );
+            let Ok(Some(_)) = link else { break };
+            self.after_send();
+            sent += 1;
+        }
+        sent
+    }
+
+    fn try_receive_copies(&mut self, buffer: &mut [u8], size: usize) -> usize {
+        if !self.inbox.is_empty() || !self.receives_plainly || self.keep_up().is_err() {
+            return 0;
+        }
+        let mut received = 0;
+        for place in buffer.chunks_exact_mut(size) {
+            if !self.peers.next_with_input().is_some_and(|at| self.peers.take_copy(at, place)) {
+                break;
+            }
+            received += 1;
+        }
+        received
     }
 
     fn ready(&mut self, interest: Events) -> Result<Events> {

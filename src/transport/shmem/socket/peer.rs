@@ -142,22 +142,45 @@ impl Peer {
             first.payload.size()
         };
         (first.more, first.source) = (more, self.serial);
-        reader.commit(bytes as u64);
-        crash_point!("receive.committed");
-        if let Some((port, bell)) = &self.remote {
-            let ring = || reader.has_made_room() && bell.ring();
-            member.control.at(&PORTS, port.index).room.notify(port.serial, ring);
-        }
-        if reader.known() > SCOUT_LEAD {
-            prefetch_two_lines(reader.records.ahead(RING_LEAD), os::prefetch);
-        }
+        commit(member, reader, &self.remote, bytes);
         if is_block || more {
             scout_ahead(member, reader, &mut self.scout);
         } else {
             self.scout = None;
         }
-
         Ok(())
+    }
+
+    /// Like `take`, if the message lies in the ring and just fills the place.
+    #[inline(always)]
+    pub fn take_copy(&mut self, member: &Member, place: &mut [u8]) -> bool {
+        let reader = self.reader.as_mut().expect("a message is there");
+        let mut records = reader.records.clone();
+        match record::read(&mut records) {
+            // SAFETY: the place has that many bytes.
+            (Part::Bytes(bytes), false) if bytes.len() == place.len() => unsafe {
+                record::copy_few(bytes, place.as_mut_ptr());
+            },
+            _ => return false,
+        }
+        reader.records.move_to(&records);
+        commit(member, reader, &self.remote, place.len());
+        self.scout = None;
+        true
+    }
+}
+
+/// Ends a message whose records were all taken.
+#[inline(always)]
+fn commit(member: &Member, reader: &mut Reader, remote: &Option<(PortId, Bell)>, bytes: usize) {
+    reader.commit(bytes as u64);
+    crash_point!("receive.committed");
+    if let Some((port, bell)) = remote {
+        let ring = || reader.has_made_room() && bell.ring();
+        member.control.at(&PORTS, port.index).room.notify(port.serial, ring);
+    }
+    if reader.known() > SCOUT_LEAD {
+        prefetch_two_lines(reader.records.ahead(RING_LEAD), os::prefetch);
     }
 }
 

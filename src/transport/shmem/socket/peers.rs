@@ -282,8 +282,18 @@ impl Peers {
     /// Takes a message from the peer that `next_with_input` gave.
     #[inline(always)]
     pub fn take(&mut self, at: usize, first: &mut Message, rest: &mut VecDeque<Message>) -> Result<()> {
+        self.list[at].take(&self.shmem.allocator, first, rest).map(|()| self.after_take(at))
+    }
+
+    /// Like `take`, if the message lies in the ring and just fills the place.
+    #[inline(always)]
+    pub fn take_copy(&mut self, at: usize, place: &mut [u8]) -> bool {
+        self.list[at].take_copy(&self.shmem.allocator.member, place).then(|| self.after_take(at)).is_some()
+    }
+
+    #[inline(always)]
+    fn after_take(&mut self, at: usize) {
         let peer = &mut self.list[at];
-        peer.take(&self.shmem.allocator, first, rest)?;
         if peer.known_input() == 0 {
             peer.is_listed = false;
             self.with_input.pop_front();
@@ -292,7 +302,6 @@ impl Peers {
         }
         self.until_survey -= 1;
         count_streak(&mut self.input_streak, &self.shmem.allocator.member.control.at(&PORTS, self.id.index).input);
-        Ok(())
     }
 
     /// Asks the peers to ring the bell. The caller then looks at them once more.
