@@ -386,6 +386,9 @@ typedef void *(*fmq_clone_fn)(const void *value);
 // It runs on any thread.
 typedef size_t (*fmq_print_fn)(const void *value, char *buffer, size_t size);
 
+// Makes a new host value of the type that `like` has, or returns null if the text is none. It runs on any thread.
+typedef void *(*fmq_parse_fn)(const void *like, const char *text);
+
 // A block of a region, as it was given to `fmq_message_new_block`.
 typedef struct fmq_block {
   void *data;
@@ -1086,6 +1089,9 @@ enum fmq_result fmq_config_set_host(struct fmq_config *config,
                                     fmq_clone_fn clone,
                                     fmq_release_fn release,
                                     fmq_print_fn print);
+
+// Lets `fmq ctl set` replace the host values of `tag`. Without this, it refuses to. Threads: any.
+enum fmq_result fmq_config_parse_host(struct fmq_config *config, uint64_t tag, fmq_parse_fn parse);
 
 // The text of a property of any type, which the caller frees with `fmq_string_free`.
 //

@@ -5,6 +5,8 @@
 #include "Calls.h"
 #include "Catcher.h"
 
+#include <boost/lexical_cast/try_lexical_convert.hpp>
+
 #include <algorithm>
 #include <cmath>
 #include <cstdio>
@@ -32,6 +34,33 @@ void *CloneHost(const void *host) noexcept {
 
 size_t PrintHost(const void *host, char *buffer, size_t size) noexcept {
     return std::snprintf(buffer, size, "%s", static_cast<const HostValue *>(host)->text.c_str());
+}
+
+template <typename T> bool ParseAs(const Property &like, const char *text, Property &parsed) {
+    T number{};
+    // Boost would wrap a negative number round.
+    if (like.type() != typeid(T) || (std::is_unsigned_v<T> && text[0] == '-') ||
+        !boost::conversion::try_lexical_convert(text, number)) {
+        return false;
+    }
+    parsed = number;
+    return true;
+}
+
+template <typename... T> bool ParseAsOneOf(const Property &like, const char *text, Property &parsed) {
+    return (ParseAs<T>(like, text, parsed) || ...);
+}
+
+void *ParseHost(const void *like, const char *text) noexcept {
+    void *host = nullptr;
+    Guarded([&] {
+        if (Property parsed; ParseAsOneOf<short, unsigned short, unsigned, long, long long, unsigned long long, float,
+                                          long double>(static_cast<const HostValue *>(like)->value, text, parsed)) {
+            host = new HostValue{parsed, PropertyHelper::GetPropertyInfo(parsed).first};
+        }
+        return FMQ_OK;
+    });
+    return host;
 }
 
 bool HasNoZero(const std::string &text) {
@@ -86,7 +115,9 @@ std::vector<std::string> Collect(Lister list, const fmq_config *config, const ch
 OwnedConfig NewConfig() {
     fmq_config *config = nullptr;
     Check(fmq_config_new(&config));
-    return {config, fmq_config_free};
+    OwnedConfig owned(config, fmq_config_free);
+    Check(fmq_config_parse_host(config, kHostTag, ParseHost));
+    return owned;
 }
 
 OwnedConfig Snapshot(const fmq_config *config, const std::string &prefix) {

@@ -189,6 +189,11 @@ impl Owned {
     pub fn get(&self) -> *mut c_void {
         self.0.get()
     }
+
+    /// Another pointer that is released in the same way.
+    pub fn sibling(&self, pointer: *mut c_void) -> Self {
+        Self::new(pointer, self.1)
+    }
 }
 
 impl Drop for Owned {

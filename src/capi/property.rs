@@ -1,7 +1,7 @@
 //! The values of single properties.
 
 use std::any::Any;
-use std::ffi::{c_char, c_void};
+use std::ffi::{CString, c_char, c_void};
 use std::fmt;
 use std::sync::Arc;
 
@@ -28,6 +28,9 @@ pub type fmq_clone_fn = Option<unsafe extern "C" fn(value: *const c_void) -> *mu
 ///
 /// It runs on any thread.
 pub type fmq_print_fn = Option<unsafe extern "C" fn(value: *const c_void, buffer: *mut c_char, size: usize) -> usize>;
+
+/// Makes a new host value of the type that `like` has, or returns null if the text is none. It runs on any thread.
+pub type fmq_parse_fn = Option<unsafe extern "C" fn(like: *const c_void, text: *const c_char) -> *mut c_void>;
 
 struct Foreign {
     value: Owned,
@@ -144,6 +147,20 @@ pub unsafe extern "C" fn fmq_config_set_host(
         Ok(Value::Host(Arc::new(Foreign { value, tag, clone, print })))
     };
     unsafe { set(config, key, foreign) }
+}
+
+/// Lets `fmq ctl set` replace the host values of `tag`. Without this, it refuses to. Threads: any.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_config_parse_host(config: *mut fmq_config, tag: u64, parse: fmq_parse_fn) -> fmq_result {
+    guard(|| {
+        let parse = parse.ok_or_else(|| ffi::null("parse"))?;
+        unsafe { borrow(config) }?.set_host_parser(Arc::new(move |like, text| {
+            let like = (like as &dyn Any).downcast_ref::<Foreign>().filter(|like| like.tag == tag)?;
+            let value = unsafe { parse(like.value.get(), CString::new(text).ok()?.as_ptr()) };
+            (!value.is_null()).then(|| Value::Host(Arc::new(Foreign { value: like.value.sibling(value), ..*like })))
+        }));
+        Ok(())
+    })
 }
 
 /// The text of a property of any type, which the caller frees with `fmq_string_free`.

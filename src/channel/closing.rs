@@ -26,6 +26,7 @@ pub fn close_all<'a>(channels: impl IntoIterator<Item = &'a Channel>) {
         .into_iter()
         .filter_map(|channel| Some(Closing { channel, open: channel.take_open()?, give_up: None, next_notice }))
         .collect();
+    closing.iter().for_each(|it| it.channel.log_abandoned());
     let mut nap = Duration::from_micros(50);
     loop {
         closing.retain_mut(Closing::must_wait);

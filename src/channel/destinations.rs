@@ -58,6 +58,11 @@ impl Channel {
         })
     }
 
+    /// Its `address` as it is now, on any thread.
+    pub fn endpoints(&self) -> Result<String> {
+        self.visit(|open| Ok(open.config.address.clone().unwrap_or_default()))
+    }
+
     fn attach_all(&self, open: &mut Open, endpoints: Vec<Endpoint>) -> Result<String> {
         self.renew_socket(open)?;
         for mut endpoint in endpoints {
@@ -77,7 +82,7 @@ impl Channel {
     }
 
     /// Like `with_open`, on any thread.
-    fn visit<T>(&self, work: impl FnOnce(&mut Open) -> Result<T>) -> Result<T> {
+    pub(super) fn visit<T>(&self, work: impl FnOnce(&mut Open) -> Result<T>) -> Result<T> {
         let outcome = self.open.visit(|open| {
             let Some(open) = open else { bail!(State, "the channel is closed") };
             open.beacon.iter().for_each(|(_, latch)| latch.raise());

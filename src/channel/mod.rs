@@ -13,6 +13,7 @@ mod opening;
 mod poller;
 mod transfer;
 mod wait;
+mod waits;
 
 use std::os::fd::{AsRawFd, RawFd};
 use std::sync::{Arc, Weak};
@@ -26,6 +27,7 @@ pub use counters::{Counter, Counters, RateMeter};
 pub use endpoint::parse_list as parse_endpoints;
 pub use poller::Poller;
 pub use transfer::Timeout;
+pub use waits::{Stopwatch, Waits};
 
 use self::endpoint::Endpoint;
 use self::opening::{Naming, Probes};
@@ -40,6 +42,7 @@ use crate::transport::{Custody, Events, Receipt, Socket, SocketType, Status, Tra
 pub struct Channel {
     open: Exclusive<Open>,
     counters: Counters,
+    waits: Waits,
     lineage: Lineage,
     name: String,
     label: String,
@@ -110,6 +113,7 @@ impl Channel {
                 attached: Vec::new(),
             }),
             counters: Counters::default(),
+            waits: Waits::default(),
             transport: Arc::downgrade(transport),
             lineage: transport.lineage(),
             name: name.into(),
@@ -193,6 +197,7 @@ impl Channel {
     pub fn events(&self) -> Result<Events> {
         self.with_open(|open| {
             let interest = self.possible_events();
+            self.look_for_end(open, interest)?;
             let mut ready = open.socket.ready(interest)?;
             if open.is_watched && (ready != interest || open.beacon.is_some()) {
                 ready |= open.arm_outside(interest - ready)?;

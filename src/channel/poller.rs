@@ -5,11 +5,11 @@ use std::sync::Arc;
 
 use rustix::event::{PollFd, PollFlags};
 
-use super::Channel;
 use super::wait::{self, Waitable, Waiter};
+use super::{Channel, waits};
 use crate::error::{Result, bail};
 use crate::os::{self, Deadline};
-use crate::transport::{Events, Transport};
+use crate::transport::{Events, Transport, WindDown};
 
 /// While it waits, a poller counts as the one thread that uses each of its channels.
 #[derive(Default)]
@@ -52,6 +52,7 @@ impl Poller {
         if self.watched.items.is_empty() {
             bail!(State, "the poller has no channels");
         }
+        self.watched.look_for_ends()?;
         if !self.watched.attempt()? {
             self.waiter.wait(&mut self.watched, Deadline::after_ms(timeout_ms))?;
         }
@@ -64,6 +65,19 @@ impl Poller {
             Some(item) => Ok(item.ready),
             None => bail!(Invalid, "index {index} is past the poller's {} channels", self.watched.items.len()),
         }
+    }
+}
+
+impl Watched {
+    /// Says whether a wind-down has left nothing that it waits for.
+    fn look_for_ends(&self) -> Result<bool> {
+        if self.transports.iter().all(|transport| transport.winding_down().is_none()) {
+            return Ok(false);
+        }
+        let look = |Item { channel, interest, .. }: &Item| {
+            Ok(channel.with_open(|open| channel.look_for_end(open, *interest))? && *interest == Events::INPUT)
+        };
+        self.items.iter().try_fold(true, |are_dry, item| look(item).map(|is_dry| are_dry && is_dry))
     }
 }
 
@@ -86,11 +100,17 @@ impl Waitable for Watched {
     }
 
     fn is_interrupted(&self) -> bool {
-        self.transports.iter().any(|transport| transport.interrupt().is_raised())
+        // Before the `STOP`, a wait for room is left alone: only a send can drop what has no peer.
+        let gives_up = |transport: &Transport| {
+            transport.winding_down().is_some_and(WindDown::ends_input)
+                && self.items.iter().all(|item| item.channel.gives_up(item.interest, transport))
+        };
+        self.transports.iter().any(|transport| transport.interrupt().is_raised() || gives_up(transport))
     }
 
     fn sleep(&mut self, until: Deadline, _patient: bool, interruptible: bool) -> Result<()> {
-        let mut descriptors = Vec::with_capacity(self.items.len() + self.transports.len() + 1);
+        let mut descriptors = Vec::with_capacity(self.items.len() + self.transports.len() + 2);
+        let (are_dry, is_endless) = (self.look_for_ends()?, until == Deadline::Never);
         let (visits, until) = wait::expect_visits(until);
         descriptors.extend(visits.iter().map(|latch| latch.poll_fd()));
         for item in &self.items {
@@ -107,6 +127,10 @@ impl Waitable for Watched {
         if interruptible {
             descriptors.extend(self.transports.iter().map(|transport| transport.interrupt().poll_fd()));
         }
-        os::poll(&mut descriptors, until)
+        let of_device = self.transports.iter().find(|transport| transport.wind_down().is_some());
+        let (wind_down, until) = of_device.map_or((None, until), |it| waits::expect_wind_down(it, until, are_dry));
+        descriptors.extend(wind_down);
+        let waiting = self.items.iter().map(|item| (&*item.channel, item.interest));
+        waits::timed(waiting, are_dry && is_endless, || os::poll(&mut descriptors, until))
     }
 }

@@ -3,10 +3,10 @@
 use rustix::event::{PollFd, PollFlags};
 
 use super::wait::{self, Waitable};
-use super::{Channel, Open};
-use crate::error::{Result, bail};
+use super::{Channel, Open, waits};
+use crate::error::{ErrorKind, Result, bail};
 use crate::message::{MAX_PARTS, Message};
-use crate::os::{self, Deadline, Exclusive};
+use crate::os::{self, Deadline};
 use crate::transport::{Events, Sent, Socket};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,7 +51,7 @@ impl Channel {
                 let bytes = parts.iter().map(|part| part.payload.size()).sum();
                 match open.socket.try_send(parts)? {
                     Sent::Yes => {}
-                    refusal => open.send_slowly(&self.open, parts, refusal, timeout)?,
+                    refusal => open.send_slowly(self, parts, refusal, timeout)?,
                 }
                 self.counters.sent.add(1, bytes);
                 open.has_just_sent = true;
@@ -80,9 +80,9 @@ impl Channel {
         }
         into.position = None;
         if into.alignment != 0 || open.held_back.is_some() {
-            open.receive_aligned(&self.open, into, timeout)?;
+            open.receive_aligned(self, into, timeout)?;
         } else if !open.socket.try_receive(into)? {
-            open.receive_slowly(&self.open, into, timeout)?;
+            open.receive_slowly(self, into, timeout)?;
         }
         Ok(())
     }
@@ -92,7 +92,7 @@ impl Open {
     #[inline(never)]
     fn send_slowly(
         &mut self,
-        cell: &Exclusive<Self>,
+        channel: &Channel,
         parts: &mut [Message],
         mut refusal: Sent,
         timeout: Timeout,
@@ -104,28 +104,31 @@ impl Open {
             }
             refusal = self.socket.try_send(parts)?;
         }
-        if refusal == Sent::Yes {
+        if refusal == Sent::Yes || channel.abandon(parts, &self.transport) {
             return Ok(());
         }
-        self.wait(cell, Events::OUTPUT, deadline, |socket| Ok(socket.try_send(parts)? == Sent::Yes))
+        match self.wait(channel, Events::OUTPUT, deadline, |socket| Ok(socket.try_send(parts)? == Sent::Yes)) {
+            Err(cause) if cause.kind() == ErrorKind::Interrupted && channel.abandon(parts, &self.transport) => Ok(()),
+            outcome => outcome,
+        }
     }
 
     #[inline(never)]
-    fn receive_slowly(&mut self, cell: &Exclusive<Self>, into: &mut Message, timeout: Timeout) -> Result<()> {
+    fn receive_slowly(&mut self, channel: &Channel, into: &mut Message, timeout: Timeout) -> Result<()> {
         // What the message holds may be the very memory that the sender is waiting for.
         into.payload.clear();
-        self.wait(cell, Events::INPUT, timeout.deadline(self.config.receive_timeout_ms), |socket| {
+        self.wait(channel, Events::INPUT, timeout.deadline(self.config.receive_timeout_ms), |socket| {
             socket.try_receive(into)
         })
     }
 
     #[cold]
-    fn receive_aligned(&mut self, cell: &Exclusive<Self>, into: &mut Message, timeout: Timeout) -> Result<()> {
+    fn receive_aligned(&mut self, channel: &Channel, into: &mut Message, timeout: Timeout) -> Result<()> {
         let deadline = timeout.deadline(self.config.receive_timeout_ms);
         if let Some(part) = self.held_back.take() {
             into.receive_from(part);
         } else if !self.socket.try_receive(into)? {
-            self.receive_slowly(cell, into, timeout)?;
+            self.receive_slowly(channel, into, timeout)?;
         }
         let alignment = into.alignment as usize;
         if !into.payload.data().addr().is_multiple_of(alignment.max(1)) {
@@ -142,15 +145,16 @@ impl Open {
 
     fn wait(
         &mut self,
-        cell: &Exclusive<Self>,
+        channel: &Channel,
         interest: Events,
         deadline: Deadline,
         attempt: impl FnMut(&mut dyn Socket) -> Result<bool>,
     ) -> Result<()> {
         let awaits_reply =
             interest == Events::INPUT && deadline != Deadline::Now && std::mem::take(&mut self.has_just_sent);
+        channel.look_for_end(self, interest)?;
         let mut waiter = self.waiter;
-        let mut transfer = Transfer { open: self, cell, interest, awaits_reply, attempt };
+        let mut transfer = Transfer { open: self, channel, interest, awaits_reply, attempt };
         let outcome = waiter.wait(&mut transfer, deadline);
         transfer.open.waiter = waiter;
         // An outside event loop takes a failed transfer to mean that the descriptor will tell it of a change.
@@ -167,7 +171,7 @@ impl Open {
 
 struct Transfer<'a, F> {
     open: &'a mut Open,
-    cell: &'a Exclusive<Open>,
+    channel: &'a Channel,
     interest: Events,
     awaits_reply: bool,
     attempt: F,
@@ -188,21 +192,25 @@ impl<F: FnMut(&mut dyn Socket) -> Result<bool>> Waitable for Transfer<'_, F> {
     }
 
     fn is_interrupted(&self) -> bool {
-        self.open.transport.interrupt().is_raised()
+        let transport = &self.open.transport;
+        transport.interrupt().is_raised() || self.channel.gives_up(self.interest, transport)
     }
 
     fn sleep(&mut self, until: Deadline, patient: bool, interruptible: bool) -> Result<()> {
-        let patient = patient && self.interest == Events::OUTPUT;
+        let (patient, is_endless) = (patient && self.interest == Events::OUTPUT, until == Deadline::Never);
         let (visits, until) = wait::expect_visits(until);
-        visits.iter().for_each(|latch| self.cell.wake_for_visits(latch));
-        self.cell.step_aside(self.open);
+        visits.iter().for_each(|latch| self.channel.open.wake_for_visits(latch));
+        self.channel.open.step_aside(self.open);
+        let is_dry = self.channel.look_for_end(self.open, self.interest)?;
         let Open { socket, transport, .. } = self.open;
         if !socket.arm(self.interest, patient)?.is_empty() {
             return Ok(());
         }
         let own = PollFd::from_borrowed_fd(socket.descriptor(), PollFlags::IN);
         let visits = visits.as_ref().map_or(own.clone(), |latch| latch.poll_fd());
-        let mut watched = [own, visits, transport.interrupt().poll_fd()];
-        os::poll(&mut watched[..2 + usize::from(interruptible)], wait::bounded(until, patient))
+        let (wind_down, until) = waits::expect_wind_down(transport, until, is_dry);
+        let mut watched = [own.clone(), visits, wind_down.unwrap_or(own), transport.interrupt().poll_fd()];
+        let sleep = || os::poll(&mut watched[..3 + usize::from(interruptible)], wait::bounded(until, patient));
+        waits::timed([(self.channel, self.interest)].into_iter(), is_dry && is_endless, sleep)
     }
 }

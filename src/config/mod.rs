@@ -15,7 +15,7 @@ mod value;
 
 use std::collections::BTreeMap;
 use std::ops::Bound;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
 pub use arguments::{Arguments, unknown_option};
 pub use channel_json::{parse_json, read_json};
@@ -27,6 +27,7 @@ pub use value::{HostValue, Value};
 use crate::error::{Result, bail, error};
 use crate::os::lock;
 use crate::subscribers::Subscribers;
+use crate::text::closest;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Property {
@@ -43,16 +44,19 @@ impl Property {
 
 pub type Properties = BTreeMap<String, Property>;
 pub type Subscriber = dyn Fn(&str, &Property) + Send + Sync;
+/// Reads a text as a value of the type that another has.
+pub type HostParser = dyn Fn(&dyn HostValue, &str) -> Option<Value> + Send + Sync;
 
 #[derive(Default)]
 pub struct Config {
     properties: Mutex<Properties>,
     subscribers: Subscribers<Subscriber>,
+    host_parser: Mutex<Option<Arc<HostParser>>>,
 }
 
 impl From<Properties> for Config {
     fn from(properties: Properties) -> Self {
-        Self { properties: Mutex::new(properties), subscribers: Subscribers::default() }
+        Self { properties: Mutex::new(properties), ..Self::default() }
     }
 }
 
@@ -107,6 +111,25 @@ impl Config {
         drop(replaced);
         self.announce(changes);
         Ok(())
+    }
+
+    /// Reads each text as the type that its property has, and sets all or none. Only a channel's property may be new.
+    pub fn set_from_texts(&self, texts: &BTreeMap<String, String>) -> Result<()> {
+        let host_parser = lock(&self.host_parser).clone();
+        let read = |key: &str, text: &str| match self.get(key) {
+            Some(Property { value, .. }) => value.parse_like(text, host_parser.as_deref()).map_err(|it| it.at(key)),
+            None if key.starts_with(channels::PREFIX) => Ok(Value::Text(text.into())),
+            None => match closest(key, lock(&self.properties).keys().map(String::as_str)) {
+                Some(meant) => bail!(NotFound, "there is no property {key:?}; did you mean {meant:?}?"),
+                None => bail!(NotFound, "there is no property {key:?}"),
+            },
+        };
+        let changes = texts.iter().map(|(key, text)| Ok((key.clone(), Property::given(read(key, text)?))));
+        changes.collect::<Result<_>>().map(|changes| self.merge(&changes))
+    }
+
+    pub fn set_host_parser(&self, parser: Arc<HostParser>) {
+        *lock(&self.host_parser) = Some(parser);
     }
 
     pub fn mark_default(&self, key: &str) -> Result<()> {

@@ -5,6 +5,7 @@ use std::fmt::{self, Debug, Display};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use super::HostParser;
 use crate::channel::Setting;
 use crate::error::{Result, error};
 use crate::text::{parse_bool, parse_bytes, parse_whole};
@@ -46,6 +47,24 @@ impl Value {
         let text = self.to_string();
         let number = text.trim().parse().ok().filter(|number: &f64| !number.is_nan());
         number.ok_or_else(|| error!(Config, "{text:?} is not a number, such as 100 or 0.5"))
+    }
+
+    /// Reads a text as a value of this one's type. The items of a list are parted by commas.
+    pub fn parse_like(&self, text: &str, host_parser: Option<&HostParser>) -> Result<Self> {
+        let given = Self::Text(text.into());
+        Ok(match self {
+            Self::Bool(_) => Self::Bool(given.to_bool()?),
+            // C++ reads it as an `int` only while it fits one.
+            Self::Int(now) if i32::try_from(*now).is_ok() => Self::Int(given.to_whole(i32::MIN..=i32::MAX)?.into()),
+            Self::Int(_) => Self::Int(given.to_whole(i64::MIN..=i64::MAX)?),
+            Self::Uint(_) => Self::Uint(given.to_whole(0..=u64::MAX).or_else(|it| given.to_bytes().or(Err(it)))?),
+            Self::Float(_) => Self::Float(given.to_float()?),
+            Self::Text(_) => given,
+            Self::List(_) => Self::List(text.split_terminator(',').map(|item| item.trim().into()).collect()),
+            Self::Host(like) => host_parser
+                .and_then(|parse| parse(&**like, text))
+                .ok_or_else(|| error!(Config, "{text:?} cannot be read as the type of its value, which is {like}"))?,
+        })
     }
 
     /// Anything but a list is a list of one.

@@ -1,6 +1,7 @@
 //! The built-in controller, as `--control` and `--catch-signals` choose it.
 //!
-//! It takes each step from a state subscription. Its threads only sleep on signals and on keys.
+//! It takes each step from a state subscription. Its threads only sleep on signals, on keys and on the
+//! remote control. Under a supervisor it waits in `IDLE` and reads no keys, whatever `--control` says.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -8,6 +9,7 @@ use std::thread::JoinHandle;
 
 use crossbeam_utils::atomic::AtomicCell;
 
+use super::remote::{self, Entry, Server};
 use super::signals::Signals;
 use super::{Device, State, Transition, keyboard};
 use crate::error::Result;
@@ -44,6 +46,7 @@ enum Plan {
     /// Keys, or other controllers, say what comes next.
     Attend,
     ExitAfterRun,
+    ExitGently,
     ExitNow,
 }
 
@@ -52,6 +55,8 @@ pub struct Pilot {
     pub device: Arc<Device>,
     plan: AtomicCell<Plan>,
     after_start: Plan,
+    /// Where the remote control wants the device. It goes before the plan, until the device runs.
+    goal: AtomicCell<Option<State>>,
     /// Ends the threads.
     pub dismissed: Latch,
 }
@@ -59,6 +64,28 @@ pub struct Pilot {
 impl Pilot {
     pub fn has_control(&self) -> bool {
         self.device.control.holder().as_deref() == Some(NAME)
+    }
+
+    /// The other controller that has control, if one does.
+    pub fn rival(&self) -> Option<String> {
+        self.device.control.holder().filter(|holder| holder != NAME)
+    }
+
+    /// Takes the device to a state, and keeps it there. The error is the name of the controller that has control.
+    pub fn head_for(&self, goal: State) -> Result<(), String> {
+        self.device.control.take(NAME).map_err(|_| self.rival().unwrap_or_default())?;
+        if goal == State::Error {
+            // It fails only if the device has ended.
+            let _ = self.device.machine.request(Transition::ErrorFound);
+        } else {
+            self.goal.store(Some(goal));
+            self.step();
+        }
+        Ok(())
+    }
+
+    pub fn forget_goal(&self) {
+        self.goal.store(None);
     }
 
     pub fn is_starting(&self) -> bool {
@@ -84,6 +111,20 @@ impl Pilot {
         self.step();
     }
 
+    /// Takes control from whoever has it, and ends the device with a `STOP` that cuts no send short.
+    pub fn exit_gently(&self) {
+        let machine = &self.device.machine;
+        let state = machine.state();
+        let may_wait_long = [State::Connecting, State::InitializingTask, State::InitializingDevice].contains(&state);
+        if may_wait_long || machine.is_leaving() {
+            return self.exit_now();
+        }
+        self.forget_goal();
+        self.plan.store(Plan::ExitGently);
+        self.device.control.steal(NAME);
+        self.step();
+    }
+
     fn notice(&self, state: State) {
         if state == State::Running && self.plan.compare_exchange(Plan::Start, self.after_start).is_ok() {
             self.device.machine.wake();
@@ -95,16 +136,28 @@ impl Pilot {
         if self.device.machine.state().is_final() {
             self.device.control.release(NAME);
         } else if self.has_control() {
-            self.device.machine.advance(|state| match self.plan.load() {
-                Plan::Start => state.toward_running().filter(|_| state != State::Running),
-                Plan::Attend => Some(Transition::CompleteInit),
-                Plan::ExitAfterRun if state == State::Running => None,
-                Plan::ExitAfterRun => {
-                    self.device.has_finished.fetch_or(state == State::Ready, Ordering::Relaxed);
-                    state.toward_exit()
-                }
-                Plan::ExitNow => state.toward_exit(),
-            });
+            self.device.machine.advance(|state| self.choose(state));
+            if self.plan.load() == Plan::ExitGently {
+                self.device.machine.stop_gently();
+            }
+        }
+    }
+
+    /// It runs under the machine's lock, so a goal of `RUNNING` is gone before that run can end.
+    fn choose(&self, state: State) -> Option<Transition> {
+        if state == State::Running {
+            let _ = self.goal.compare_exchange(Some(state), None);
+        }
+        match (self.plan.load(), self.goal.load()) {
+            (Plan::ExitNow, _) => state.toward_exit(),
+            (_, Some(goal)) => state.toward(goal).filter(|_| state != goal),
+            (Plan::Start, _) => state.toward_running().filter(|_| state != State::Running),
+            (Plan::Attend, _) => Some(Transition::CompleteInit),
+            _ if state == State::Running => None,
+            _ => {
+                self.device.has_finished.fetch_or(state == State::Ready, Ordering::Relaxed);
+                state.toward_exit()
+            }
         }
     }
 }
@@ -133,9 +186,13 @@ impl Controller {
                 Mode::Static
             }
         };
-        let plan = AtomicCell::new(if mode == Mode::None { Plan::Attend } else { Plan::Start });
-        let after_start = if mode == Mode::Static { Plan::ExitAfterRun } else { Plan::Attend };
-        let pilot = Arc::new(Pilot { device: device.clone(), plan, after_start, dismissed });
+        let supervisor = Entry::of_supervisor();
+        let is_supervised = supervisor.is_some();
+        device.ends_gently.store(is_supervised, Ordering::Relaxed);
+        let plan = AtomicCell::new(if mode == Mode::None && !is_supervised { Plan::Attend } else { Plan::Start });
+        let after_start = if mode == Mode::Static || is_supervised { Plan::ExitAfterRun } else { Plan::Attend };
+        let goal = AtomicCell::new(is_supervised.then_some(State::Idle));
+        let pilot = Arc::new(Pilot { device: device.clone(), plan, after_start, goal, dismissed });
         let mut controller = Self { pilot: pilot.clone(), threads: Vec::new(), lineage: Lineage::current() };
 
         let subscriber = pilot.clone();
@@ -148,8 +205,12 @@ impl Controller {
             let signals = Signals::catch()?;
             controller.spawn("fmq-signals", move |pilot| watch_signals(pilot, &signals))?;
         }
-        if mode == Mode::Interactive {
+        if mode == Mode::Interactive && !is_supervised {
             controller.spawn("fmq-keys", keyboard::serve)?;
+        }
+        match Server::open(&pilot, supervisor).and_then(|server| controller.spawn("fmq-remote", |_| server.serve())) {
+            Err(cause) if !is_supervised => log!(Warn, "the device runs with no remote control: {cause}"),
+            started => started?,
         }
         pilot.step();
         Ok(controller)
@@ -173,6 +234,7 @@ impl Drop for Controller {
         device.machine.wake();
         threads.into_iter().for_each(os::join);
         device.machine.state_subscribers().remove(SUBSCRIBER);
+        device.machine.state_subscribers().remove(remote::SUBSCRIBER);
         device.control.release(NAME);
     }
 }

@@ -98,8 +98,9 @@ fn obey(pilot: &Pilot, key: u8) {
         log!(Warn, "key {:?} is ignored, because another controller has taken over", char::from(key));
     } else if transition == Transition::End {
         pilot.exit_now();
-    } else if let Err(cause) = device.machine.request(transition) {
-        log!(Warn, "{cause}");
+    } else {
+        pilot.forget_goal();
+        device.machine.request(transition).unwrap_or_else(|cause| log!(Warn, "{cause}"));
     }
 }
 

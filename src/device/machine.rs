@@ -20,13 +20,22 @@ use crate::subscribers::Subscribers;
 pub type StateSubscriber = dyn Fn(State) -> Result<()> + Send + Sync;
 pub type TransitionSubscriber = dyn Fn(Transition) + Send + Sync;
 
+/// Which waiting transfers are to end.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Interrupt {
+    #[default]
+    None,
+    Input,
+    All,
+}
+
 pub struct Machine {
     /// Read for each message, so it has a cache line of its own.
     must_yield: CachePadded<AtomicBool>,
     progress: Mutex<Progress>,
     changed: Condvar,
-    /// Follows `Progress::ends_transfers`, under the lock.
-    interrupt: Box<dyn Fn(bool) + Send + Sync>,
+    /// Follows `Progress::interrupt`, under the lock.
+    interrupt: Box<dyn Fn(Interrupt) + Send + Sync>,
     state_subscribers: Subscribers<StateSubscriber>,
     transition_subscribers: Subscribers<TransitionSubscriber>,
     lineage: Lineage,
@@ -40,6 +49,8 @@ pub struct Progress {
     pub is_entering: bool,
     /// The program is about to end, so no state's work may wait.
     is_leaving: bool,
+    /// The pending `STOP` lets sends and allocations go on.
+    is_gentle: bool,
     has_started: bool,
     /// Transitions whose subscribers are being called.
     announcing: usize,
@@ -53,17 +64,23 @@ impl Progress {
     }
 
     /// On the way up, a transfer that another thread of the host waits in goes on.
-    fn ends_transfers(&self) -> bool {
+    fn interrupt(&self) -> Interrupt {
         use State::*;
         let goes_down =
             self.state == Running || matches!(self.next, Some(ResettingTask | ResettingDevice | Exiting | Error));
-        self.must_yield() && (goes_down || self.is_leaving || self.state == Error)
+        if self.is_gentle && self.next == Some(Ready) && !self.is_leaving {
+            Interrupt::Input
+        } else if self.must_yield() && (goes_down || self.is_leaving || self.state == Error) {
+            Interrupt::All
+        } else {
+            Interrupt::None
+        }
     }
 }
 
 impl Machine {
-    /// `interrupt` hears, after each change, whether waiting transfers are to end. It must not call the machine.
-    pub fn new(interrupt: impl Fn(bool) + Send + Sync + 'static) -> Self {
+    /// `interrupt` hears, after each change, which waiting transfers are to end. It must not call the machine.
+    pub fn new(interrupt: impl Fn(Interrupt) + Send + Sync + 'static) -> Self {
         Self {
             must_yield: CachePadded::default(),
             progress: Mutex::new(Progress {
@@ -71,6 +88,7 @@ impl Machine {
                 next: None,
                 is_entering: false,
                 is_leaving: false,
+                is_gentle: false,
                 has_started: false,
                 announcing: 0,
                 entered: VecDeque::new(),
@@ -85,6 +103,12 @@ impl Machine {
 
     pub fn state(&self) -> State {
         lock(&self.progress).state
+    }
+
+    /// The state, and where the pending transition leads.
+    pub fn position(&self) -> (State, Option<State>) {
+        let progress = lock(&self.progress);
+        (progress.state, progress.next)
     }
 
     /// Whether the current state's work should end: a transition is pending, or the program is leaving.
@@ -122,6 +146,17 @@ impl Machine {
         step.map(|(transition, next)| self.begin(progress, transition, next)).is_some()
     }
 
+    /// Asks for a `STOP` that ends only the waits for input, unless a transition is pending. Says whether it did.
+    pub fn stop_gently(&self) -> bool {
+        let mut progress = lock(&self.progress);
+        let may_stop = progress.state == State::Running && progress.next.is_none();
+        if may_stop {
+            progress.is_gentle = true;
+            self.begin(progress, Transition::Stop, State::Ready);
+        }
+        may_stop
+    }
+
     fn begin(&self, mut progress: MutexGuard<'_, Progress>, transition: Transition, next: State) {
         progress.next = Some(next);
         progress.announcing += 1;
@@ -140,10 +175,14 @@ impl Machine {
         self.publish(progress);
     }
 
+    pub fn is_leaving(&self) -> bool {
+        lock(&self.progress).is_leaving
+    }
+
     fn publish(&self, progress: MutexGuard<'_, Progress>) {
         // In this order, so that whoever is interrupted finds the reason.
         self.must_yield.store(progress.must_yield(), Ordering::Release);
-        (self.interrupt)(progress.ends_transfers());
+        (self.interrupt)(progress.interrupt());
         self.changed.notify_all();
     }
 
@@ -178,7 +217,7 @@ impl Machine {
         let mut progress = self.wait(Deadline::Never, |progress| progress.next.is_some() && progress.announcing == 0);
         let left = progress.state;
         let entered = progress.next.take().unwrap_or(left);
-        (progress.state, progress.is_entering) = (entered, true);
+        (progress.state, progress.is_entering, progress.is_gentle) = (entered, true, false);
         self.publish(progress);
         log!(State, "{left} ---> {entered}");
         entered

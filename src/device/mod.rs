@@ -19,9 +19,11 @@ mod states;
 mod tests;
 mod transports;
 
-use std::collections::HashMap;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::collections::{BTreeMap, HashMap};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex};
+
+use crossbeam_utils::CachePadded;
 
 pub use channels::Expected;
 pub use control::Control;
@@ -84,6 +86,15 @@ pub struct Device {
     /// The program is ending after a run that ended by itself, so the reset waits until slow peers have taken its data.
     has_finished: AtomicBool,
     addresses_are_published: AtomicBool,
+    /// The `STOP` after a run that ends by itself lets `PostRun` wait for slow peers.
+    ends_gently: AtomicBool,
+    /// The last run was stopped from outside, and could go on.
+    is_paused: AtomicBool,
+    /// The host is inside `Run`, whose turns cannot be seen.
+    is_in_own_loop: AtomicBool,
+    /// The calls of `ConditionalRun` that have returned.
+    turns: CachePadded<AtomicU64>,
+    figures: Mutex<BTreeMap<String, Arc<AtomicU64>>>,
 }
 
 impl Device {
@@ -91,7 +102,7 @@ impl Device {
         let transports = Arc::new(Transports::new());
         let interrupted = transports.clone();
         Arc::new(Self {
-            machine: Arc::new(Machine::new(move |raised| interrupted.set_interrupt(raised))),
+            machine: Arc::new(Machine::new(move |which| interrupted.set_interrupt(which))),
             config: Mutex::default(),
             transports,
             channels: Channels::default(),
@@ -101,6 +112,11 @@ impl Device {
             program: Mutex::default(),
             has_finished: AtomicBool::new(false),
             addresses_are_published: AtomicBool::new(false),
+            ends_gently: AtomicBool::new(false),
+            is_paused: AtomicBool::new(false),
+            is_in_own_loop: AtomicBool::new(false),
+            turns: CachePadded::default(),
+            figures: Mutex::default(),
         })
     }
 
@@ -125,6 +141,11 @@ impl Device {
     /// Says that something passes bound addresses on to the peers, so that a busy port may move.
     pub fn set_addresses_published(&self, published: bool) {
         self.addresses_are_published.store(published, Ordering::Relaxed);
+    }
+
+    /// A number of the device's own, which `fmq status`, `top` and `metrics` show. [`remote::Figures`] rules the name.
+    pub fn figure(&self, name: &str) -> Arc<AtomicU64> {
+        lock(&self.figures).entry(name.into()).or_default().clone()
     }
 
     pub fn set_stage(&self, stage: Stage, handler: Option<StageHandler>) {
@@ -179,7 +200,10 @@ impl Device {
             }
             State::InitializingTask => self.call(Stage::InitTask)?,
             State::Running => self.run_task()?,
-            State::ResettingTask => self.call(Stage::ResetTask)?,
+            State::ResettingTask => {
+                self.is_paused.store(false, Ordering::Relaxed);
+                self.call(Stage::ResetTask)?;
+            }
             State::ResettingDevice => {
                 self.call(Stage::Reset)?;
                 self.close();
@@ -211,16 +235,23 @@ impl Device {
     fn run_task(&self) -> Result<()> {
         log!(Info, "fair::mq::Device running...");
         self.has_finished.store(false, Ordering::Relaxed);
+        self.is_paused.store(false, Ordering::Relaxed);
         let _rate_log = RateLog::start(self.channels.table(), &self.machine, self.handler(Stage::LogRates))?;
         self.call(Stage::PreRun)?;
         let inputs = self.inputs.resolve(self.channels.table())?;
         if inputs.is_empty() {
             self.forgive_interrupt(self.run_conditionally())?;
+            self.is_in_own_loop.store(true, Ordering::Relaxed);
             self.call(Stage::Run)?;
+            self.is_in_own_loop.store(false, Ordering::Relaxed);
         } else {
             self.forgive_interrupt(inputs::serve(inputs, &self.machine))?;
         }
-        self.machine.advance(|_| Some(Transition::Stop));
+        let has_ended_by_itself = match self.ends_gently.load(Ordering::Relaxed) {
+            true => self.machine.stop_gently(),
+            false => self.machine.advance(|_| Some(Transition::Stop)),
+        };
+        self.is_paused.store(!has_ended_by_itself, Ordering::Relaxed);
         self.call(Stage::PostRun)
     }
 
@@ -228,6 +259,7 @@ impl Device {
         let Some(step) = self.handler(Stage::ConditionalRun) else { return Ok(()) };
         let (step, machine, mut limiter) = (&*step, self.machine(), rate_limiter(&self.config())?);
         while !machine.must_yield() && step().map_err(|cause| cause.at(Stage::ConditionalRun))? == Flow::Continue {
+            self.turns.store(self.turns.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
             if let Some(resume) = limiter.tick() {
                 machine.wait_until(resume, Progress::must_yield);
             }

@@ -3,11 +3,12 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
+use super::machine::Interrupt;
 use crate::config::{Config, transport_options};
 use crate::error::Result;
 use crate::os::fork::Lineage;
 use crate::os::lock;
-use crate::transport::{Transport, TransportKind, TransportOptions};
+use crate::transport::{Transport, TransportKind, TransportOptions, WindDown};
 
 pub struct Transports {
     open: Mutex<Open>,
@@ -21,7 +22,8 @@ pub struct Transports {
 #[derive(Default)]
 struct Open {
     transports: Vec<Arc<Transport>>,
-    is_interrupted: bool,
+    interrupt: Interrupt,
+    wind_down: Option<Arc<WindDown>>,
     is_in_a_hurry: bool,
     has_been_reset: bool,
 }
@@ -52,8 +54,12 @@ impl Transports {
         Ok(transport)
     }
 
-    pub fn set_interrupt(&self, raised: bool) {
-        self.change(|open| open.is_interrupted = raised);
+    pub fn set_interrupt(&self, interrupt: Interrupt) {
+        self.change(|open| open.interrupt = interrupt);
+    }
+
+    pub fn follow(&self, wind_down: Arc<WindDown>) {
+        self.change(|open| open.wind_down = Some(wind_down));
     }
 
     pub fn hurry(&self) {
@@ -77,13 +83,18 @@ impl Transports {
     fn change(&self, change: impl FnOnce(&mut Open)) {
         let mut open = lock(&self.open);
         change(&mut open);
-        for transport in open.transports.iter().filter(|_| !self.lineage.is_inherited()) {
+        if self.lineage.is_inherited() {
+            return;
+        }
+        open.wind_down.iter().for_each(|it| it.set_ends_input(open.interrupt == Interrupt::Input));
+        for transport in &open.transports {
+            open.wind_down.iter().for_each(|it| transport.follow(it));
             if open.is_in_a_hurry {
                 transport.hurry().raise();
             }
-            match open.is_interrupted {
-                true => transport.interrupt().raise(),
-                false => transport.interrupt().lower(),
+            match open.interrupt {
+                Interrupt::All => transport.interrupt().raise(),
+                _ => transport.interrupt().lower(),
             }
         }
     }

@@ -9,10 +9,11 @@ mod relief;
 pub mod shmem;
 mod socket;
 mod status;
+mod wind_down;
 mod zeromq;
 
 use std::mem::ManuallyDrop;
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 pub use address::{Address, default_interface, ip_of, ipv4_interfaces, outward_ip, own_ip};
@@ -22,6 +23,7 @@ pub use options::{DirectoryOptions, TransportOptions, When, WhenFull};
 pub use relief::Relief;
 pub use socket::{Backlog, Buffers, Events, PeerCount, Sent, Socket, SocketSpec, SocketType};
 pub use status::{Gauge, Queue, Receipt, Status};
+pub use wind_down::WindDown;
 pub use zeromq::leave_old_targets;
 
 use crate::error::{Error, Result, bail};
@@ -93,6 +95,7 @@ pub struct Transport {
     backend: ManuallyDrop<Box<dyn Backend>>,
     interrupt: Latch,
     hurry: Latch,
+    wind_down: OnceLock<Arc<WindDown>>,
     subscription: Mutex<Option<Subscription>>,
     lineage: Lineage,
 }
@@ -110,6 +113,7 @@ impl Transport {
             backend: ManuallyDrop::new(backend),
             interrupt,
             hurry,
+            wind_down: OnceLock::new(),
             subscription: Mutex::new(None),
             lineage: Lineage::current(),
         }))
@@ -149,6 +153,21 @@ impl Transport {
     /// While this is raised, a closing channel waits for its peers no longer than its linger.
     pub fn hurry(&self) -> &Latch {
         &self.hurry
+    }
+
+    /// Makes its channels take part in their device's wind-down.
+    pub fn follow(&self, wind_down: &Arc<WindDown>) {
+        self.wind_down.get_or_init(|| wind_down.clone());
+    }
+
+    pub fn wind_down(&self) -> Option<&WindDown> {
+        self.wind_down.get().map(|it| &**it)
+    }
+
+    /// The wind-down, once it has begun.
+    #[inline]
+    pub fn winding_down(&self) -> Option<&WindDown> {
+        self.wind_down().filter(|it| it.has_begun())
     }
 
     /// Fills an empty payload where it lies, since moving one that was just written stalls the processor.

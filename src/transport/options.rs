@@ -4,6 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use super::shmem::ShmId;
+
 #[derive(Clone, Debug)]
 pub struct TransportOptions {
     /// The device's id, for identities and the log.
@@ -57,6 +59,12 @@ pub enum WhenFull {
     /// Fail after this long.
     FailAfter(Duration),
     WaitForEver,
+}
+
+impl TransportOptions {
+    pub fn resolved_shmid(&self) -> ShmId {
+        self.shmid.map_or_else(|| ShmId::of_session(&self.session), ShmId)
+    }
 }
 
 impl Default for TransportOptions {

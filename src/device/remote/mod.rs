@@ -15,11 +15,16 @@
 //! If the connection closes, the device finishes by itself, within the limits of [`Ending`].
 
 mod client;
+mod endpoints;
+mod finish;
 mod protocol;
+mod report;
 mod run;
+mod server;
 mod wire;
 
 pub use client::Client;
 pub use protocol::*;
 pub use run::{Entry, Listener, Role, Run};
+pub(super) use server::{SUBSCRIBER, Server};
 pub use wire::Wire;

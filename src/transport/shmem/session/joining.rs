@@ -20,7 +20,7 @@ impl Member {
     /// The member must end with [`leaving::close`].
     pub fn join(options: &TransportOptions) -> Result<Arc<Self>> {
         barrier::register()?;
-        let shmid = options.shmid.map_or_else(|| ShmId::of_session(&options.session), ShmId);
+        let shmid = options.resolved_shmid();
         let file = LockFile::open_locked(shmid, true, &options.is_leaving)?;
         let control = open_control(&file, shmid, &options.session)?;
         let index = enrol(&control, &file, options)?;
