@@ -143,7 +143,7 @@ impl Device {
         self.addresses_are_published.store(published, Ordering::Relaxed);
     }
 
-    /// A number of the device's own, which `fmq status`, `top` and `metrics` show. [`remote::Figures`] rules the name.
+    /// A number of the device's own, which `fmq status`, `top` and `metrics` show. See [`remote::Figures`].
     pub fn figure(&self, name: &str) -> Arc<AtomicU64> {
         lock(&self.figures).entry(name.into()).or_default().clone()
     }

@@ -1,5 +1,8 @@
 //! The `fmq` program. Each subcommand has a module, with its arguments and a `main`.
 
+mod ctl;
+mod watch;
+
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -19,6 +22,14 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Show the devices of a run, their peers, rates and queues, and who holds shared memory
+    Status(watch::status::Arguments),
+    /// Show the same live, and point out the device that holds the others up
+    Top(watch::top::Arguments),
+    /// Serve the same in Prometheus's format
+    Metrics(watch::metrics::Arguments),
+    /// Stop a run, or change the states, properties or destinations of its devices
+    Ctl(ctl::Arguments),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -26,6 +37,10 @@ enum Command {
 impl Command {
     fn execute(self) -> Result<ExitCode> {
         match self {
+            Self::Status(arguments) => watch::status::main(&arguments),
+            Self::Top(arguments) => watch::top::main(&arguments),
+            Self::Metrics(arguments) => watch::metrics::main(&arguments),
+            Self::Ctl(arguments) => ctl::main(&arguments),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Arguments::command(), "fmq", &mut script);

@@ -11,8 +11,9 @@ use crate::transport::{SocketType, TransportKind};
 
 pub const VERSION: u32 = 1;
 
-/// Further numbers, which all views show. A name has lower-case letters, digits and `_`. As in Prometheus, it ends in
-/// `_bytes` for a size, and then in `_total` if the number only grows.
+/// Further numbers, which all views show. The name of a size ends in `_bytes`.
+///
+/// A device adds one with `Device::figure`, and a socket's wrapper in its `Status`.
 pub type Figures = BTreeMap<String, u64>;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -92,6 +92,11 @@ impl ShmId {
         Member::visit(self, report)
     }
 
+    /// Like [`ShmId::inspect`], but leaves it to the members to find and log deaths.
+    pub fn observe(self) -> Result<SessionReport> {
+        Member::peek(self, report)
+    }
+
     /// Frees, acknowledges and logs all unread messages. A receiver that is still there drops its own at its next call.
     pub fn reset(self) -> Result<()> {
         Member::visit(self, |locked| locked.discard_all_queued())
