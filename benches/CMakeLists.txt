@@ -15,6 +15,8 @@ find_package(fmq QUIET PATHS "${LIBRARY}" NO_DEFAULT_PATH)
 if(fmq_FOUND)
   add_executable(bench-c main.c workloads.c with_libfmq.c)
   target_link_libraries(bench-c PRIVATE fmq::fmq Threads::Threads)
+  add_executable(growth growth.c)
+  target_link_libraries(growth PRIVATE fmq::fmq)
   add_executable(idle-c idle.c)
   target_link_libraries(idle-c PRIVATE fmq::fmq)
 

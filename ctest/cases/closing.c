@@ -67,7 +67,7 @@ CASE(a_producer_exits_ahead_of_a_slow_consumer_on_ipc, EACH_TRANSPORT) {
     consume_slowly(test_address("data"), 3000, 1000);
 }
 
-CASE(a_producer_exits_ahead_of_a_slow_consumer_on_tcp, EACH_TRANSPORT) {
+CASE(a_producer_exits_ahead_of_a_slow_consumer_on_tcp, EACH_TRANSPORT, .labels = "faults") {
     consume_slowly("tcp://127.0.0.1:*", 3000, 1000);
 }
 
@@ -92,7 +92,7 @@ CASE(a_producer_exits_while_its_peer_still_talks, EACH_TRANSPORT) {
     link_close(link);
 }
 
-CASE(a_given_linger_is_obeyed_and_no_loss_is_silent, EACH_TRANSPORT) {
+CASE(a_given_linger_is_obeyed_and_no_loss_is_silent, EACH_TRANSPORT, .labels = "faults") {
     log_capture();
     pid_t child;
     struct producer plan = {.socket_type = "push", .linger = "100", .count = 100, .size = 100000};
@@ -130,13 +130,13 @@ static void flood_and_close(void *binds) {
     fmq_transport_free(transport);
 }
 
-CASE(two_closing_ends_do_not_wait_on_each_other, EACH_TRANSPORT) {
+CASE(two_closing_ends_do_not_wait_on_each_other, EACH_TRANSPORT, .labels = "faults") {
     pid_t child = child_start(flood_and_close, NULL);
     flood_and_close(&child);
     child_join(child);
 }
 
-CASE(closing_does_not_wait_on_a_reader_in_its_own_process, EACH_TRANSPORT) {
+CASE(closing_does_not_wait_on_a_reader_in_its_own_process, EACH_TRANSPORT, .labels = "faults") {
     const char *addresses[] = {"tcp://127.0.0.1:*", test_address("data"), "inproc://data"};
     fmq_transport *transport = test_transport();
     for (size_t i = 0; i < COUNT(addresses); i++) {
@@ -166,7 +166,7 @@ CASE(what_fits_the_link_survives_an_immediate_close, EACH_TRANSPORT) {
     CHECK_EQ(log_count("ERROR"), 0);
 }
 
-CASE(with_no_peer_closing_lingers_and_logs_the_drop, EACH_TRANSPORT) {
+CASE(with_no_peer_closing_lingers_and_logs_the_drop, EACH_TRANSPORT, .labels = "faults") {
     log_capture();
     fmq_transport *transport = test_transport();
     fmq_channel *out = test_connect(transport, "push", "nobody");

@@ -64,7 +64,7 @@ CASE(a_block_of_the_other_transport_is_acknowledged, EACH_TRANSPORT) {
     link_close(link);
 }
 
-CASE(ends_of_different_transports_make_no_link_and_say_why, EACH_TRANSPORT) {
+CASE(ends_of_different_transports_make_no_link_and_say_why, EACH_TRANSPORT, .labels = "faults") {
     log_capture();
     fmq_transport *transport = test_transport(), *other = other_transport();
     fmq_channel *bound = test_bind(transport, "pair", "data"), *connected = test_connect(other, "pair", "data");

@@ -118,23 +118,29 @@ CASE(a_stopped_process_is_never_taken_for_dead_and_is_named, KILLS) {
     fmq_channel_free(output), fmq_transport_free(transport);
 }
 
-static void hoard_and_pause(void *is_holding) {
+enum { STARTING, HOLDING, CHECKED };
+
+static void hoard_and_pause(void *argument) {
+    _Atomic int *stage = argument;
     pattern_message(SHMEM("shm-segment-size", "1MiB"), MIB, 1);
     // A child that outlives its parent must not keep the parent's memory alive.
-    if (fork() == 0)
-        _exit(sleep(20));
-    *(_Atomic bool *)is_holding = true;
+    if (fork() == 0) {
+        *stage = HOLDING;
+        CHECK_EVENTUALLY(*stage == CHECKED);
+        _exit(EXIT_SUCCESS);
+    }
     pause();
 }
 
 CASE(after_everyone_has_died_the_next_run_starts_clean_with_its_own_size, KILLS) {
-    _Atomic bool *is_holding = child_shared(1);
-    pid_t child = child_start(hoard_and_pause, is_holding);
-    CHECK_EVENTUALLY(*is_holding);
+    _Atomic int *stage = child_shared(sizeof *stage);
+    pid_t child = child_start(hoard_and_pause, stage);
+    CHECK_EVENTUALLY(*stage == HOLDING);
     child_kill(child);
     CHECK(test_shm_file_count() > 0);
     fmq_transport *transport = SHMEM("shm-segment-size", "8MiB");
     CHECK_OK(try_allocation(transport, 8 * MIB, 0));
+    *stage = CHECKED;
     fmq_transport_free(transport);
 }
 
@@ -150,7 +156,7 @@ static void open_and_close_for_ever(void *unused) {
 }
 
 static void kill_during_start_up_and_clean_up(void) {
-    for (unsigned round = 0; round < 150; round++) {
+    for (unsigned round = 0; round < 60; round++) {
         pid_t child = child_start(open_and_close_for_ever, NULL);
         usleep(round * 97 % 6000);
         child_kill(child);

@@ -261,7 +261,7 @@ CASE(types_that_do_not_match_are_named, EACH_TRANSPORT) {
     link_close((struct link){transport, in, wrong});
 }
 
-CASE(types_that_do_not_match_stay_apart_over_inproc, EACH_TRANSPORT) {
+CASE(types_that_do_not_match_stay_apart_over_inproc, EACH_TRANSPORT, .labels = "faults") {
     log_capture();
     fmq_transport *transport = test_transport();
     fmq_channel *in = attach(transport, "pull", BIND, "inproc://data");
@@ -273,7 +273,7 @@ CASE(types_that_do_not_match_stay_apart_over_inproc, EACH_TRANSPORT) {
     link_close((struct link){transport, in, wrong});
 }
 
-CASE(stray_bytes_are_never_delivered, EACH_TRANSPORT) {
+CASE(stray_bytes_are_never_delivered, EACH_TRANSPORT, .labels = "faults") {
     log_capture();
     struct link link = link_open("pull", "push");
     // To libzmq, this would be an identity and a message in ZMTP 1.0.

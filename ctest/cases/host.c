@@ -21,7 +21,7 @@ static void use_and_free_what_was_inherited(void *message) {
     link_close((struct link){own, NULL, out});
 }
 
-CASE(inherited_handles_are_inert_and_the_child_can_start_anew, EACH_TRANSPORT) {
+CASE(inherited_handles_are_inert_and_the_child_can_start_anew, EACH_TRANSPORT, .labels = "faults") {
     inherited = link_open("pull", "push");
     fmq_message *held = pattern_message(inherited.transport, 5000, 1);
     pid_t child = child_start(use_and_free_what_was_inherited, held);
@@ -43,7 +43,7 @@ static void wait_for_release(void *stage) {
     CHECK_EVENTUALLY(*(atomic_int *)stage == RELEASED);
 }
 
-CASE(a_forked_child_keeps_no_address_and_no_link_alive, EACH_TRANSPORT) {
+CASE(a_forked_child_keeps_no_address_and_no_link_alive, EACH_TRANSPORT, .labels = "faults") {
     fmq_transport *transport = test_transport();
     fmq_channel *in = channel_with_queues(transport, "pull", 10), *out = channel_with_queues(transport, "push", 10);
     CHECK_OK(fmq_channel_bind(in, "tcp://127.0.0.1:*"));
@@ -75,7 +75,7 @@ static int descriptors_without(int flags) {
     return count;
 }
 
-CASE(no_descriptor_passes_an_exec_or_outlives_the_transport, EACH_TRANSPORT) {
+CASE(no_descriptor_passes_an_exec_or_outlives_the_transport, EACH_TRANSPORT, .labels = "faults") {
     int open_before = descriptors_without(0), inheritable_before = descriptors_without(FD_CLOEXEC);
     struct link link = link_open("pull", "push");
     SEND_TEXTS(link.connected, "hello");

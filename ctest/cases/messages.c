@@ -72,7 +72,7 @@ CASE(a_send_empties_the_message, EACH_TRANSPORT) {
     link_close(link);
 }
 
-CASE(alignment_holds_at_both_ends, EACH_TRANSPORT) {
+CASE(alignment_holds_at_both_ends, EACH_TRANSPORT, .labels = "faults") {
     struct link link = link_open("pull", "push");
     fmq_message *message = empty_message();
     for (size_t alignment = 1; alignment <= 2 * MIB; alignment *= 2) {
@@ -161,7 +161,7 @@ CASE(a_shrunk_message_arrives_shrunk, EACH_TRANSPORT) {
     link_close(link);
 }
 
-CASE(shrinking_leaves_a_share_intact, EACH_TRANSPORT) {
+CASE(shrinking_leaves_a_share_intact, EACH_TRANSPORT, .labels = "faults") {
     fmq_transport *transport = test_transport();
     fmq_message *original = pattern_message(transport, 1000000, 1), *copy = share_of(original), *later[8];
     CHECK_OK(fmq_message_shrink(original, 1000));
@@ -250,7 +250,7 @@ CASE(make_writable_copies_only_shared_bytes, EACH_TRANSPORT) {
     fmq_transport_free(transport);
 }
 
-CASE(a_receive_and_a_move_release_what_the_message_held, EACH_TRANSPORT) {
+CASE(a_receive_and_a_move_release_what_the_message_held, EACH_TRANSPORT, .labels = "faults") {
     struct link link = link_open("pull", "push");
     fmq_message *witness = pattern_message(link.transport, 5000, 1);
     fmq_message *received = share_of(witness), *moved = share_of(witness);
@@ -267,7 +267,7 @@ CASE(a_receive_and_a_move_release_what_the_message_held, EACH_TRANSPORT) {
     link_close(link);
 }
 
-CASE(any_order_of_destruction_is_safe, EACH_TRANSPORT) {
+CASE(any_order_of_destruction_is_safe, EACH_TRANSPORT, .labels = "faults") {
     enum { TRANSPORT, SENDER, RECEIVER, MESSAGE, HANDLES };
     for (int order = 0; order < 4 * 3 * 2; order++) {
         struct link link = link_open("pull", "push");
@@ -296,7 +296,7 @@ static void free_during_exit(void) {
     fmq_message_free(held_at_exit);
 }
 
-CASE(handles_can_be_freed_during_exit, EACH_TRANSPORT) {
+CASE(handles_can_be_freed_during_exit, EACH_TRANSPORT, .labels = "faults") {
     CHECK_EQ(atexit(free_during_exit), 0);
     open_at_exit = link_open("pull", "push");
     pattern_send(open_at_exit.connected, 5000, 1);

@@ -44,7 +44,7 @@ CASE(ten_thousand_parts_are_one_message, EACH_TRANSPORT) {
     link_close(link);
 }
 
-CASE(single_and_multipart_calls_mix, EACH_TRANSPORT) {
+CASE(single_and_multipart_calls_mix, EACH_TRANSPORT, .labels = "faults") {
     struct link link = link_open("pull", "push");
     pattern_send(link.connected, 100, 1);
     SEND_TEXTS(link.connected, "head", "two", "more");

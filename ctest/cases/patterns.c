@@ -58,7 +58,7 @@ CASE(a_busy_sender_does_not_starve_another, EACH_TRANSPORT) {
     link_close(link);
 }
 
-CASE(pub_reaches_every_subscriber_and_keeps_nothing, EACH_TRANSPORT) {
+CASE(pub_reaches_every_subscriber_and_keeps_nothing, EACH_TRANSPORT, .labels = "faults") {
     fmq_transport *transport = test_transport();
     fmq_channel *out = test_bind(transport, "pub", "news"), *subscribers[3];
     pattern_send(out, 100, 0);

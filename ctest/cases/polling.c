@@ -31,7 +31,7 @@ static void *send_after_a_while(void *channel) {
     return NULL;
 }
 
-CASE(a_poller_wakes_for_either_transport, EACH_TRANSPORT) {
+CASE(a_poller_wakes_for_either_transport, EACH_TRANSPORT, .labels = "faults") {
     struct link own = link_open("pull", "push");
     fmq_transport *transport = test_transport_of(test_on_shmem() ? "zeromq" : "shmem");
     struct link other = {transport, test_bind(transport, "pull", "other"), test_connect(transport, "push", "other")};

@@ -160,7 +160,7 @@ CASE(destruction_lingers_for_blocks_that_are_out, EACH_TRANSPORT) {
     fmq_transport_free(transport);
 }
 
-CASE(a_block_outlives_its_region_and_its_transport, EACH_TRANSPORT) {
+CASE(a_block_outlives_its_region_and_its_transport, EACH_TRANSPORT, .labels = "faults") {
     fmq_transport *transport = test_transport();
     fmq_region *region = plain_region(transport);
     fmq_transport_free(transport);
@@ -172,7 +172,7 @@ CASE(a_block_outlives_its_region_and_its_transport, EACH_TRANSPORT) {
     expect_no_acknowledgement();
 }
 
-CASE(a_block_must_lie_inside_its_region, EACH_TRANSPORT) {
+CASE(a_block_must_lie_inside_its_region, EACH_TRANSPORT, .labels = "faults") {
     fmq_transport *transport = test_transport();
     fmq_region *region;
     CHECK_OK(fmq_region_new(transport, MIB, NULL, NULL, NULL, &region));

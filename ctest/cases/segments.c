@@ -16,13 +16,13 @@ CASE(the_smallest_segment_carries_a_stream, SHMEM_ONLY) {
     fmq_channel_free(output), fmq_channel_free(input), fmq_transport_free(transport);
 }
 
-CASE(what_can_never_fit_fails_at_once, SHMEM_ONLY) {
+CASE(what_can_never_fit_fails_at_once, SHMEM_ONLY, .labels = "faults") {
     fmq_transport *transport = SHMEM("shm-segment-size", "1MiB");
     CHECK_ERROR(try_allocation(transport, MIB + 1, FMQ_WAIT_FOREVER), FMQ_ERROR_NO_MEMORY, "--shm-segment-size");
     fmq_transport_free(transport);
 }
 
-CASE(own_messages_in_the_way_end_the_wait_with_an_error, SHMEM_ONLY) {
+CASE(own_messages_in_the_way_end_the_wait_with_an_error, SHMEM_ONLY, .labels = "faults") {
     fmq_transport *transport = SHMEM("shm-segment-size", "1MiB", "id", "hoarder");
     fmq_message *hoard = pattern_message(transport, MIB - KIB, 1);
     CHECK_ERROR(try_allocation(transport, 2 * KIB, FMQ_WAIT_FOREVER), FMQ_ERROR_NO_MEMORY, "hoarder");
@@ -51,7 +51,7 @@ CASE(a_wait_for_queued_memory_names_the_queue_and_can_be_ended, SHMEM_ONLY) {
     fmq_channel_free(output), fmq_channel_free(input), fmq_transport_free(transport);
 }
 
-CASE(a_given_bad_alloc_flag_is_obeyed, SHMEM_ONLY) {
+CASE(a_given_bad_alloc_flag_is_obeyed, SHMEM_ONLY, .labels = "faults") {
     fmq_transport *transport = SHMEM("shm-segment-size", "1MiB", "shm-throw-bad-alloc", "true");
     fmq_channel *output = test_bind(transport, "push", "data"), *input = test_connect(transport, "pull", "data");
     pattern_send(output, MIB, 1);
@@ -71,7 +71,7 @@ static void produce_frames(void *unused) {
     fmq_channel_free(output), fmq_transport_free(transport);
 }
 
-CASE(a_producer_slows_to_the_pace_of_its_consumer, SHMEM_ONLY) {
+CASE(a_producer_slows_to_the_pace_of_its_consumer, SHMEM_ONLY, .labels = "faults") {
     fmq_transport *transport = SHMEM("shm-segment-size", "1MiB");
     fmq_channel *input = test_bind(transport, "pull", "raw");
     pid_t producer = child_start(produce_frames, NULL);
@@ -112,7 +112,7 @@ CASE(a_processor_gets_memory_although_its_input_fills_dev_shm, SHMEM_ONLY, .kill
     process_frames(test_transport());
 }
 
-CASE(a_small_dev_shm_works_while_data_fits_and_then_says_so, SHMEM_ONLY, .kills = true) {
+CASE(a_small_dev_shm_works_while_data_fits_and_then_says_so, SHMEM_ONLY, .kills = true, .labels = "faults") {
     shrink_dev_shm();
     fmq_transport *transport = test_transport();
     fmq_message *held[13];
@@ -232,7 +232,7 @@ CASE(a_message_crosses_from_one_segment_to_a_member_of_another_in_place, SHMEM_O
     fmq_transport_free(first), fmq_transport_free(second);
 }
 
-CASE(different_segment_sizes_are_both_named, SHMEM_ONLY) {
+CASE(different_segment_sizes_are_both_named, SHMEM_ONLY, .labels = "faults") {
     log_capture();
     fmq_transport *first = SHMEM("shm-segment-size", "1000000"), *second = SHMEM("shm-segment-size", "3000000");
     CHECK_EQ(log_count("exists with 1000000 bytes, so the 3000000 bytes"), 1);

@@ -49,7 +49,7 @@ static void come_and_go(void *unused) {
     }
 }
 
-CASE(many_processes_come_and_go_together, SHMEM_ONLY) {
+CASE(many_processes_come_and_go_together, SHMEM_ONLY, .labels = "faults") {
     pid_t children[12];
     for (size_t i = 0; i < COUNT(children); i++)
         children[i] = child_start(come_and_go, NULL);
@@ -110,7 +110,7 @@ CASE(another_layout_version_is_refused_while_live_and_replaced_when_dead, SHMEM_
     fmq_message_free(message), fmq_transport_free(first);
 }
 
-CASE(the_next_receiver_gets_what_the_last_left_unread_in_order, SHMEM_ONLY) {
+CASE(the_next_receiver_gets_what_the_last_left_unread_in_order, SHMEM_ONLY, .labels = "faults") {
     fmq_transport *transport = test_transport();
     fmq_channel *output = test_bind(transport, "push", "data"), *input = test_connect(transport, "pull", "data");
     for (uint64_t number = 0; number < 500; number++)
@@ -128,7 +128,7 @@ CASE(the_next_receiver_gets_what_the_last_left_unread_in_order, SHMEM_ONLY) {
     fmq_channel_free(output), fmq_channel_free(input), fmq_transport_free(transport);
 }
 
-CASE(a_keeper_carries_no_message_into_the_next_run, SHMEM_ONLY) {
+CASE(a_keeper_carries_no_message_into_the_next_run, SHMEM_ONLY, .labels = "faults") {
     log_capture();
     fmq_transport *keeper = SHMEM("shm-segment-size", "1MiB");
     struct link run = link_open("push", "pull");
@@ -142,7 +142,7 @@ CASE(a_keeper_carries_no_message_into_the_next_run, SHMEM_ONLY) {
     link_close(run), fmq_transport_free(keeper);
 }
 
-CASE(a_reset_drops_what_is_queued_and_keeps_what_was_received, SHMEM_ONLY) {
+CASE(a_reset_drops_what_is_queued_and_keeps_what_was_received, SHMEM_ONLY, .labels = "faults") {
     struct link link = link_open("push", "pull");
     struct ledger ledger = {0};
     fmq_region *region;

@@ -96,7 +96,7 @@ CASE(validation_tells_unfit_from_wrong, ONCE) {
     CHECK_THROWS(channel.Validate(), Wrong, "rcvKernelSize");
 }
 
-CASE(only_bind_endpoint_moves_a_busy_port, EACH_TRANSPORT) {
+CASE(only_bind_endpoint_moves_a_busy_port, EACH_TRANSPORT, .labels = "faults") {
     const auto transport = OpenTransport();
     Channel first("first", "pull", transport), second("second", "pull", transport), sender("out", "push", transport);
     std::string taken = "tcp://127.0.0.1:*";
@@ -153,7 +153,7 @@ CASE(an_event_loop_sleeps_on_the_descriptor, EACH_TRANSPORT) {
     sender.join();
 }
 
-CASE(a_poller_finds_channels_by_position_and_by_name, ONCE) {
+CASE(a_poller_finds_channels_by_position_and_by_name, ONCE, .labels = "faults") {
     Link shared("shmem"), wired("zeromq"), quiet("zeromq");
     std::unordered_map<std::string, std::vector<Channel>> channels;
     channels["quiet"].push_back(std::move(quiet.receiver));

@@ -109,7 +109,7 @@ CASE(a_plugin_takes_control_from_the_built_in_one, ONCE) {
     CHECK_OMITS(Output(), "RUNNING");
 }
 
-CASE(a_busy_port_moves_only_if_a_plugin_can_pass_it_on, ONCE) {
+CASE(a_busy_port_moves_only_if_a_plugin_can_pass_it_on, ONCE, .labels = "faults") {
     Channel holder("holder", "pull", OpenTransport("zeromq"));
     std::string address = "tcp://127.0.0.1:*";
     CHECK(holder.BindEndpoint(address));

@@ -42,7 +42,7 @@ CASE(a_signal_ends_the_wait_for_memory, SHMEM_ONLY, FAULT) {
 CASE(a_signal_drops_what_no_peer_takes_after_the_linger_and_says_so, EACH_TRANSPORT, FAULT) {
     pid_t device = DEVICE("--task", "flood", "--channel-config",
                           "name=data,type=push,method=connect,address=ipc://nobody,sndBufSize=7,linger=100");
-    device_await("out: 7 (");
+    device_await("has sent one");
     device_stop(device, SIGTERM);
     CHECK_CONTAINS(device_output(), "[ERROR]");
 }
@@ -55,7 +55,8 @@ CASE(with_standard_input_at_its_end_a_device_runs_quietly, ONCE, FAULT) {
     struct rusage usage;
     CHECK_EQ(getrusage(RUSAGE_CHILDREN, &usage), 0);
     // It ran for over a second.
-    CHECK(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec + (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6 < 0.4);
+    CHECK(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec + (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6 <
+          0.4);
 }
 
 static void press(int keys, const char *text) {
@@ -92,7 +93,8 @@ CASE(a_busy_port_is_an_error_unless_it_may_move, EACH_TRANSPORT, FAULT) {
 
     CHECK_EQ(child_wait(DEVICE("--channel-config", list)), 1);
     CHECK_CONTAINS(device_output(), busy);
-    const char *movable[] = {test_format("%s,autoBind=true", list), "data:type=pull,method=bind,address=tcp://127.0.0.1:1",
+    const char *movable[] = {test_format("%s,autoBind=true", list),
+                             "data:type=pull,method=bind,address=tcp://127.0.0.1:1",
                              "data:type=pull,method=bind,address=tcp://127.0.0.1:0"};
     for (size_t at = 0; at < COUNT(movable); at++) {
         child_join(DEVICE("--channel-config", movable[at]));

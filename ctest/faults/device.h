@@ -5,7 +5,7 @@
 //     report   prints its sub-channels of "data" and its segment size, and ends
 //     receive  receives on "data" and prints each text
 //     recover  receives nothing in its first run, and is like `receive` in later ones
-//     flood    sends messages of 256 KiB on "data"
+//     flood    sends messages of 256 KiB on "data", and prints "has sent one" after the first
 //
 // With --wait-in STAGE it prints "asleep" in that stage, and waits for a state change.
 

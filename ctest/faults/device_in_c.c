@@ -43,7 +43,9 @@ static int run(fmq_device *device, void *unused) {
     fmq_channel *data;
     fmq_message *message = empty_message();
     fmq_result result = fmq_device_channel(device, "data", 0, &data);
-    while (floods && result == FMQ_OK) {
+    for (size_t sent = 0; floods && result == FMQ_OK; sent++) {
+        if (sent == 1)
+            puts("has sent one");
         result = fmq_message_allocate(message, fmq_channel_transport(data), FLOOD_SIZE, 0, FMQ_WAIT_FOREVER);
         result = result == FMQ_OK ? fmq_channel_send(data, message, FMQ_WAIT_FOREVER) : result;
     }

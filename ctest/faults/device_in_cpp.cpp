@@ -27,7 +27,9 @@ class Subject : public fair::mq::Device {
         } else if (task == "recover" && fRuns++ == 0) {
             WaitFor(std::chrono::hours(1));
         } else if (task == "flood") {
-            for (auto message = NewMessage(FLOOD_SIZE); Send(message, "data") >= 0;) {
+            auto message = NewMessage(FLOOD_SIZE);
+            for (size_t sent = 0; Send(message, "data") >= 0; sent++) {
+                std::cout << (sent == 0 ? "has sent one\n" : "") << std::flush;
                 message = NewMessage(FLOOD_SIZE);
             }
         } else {

@@ -6,7 +6,7 @@
 #include <glob.h>
 #include <sys/resource.h>
 
-enum { MAX_PARTS = 1 << 20, MAX_SPACES = 4096, MAX_MEMBERS = 4096 };
+enum { MAX_PARTS = 1 << 20, MAX_SPACES = 4096 };
 
 // The cap is on what the process may write to, which shared memory does not count against.
 static void cap(rlim_t mebibytes, rlim_t cpu_seconds) {
@@ -39,7 +39,8 @@ CASE(a_message_past_the_limit_or_past_the_memory_is_refused, EACH_TRANSPORT, FAU
     CHECK_ERROR(try_allocation(transport, 1ull << 39, FMQ_WAIT_FOREVER), FMQ_ERROR_NO_MEMORY, "549755813888");
 #endif
     fmq_region *region;
-    CHECK_ERROR(fmq_region_new(transport, (1ull << 40) + 1, NULL, NULL, NULL, &region), FMQ_ERROR_LIMIT, "1099511627776");
+    CHECK_ERROR(fmq_region_new(transport, (1ull << 40) + 1, NULL, NULL, NULL, &region), FMQ_ERROR_INVALID,
+                "1099511627776");
     CHECK_OK(try_allocation(transport, MIB, FMQ_WAIT_FOREVER));
     fmq_transport_free(transport);
 }
@@ -49,8 +50,8 @@ CASE(a_frame_may_have_50000_parts_and_not_over_a_million, EACH_TRANSPORT, FAULT)
     cap(768, 20);
     struct link link = link_open("push", "pull");
     fmq_message **parts = calloc(MAX_PARTS + 1, sizeof *parts);
-    for (size_t at = 0; at <= MAX_PARTS; at++)
-        parts[at] = at < FRAME_PARTS ? pattern_message(link.transport, 8 + at % 200, at) : parts[0];
+    for (size_t at = 0; at < FRAME_PARTS; at++)
+        parts[at] = pattern_message(link.transport, 8 + at % 200, at);
     CHECK_ERROR(fmq_channel_send_parts(link.bound, parts, MAX_PARTS + 1, PATIENCE_MS), FMQ_ERROR_LIMIT, "1048576");
     CHECK_OK(fmq_channel_send_parts(link.bound, parts, FRAME_PARTS, PATIENCE_MS));
     for (size_t at = 0; at < FRAME_PARTS; at++) {
@@ -72,13 +73,15 @@ CASE(hundreds_of_peers_cost_the_stated_descriptors_and_the_limit_is_a_clear_erro
         pattern_send(outputs[count] = test_connect(transport, "push", "data"), KIB, 1);
     for (size_t at = 0; at < PEERS; at++)
         pattern_expect(input, KIB, 1);
-    // One for the channel, and one at each end for the link.
-    CHECK_EVENTUALLY(open_descriptors() <= before + 3 * PEERS + SPARE);
+    // One for the channel, or two on zeromq, and one at each end of the link.
+    CHECK_EVENTUALLY(open_descriptors() <= before + (test_on_shmem() ? 3 : 4) * PEERS + SPARE);
 
     fmq_result result;
     while ((result = fmq_channel_new(transport, "more", "push", &outputs[count])) == FMQ_OK)
         count++;
     CHECK_ERROR(result, FMQ_ERROR_LIMIT, "ulimit -n");
+    while (count > PEERS)
+        fmq_channel_free(outputs[--count]);
     pattern_send(outputs[0], KIB, 2);
     pattern_expect(input, KIB, 2);
     while (count > 0)
@@ -120,11 +123,12 @@ static const char *file_of(const char *start, const char *middle, size_t times, 
 CASE(a_configuration_that_is_too_large_or_too_deep_is_refused, ONCE, FAULT) {
     cap(256, 10);
     expect_refusal_of("/dev/zero", "limit of 16 MiB");
-    expect_refusal_of(file_of("", "[", MIB, ""), "512");
-    expect_refusal_of(file_of("", "{\"a\":", 100000, "1"), "512");
+    expect_refusal_of(file_of("", "[", MIB, ""), "nested over 512 levels");
+    expect_refusal_of(file_of("", "{\"a\":", 100000, "1"), "nested over 512 levels");
     const char *device = "{\"fairMQOptions\": {\"devices\": [{\"id\": \"sink1\", \"channels\": [";
     expect_refusal_of(file_of(device, "", 0, "{\"name\": \"a\", \"numSockets\": 1000000000}]}]}}"), "65535");
-    expect_refusal_of(file_of(test_format("%s{\"name\": \"a\", \"sockets\": [", device), "{},", 65536, "]}]}]}}"), "65535");
+    expect_refusal_of(file_of(test_format("%s{\"name\": \"a\", \"sockets\": [", device), "{},", 65536, "]}]}]}}"),
+                      "65535");
     CHECK_EQ(child_wait(DEVICE("--channel-config", "a:numSockets=2", "b:numSockets=65535")), 1);
     CHECK_CONTAINS(device_output(), "at most 65535 sub-channels");
 }

@@ -1,8 +1,8 @@
 // Turns the calls that the cases make to fmq.h into calls of FairMQ's classes.
 //
 // The linker sends each call of a function `name` to the one here with the prefix, so a case needs no second text. A
-// handle stands for a C++ object, its twin. Where C++ has one exception or `false` for several causes, the result is the
-// one that the cases expect of that call, and the text of the error tells the cause.
+// handle stands for a C++ object, its twin. Where C++ has one exception or `false` for several causes, the result is
+// the one that the cases expect of that call, and the text of the error tells the cause.
 
 #include <fairmq/Channel.h>
 #include <fairmq/ProgOptions.h>
@@ -232,11 +232,12 @@ fmq_result __wrap_fmq_channel_send_parts(fmq_channel *handle, fmq_message *const
                                          int32_t timeoutMs) {
     Channel &channel = ChannelOf(handle);
     Parts parts;
-    for (size_t at = 0; at < count; at++) {
-        parts.AddPart(std::move(MessageOf(messages[at], *channel.Transport())));
+    parts.fParts.resize(count);
+    for (size_t at = 0; at < count && messages[at]; at++) {
+        parts.At(at) = std::move(MessageOf(messages[at], *channel.Transport()));
     }
     const fmq_result result = ResultOf(channel.Send(parts, timeoutMs));
-    for (size_t at = 0; at < count; at++) {
+    for (size_t at = 0; at < count && messages[at]; at++) {
         MessageOf(messages[at]) = std::move(parts.At(at));
     }
     return result;
@@ -279,7 +280,8 @@ fmq_result __wrap_fmq_message_new_empty(fmq_message **out) {
 }
 
 fmq_result __wrap_fmq_message_new(const fmq_transport *transport, size_t size, fmq_message **out) {
-    return Catching<MessageError>(FMQ_ERROR_STATE, [&] { *out = HandleFor(FactoryOf(transport)->CreateMessage(size)); });
+    return Catching<MessageError>(FMQ_ERROR_STATE,
+                                  [&] { *out = HandleFor(FactoryOf(transport)->CreateMessage(size)); });
 }
 
 fmq_result __wrap_fmq_message_new_from(const fmq_transport *transport, const void *data, size_t size,
@@ -299,6 +301,10 @@ fmq_result __wrap_fmq_message_share(fmq_message *message, const fmq_message *sou
 
 fmq_result __wrap_fmq_message_move(fmq_message *message, fmq_message *source) {
     return MessageOf(message) = std::move(MessageOf(source)), FMQ_OK;
+}
+
+fmq_result __wrap_fmq_message_clear(fmq_message *message) {
+    return MessageOf(message)->Rebuild(), FMQ_OK;
 }
 
 fmq_result __wrap_fmq_message_shrink(fmq_message *message, size_t size) {

@@ -6,7 +6,9 @@ options="--pid --fork --kill-child --mount-proc"
 [ "$(id -u)" -eq 0 ] || options="--user --map-current-user --keep-caps $options"
 
 if ! unshare $options true; then
-    echo "Not run: this test kills processes, and this host allows no pid namespace to confine it." >&2
-    exit 77
+    echo "This test kills processes, and needs a pid namespace to confine that. Allow unprivileged user namespaces" \
+        "(sysctl user.max_user_namespaces, kernel.apparmor_restrict_unprivileged_userns=0), or run it as root" \
+        "with CAP_SYS_ADMIN." >&2
+    exit 1
 fi
 exec unshare $options "$@"

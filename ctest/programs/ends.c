@@ -53,7 +53,7 @@ CASE(the_sampler_sends_zeroed_aligned_parts, EACH_TRANSPORT) {
     pair_end(pair, 0);
 }
 
-CASE(a_slow_sampler_waits_and_still_stops_at_once, EACH_TRANSPORT) {
+CASE(a_slow_sampler_waits_and_still_stops_at_once, EACH_TRANSPORT, .labels = "faults") {
     struct pair pair = pair_start("bsampler", "--msg-rate 0.001 --msg-size 0");
     EXPECT_TEXTS(pair.data, "");
     expect_silence(pair.data);

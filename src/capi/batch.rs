@@ -65,6 +65,7 @@ pub unsafe extern "C" fn fmq_channel_send_parts(
     guard(|| {
         let (channel, parts, timeout) =
             unsafe { (borrow(channel)?, ffi::slice(parts, count, "parts")?, timeout(timeout_ms)?) };
+        crate::message::check_part_count(count)?;
         unsafe { with_gathered(parts, |parts| channel.send(parts, timeout)) }.map(drop)
     })
 }

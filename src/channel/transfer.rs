@@ -5,7 +5,7 @@ use rustix::event::{PollFd, PollFlags};
 use super::wait::{self, Waitable};
 use super::{Channel, Open, waits};
 use crate::error::{ErrorKind, Result, bail};
-use crate::message::{MAX_PARTS, Message};
+use crate::message::{Message, check_part_count};
 use crate::os::{self, Deadline};
 use crate::transport::{Events, Sent, Socket};
 
@@ -45,9 +45,7 @@ impl Channel {
                 if !self.socket_type.can_send() {
                     bail!(State, "a {} channel cannot send", self.socket_type);
                 }
-                if parts.is_empty() || parts.len() > MAX_PARTS {
-                    bail!(Limit, "a message must have 1 to {MAX_PARTS} parts, not {}", parts.len());
-                }
+                check_part_count(parts.len())?;
                 let bytes = parts.iter().map(|part| part.payload.size()).sum();
                 match open.socket.try_send(parts)? {
                     Sent::Yes => {}

@@ -6,6 +6,7 @@ use std::io::Read;
 
 use jsonc_parser::ast::{Object, ObjectProp, Value as Json};
 use jsonc_parser::common::Ranged;
+use jsonc_parser::errors::{ParseError, ParseErrorKind};
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
 
 use super::Properties;
@@ -33,10 +34,20 @@ pub fn parse_json(bytes: &[u8], origin: &str, wanted: &str) -> Result<Properties
     let text = encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n");
     let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
     let parsed = parse_to_ast(&text, &CollectOptions::default(), &options);
-    let Some(root) = parsed.map_err(|cause| error!(Config, "{origin}: {cause}"))?.value else {
+    let Some(root) = parsed.map_err(|cause| malformed(origin, &cause))?.value else {
         bail!(Config, "{origin} is empty");
     };
     Source { origin, newlines: text.match_indices('\n').map(|(at, _)| at).collect() }.channels(&root, wanted)
+}
+
+fn malformed(origin: &str, cause: &ParseError) -> Error {
+    match cause.kind() {
+        // The limit is the parser's.
+        ParseErrorKind::NestingDepthExceeded => {
+            error!(Limit, "{origin}:{}: lists and objects are nested over 512 levels deep", cause.line_display())
+        }
+        _ => error!(Config, "{origin}: {cause}"),
+    }
 }
 
 struct Source<'a> {

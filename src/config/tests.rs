@@ -95,7 +95,7 @@ fn mistakes_in_json_are_named_with_their_line() {
     assert_refused(json(r#"{"name": "a", "type": ["pull"]}"#), "type needs one value");
     assert_refused(json(r#"{"name": "a" "type": "pull"}"#), "line 2");
     assert_refused(parse_json(b"", "t.json", "dev"), "t.json is empty");
-    assert_refused(parse_json(&[b'['; 100_000], "t.json", "dev"), "depth");
+    assert_refused(parse_json(&[b'['; 100_000], "t.json", "dev"), "nested over 512");
     assert_refused(parse_json(&vec![b' '; (16 << 20) + 1], "t.json", "dev"), "limit of 16 MiB");
     let two = br#"{"fairMQOptions": {"devices": [{"id": "a"}, {"id": "b", "key": "k"}]}}"#;
     assert_refused(parse_json(two, "t.json", "b"), "no device \"b\"; give --id or --config-key one of \"a\", \"k\"");

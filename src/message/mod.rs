@@ -229,3 +229,11 @@ pub fn check_layout(size: usize, alignment: usize) -> Result<()> {
     }
     Ok(())
 }
+
+#[inline(always)]
+pub fn check_part_count(count: usize) -> Result<()> {
+    if !(1..=MAX_PARTS).contains(&count) {
+        bail!(Limit, "a message of {count} parts is outside the limits of 1 to {MAX_PARTS} parts");
+    }
+    Ok(())
+}

@@ -16,7 +16,7 @@ use super::segment::Segment;
 use super::write_behind::WriteBehind;
 use super::{Damage, DamageKind, Record};
 use crate::error::{Context, Result, bail};
-use crate::message::{MAX_PARTS, Message, Position};
+use crate::message::{Message, Position, check_part_count};
 use crate::os::fork::Private;
 
 /// Smaller messages are copied into a batch, until it has this size.
@@ -163,9 +163,7 @@ impl Writer {
     /// With no position, its index is its number. A full disk is `ErrorKind::NoMemory`, and it may be tried again.
     #[inline]
     pub fn append(&mut self, position: Option<Position>, time: u64, parts: &[Message]) -> Result<()> {
-        if parts.is_empty() || parts.len() > MAX_PARTS {
-            bail!(Limit, "a message must have 1 to {MAX_PARTS} parts, not {}", parts.len());
-        }
+        check_part_count(parts.len())?;
         let size = parts.iter().map(|part| part.payload.size() + 1).sum::<usize>();
         let batch_size = BATCH_SIZE.min(self.limits.segment_size as usize / 2);
         let is_large = size >= LARGE.min(batch_size);
