@@ -35,7 +35,7 @@ soak:
 	@FMQ_NO_TIME_LIMIT=1 FMQ_SECONDS=$$((60 * $(or $(MINUTES),30))) FMQ_SEED=$(or $(SEED),1) \
 		ctest/harness/in-pid-namespace.sh build-release/ctest/chaos/test-chaos survivors_stay_flat.shmem
 
-# TARGET=<a file of fuzz/targets, or all> runs for SECONDS=<count>.
+# TARGET=<a folder of fuzz/seeds> runs for SECONDS=<count>. With no TARGET, each does in turn.
 fuzz:
 	@scripts/setup.sh
 	@scripts/fuzz.sh $(or $(SECONDS),600) $(TARGET)

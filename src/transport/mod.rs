@@ -24,7 +24,7 @@ pub use relief::Relief;
 pub use socket::{Backlog, Buffers, Events, PeerCount, Sent, Socket, SocketSpec, SocketType};
 pub use status::{Gauge, Queue, Receipt, Status};
 pub use wind_down::WindDown;
-pub use zeromq::leave_old_targets;
+pub use zeromq::{Peer as ZeromqPeer, leave_old_targets};
 
 use crate::error::{Error, Result, bail};
 use crate::message::{self, Message, Payload};

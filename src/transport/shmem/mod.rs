@@ -21,6 +21,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
 pub use inspection::{Presence, QueueReport, RegionReport, SegmentReport, SessionReport};
+pub use layout::VERSION as LAYOUT_VERSION;
+pub use link::{Greeting, Hello, Progress};
 pub use session::{FOLDER, ShmId};
 
 use self::link::Service;

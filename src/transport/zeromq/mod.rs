@@ -19,6 +19,8 @@ mod watch;
 
 use std::sync::Arc;
 
+pub use self::greeting::Peer;
+
 use self::context::Context;
 pub use self::redirect::leave_old_targets;
 use self::region::Regions;

@@ -20,6 +20,7 @@ const HELLO_SIZE: usize = 1024;
 const NAME_CHARS: usize = 64;
 const ZMTP_SIGNATURE: u8 = 0xff;
 
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Hello {
     instance: u64,
     pub endpoint: Endpoint,
@@ -47,7 +48,7 @@ impl Hello {
         }
     }
 
-    fn encode(&self) -> Vec<u8> {
+    pub fn encode(&self) -> Vec<u8> {
         let Self { instance, endpoint, socket_type, shmid, session, host, label, digest } = self;
         let Endpoint { port: PortId { index, serial }, number } = endpoint;
         let text = format!(
@@ -58,7 +59,7 @@ impl Hello {
         bytes
     }
 
-    fn decode(bytes: &[u8]) -> Result<Self, String> {
+    pub fn decode(bytes: &[u8]) -> Result<Self, String> {
         let text = String::from_utf8_lossy(bytes);
         let mut lines = text.split('\n').map(printable);
         let mut line = || lines.next();

@@ -10,5 +10,6 @@ mod table;
 mod tidy;
 
 pub use bell::Bell;
+pub use greeting::{Greeting, Hello, Progress};
 pub use service::Service;
 pub use table::{Endpoint, LinkChunks, PortId};
