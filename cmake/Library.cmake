@@ -24,8 +24,8 @@ if(FMQ_SANITIZE)
   # Only libfmq's own crate is instrumented, so cargo reuses the rest. The C compiler's runtime serves both languages.
   set(cargo_environment RUSTC_BOOTSTRAP=fmq)
   list(APPEND rustc_flags -Zsanitizer=address -Zexternal-clangrt)
-  add_compile_options(-fsanitize=address -fno-omit-frame-pointer)
-  add_link_options(-fsanitize=address)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
 endif()
 
 if(FMQ_CRASH_POINTS)
