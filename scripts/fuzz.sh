@@ -21,6 +21,6 @@ for target; do
     echo "==== $target"
     mkdir -p "target/fuzz/corpus/$target"
     FMQ_FUZZ_TARGET=$target "target/fuzz/$host/debug/fmq-fuzz" -max_total_time="$seconds" -max_len=8192 -timeout=120 \
-        -verbosity=0 -print_final_stats=1 -artifact_prefix="target/fuzz/$target-" \
+        -verbosity=0 -print_funcs=0 -print_final_stats=1 -artifact_prefix="target/fuzz/$target-" \
         "target/fuzz/corpus/$target" "fuzz/seeds/$target"
 done

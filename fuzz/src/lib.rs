@@ -26,7 +26,7 @@ const TARGETS: &[Target] = &[
     Target { name: "channel_list", check: configuration::check_list, bytes_per_byte: SUB_CHANNEL_BYTES },
     Target { name: "command_line", check: configuration::check_command_line, bytes_per_byte: 512 },
     Target { name: "shmem_hello", check: shmem_hello::check, bytes_per_byte: 1 },
-    Target { name: "zeromq_greeting", check: zeromq_greeting::check, bytes_per_byte: 4 },
+    Target { name: "zeromq_greeting", check: zeromq_greeting::check, bytes_per_byte: 32 },
 ];
 
 impl Target {
