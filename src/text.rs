@@ -54,9 +54,13 @@ pub fn closest<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> Opt
     known.into_iter().filter_map(|word| Some((slips(&letters(word))?, word))).min().map(|(_, word)| word)
 }
 
-/// A name that is safe to print: what a terminal would act on, or reorder the line for, is escaped.
+/// Whether a terminal would act on it, or reorder the line for it.
+pub fn acts(letter: char) -> bool {
+    letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// A name that is safe to print: each letter that [`acts`] is escaped.
 pub fn plain(name: &str) -> String {
-    let acts = |it: char| it.is_control() || matches!(it, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     name.chars().map(|it| if acts(it) { it.escape_default().to_string() } else { it.to_string() }).collect()
 }
 

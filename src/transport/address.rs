@@ -124,12 +124,13 @@ impl FromStr for Address {
         match scheme.to_ascii_lowercase().as_str() {
             _ if text.contains('\0') => bail!(Config, "{} holds a zero byte", place()),
             "tcp" => {
-                let Some((host, port)) = rest.rsplit_once(':').filter(|(host, _)| !host.is_empty()) else {
+                let parts = rest.rsplit_once(':').map(|(host, port)| (host.trim_matches(['[', ']']), port));
+                let Some((host, port)) = parts.filter(|(host, _)| !host.is_empty()) else {
                     bail!(Config, "{} needs a host and a port, as in tcp://localhost:5555", place());
                 };
                 let port = if port == "*" { "0" } else { port };
                 let port = parse_whole(port, 0..=u16::MAX).map_err(|cause| cause.at("port").at(place()))?;
-                Ok(Self::Tcp { host: host.trim_matches(['[', ']']).into(), port })
+                Ok(Self::Tcp { host: host.into(), port })
             }
             "ipc" | "inproc" | "name" if rest.is_empty() => bail!(Config, "{} has no name after ://", place()),
             "ipc" if rest.len() > MAX_IPC_PATH => bail!(Config, "{} has a path over {MAX_IPC_PATH} bytes", place()),

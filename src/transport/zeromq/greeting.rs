@@ -12,6 +12,7 @@ pub const VERSION_END: usize = SIGNATURE_SIZE + 2;
 /// Starts the key of a property that holds the digest of a bound name.
 pub const NAME_PROPERTY: &str = "X-Fmq-Name-";
 const FLAG_LONG: u8 = 2;
+pub const MAX_IDENTITY: usize = 255;
 /// Far more than any peer's READY command.
 const MAX_COMMAND: u64 = 1 << 20;
 
@@ -57,6 +58,7 @@ impl Peer {
         while !properties.is_empty() {
             match (take_field(&mut properties, 1)?, take_field(&mut properties, 4)?) {
                 (b"Socket-Type", value) => socket_type = str::from_utf8(value).ok()?.parse().ok(),
+                (b"Identity", value) if value.len() > MAX_IDENTITY => return None,
                 (b"Identity", value) => identity = value.into(),
                 (key, value) if key.starts_with(NAME_PROPERTY.as_bytes()) => {
                     digests.push(String::from_utf8_lossy(value).into());

@@ -10,6 +10,7 @@ use rustix::net::{RecvFlags, SendFlags};
 
 use super::{Endpoint, PortId};
 use crate::os::{self, fork::Private};
+use crate::text::acts;
 use crate::transport::shmem::layout::{PORTS, VERSION};
 use crate::transport::shmem::session::Member;
 use crate::transport::{Address, SocketType};
@@ -108,7 +109,7 @@ impl Hello {
 }
 
 fn printable(text: &str) -> String {
-    text.chars().take(NAME_CHARS).map(|letter| if letter.is_control() { '?' } else { letter }).collect()
+    text.chars().take(NAME_CHARS).map(|letter| if acts(letter) { '?' } else { letter }).collect()
 }
 
 pub enum Progress {

@@ -11,6 +11,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use super::context::Context;
 use super::ffi::{EFSM, RawSocket, SocketOption};
 use super::frame::Frame;
+use super::greeting::MAX_IDENTITY;
 use super::inproc::Inproc;
 use super::ledger::{Books, Ledger};
 use super::redirect::Aliases;
@@ -23,8 +24,6 @@ use crate::transport::bound_file::BoundFile;
 use crate::transport::{
     Address, Backlog, Buffers, Events, Gauge, PeerCount, Queue, Receipt, Sent, Socket, SocketSpec, SocketType, Status,
 };
-
-const MAX_IDENTITY: usize = 255;
 
 pub struct ZeromqSocket {
     // These five are dropped in this order.
