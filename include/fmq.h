@@ -254,6 +254,27 @@
 // zeromq reports this first, with no memory: its ordinary messages lie in no segment.
 #define FMQ_REGION_LOCAL_ONLY 2
 
+// A peer has connected.
+#define FMQ_NOTICE_JOINED 0
+
+// A peer has gone, or was dropped. What it had sent may still be unread.
+#define FMQ_NOTICE_LEFT 1
+
+// `count` messages from the position on will not come.
+#define FMQ_NOTICE_GAP 2
+
+// A publisher has restarted, and its stream goes on at the position.
+#define FMQ_NOTICE_RESTART 3
+
+// From the position on, messages come from the recording.
+#define FMQ_NOTICE_REPLAYING 4
+
+// At the position, the replay has met the live stream.
+#define FMQ_NOTICE_LIVE 5
+
+// The `count` oldest notices were dropped, since a channel keeps only 1,024.
+#define FMQ_NOTICE_OVERFLOW 6
+
 // What a call came to. After anything but `FMQ_OK`, `fmq_last_error` has the cause.
 typedef enum fmq_result {
   FMQ_OK = 0,
@@ -1240,6 +1261,63 @@ enum fmq_result fmq_session_reset(uint64_t shmid);
 //
 // Its processes then keep what they have mapped, and no new one can join them. Threads: any.
 enum fmq_result fmq_session_remove(uint64_t shmid, bool force);
+
+// Adds a destination or a source to a channel that may be in use. Addresses are written as for `fmq_channel_bind`.
+//
+// One with no `@` or `+` in front takes the channel's method. Threads: any.
+enum fmq_result fmq_channel_attach(struct fmq_channel *channel, const char *address);
+
+// Undoes a bind or a connect of a channel that may be in use. What has arrived from there can still be received.
+//
+// What is queued for it is still delivered. `lost`, unless it is null, is set to how many messages could not be: on
+// zeromq, those that the peer had not taken within `linger`. Threads: any.
+enum fmq_result fmq_channel_detach(struct fmq_channel *channel, const char *address, uint64_t *lost);
+
+// Takes the channel's oldest notice, and sets `kind` to one of `FMQ_NOTICE_*`. A negative timeout is no limit.
+//
+// Any output may be null, and is 0 if it does not apply. Peers are noticed with no call on the channel, and gaps while
+// it receives. Threads: any.
+enum fmq_result fmq_channel_next_notice(struct fmq_channel *channel,
+                                        int32_t timeout_ms,
+                                        uint32_t *kind,
+                                        uint32_t *peer,
+                                        uint64_t *stream,
+                                        uint64_t *epoch,
+                                        uint64_t *number,
+                                        uint64_t *count);
+
+// A descriptor that is readable while the channel has a notice. It stays the channel's. Threads: any.
+enum fmq_result fmq_channel_notice_descriptor(struct fmq_channel *channel, int *out);
+
+// Names a peer that is there or has left lately, in a text that the caller frees with `fmq_string_free`.
+//
+// On shmem it is the peer's "id: channel", and on zeromq its address. Threads: any.
+enum fmq_result fmq_channel_peer_name(const struct fmq_channel *channel, uint32_t peer, char **out);
+
+// Reads "dropped", or a figure that the channel has by its properties, such as "gaps", "lost" or "repeats".
+//
+// Threads: any.
+enum fmq_result fmq_channel_figure(const struct fmq_channel *channel, const char *name, uint64_t *out);
+
+// The id of the peer that the message was received from, or 0 if it was not received. Threads: the message's.
+uint32_t fmq_message_source(const struct fmq_message *message);
+
+// The position that a sequenced channel received the message with, or else `FMQ_ERROR_NOT_FOUND`.
+//
+// The three numbers together are the same wherever and however often a message arrives. Any may be null.
+// Threads: the message's.
+enum fmq_result fmq_message_position(const struct fmq_message *message,
+                                     uint64_t *stream,
+                                     uint64_t *epoch,
+                                     uint64_t *number);
+
+// Gives a filled message the position that a channel with `sequence=keep` or `sequence=ids` is to send it with.
+//
+// Threads: the message's.
+enum fmq_result fmq_message_set_position(struct fmq_message *message, uint64_t stream, uint64_t epoch, uint64_t number);
+
+// The number that stands for a stream's name in a position. Threads: any.
+enum fmq_result fmq_stream_id(const char *name, uint64_t *out);
 
 // Has this thread's waits call `check` after each signal, and every 50 ms. A null `check` ends that.
 //

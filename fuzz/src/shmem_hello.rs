@@ -11,7 +11,7 @@ const MAGIC: &[u8] = b"FMQSHMEM";
 const GREETING_SIZE: usize = MAGIC.len() + 1024;
 
 fn own() -> Hello {
-    let text = format!("{LAYOUT_VERSION}\n7\n0\n1\n0\npull\n0000002a\ndefault\nhost\nsink: data[0]\n\n");
+    let text = format!("{LAYOUT_VERSION}\n7\n0\n1\n0\npull\nfalse\n0000002a\ndefault\nhost\nsink: data[0]\n\n");
     Hello::decode(text.as_bytes()).unwrap()
 }
 

@@ -22,12 +22,12 @@ pub fn check(input: &[u8]) {
     let Some(peer) = verdict else { return };
     for own in (0..).map_while(SocketType::from_index) {
         let fits = matches!(peer, Peer::Zmtp2(theirs) | Peer::Zmtp3(theirs, ..) if theirs.matches(own));
-        assert_eq!(peer.objection(own).is_none(), fits);
+        assert_eq!(peer.objection(own, None).is_none(), fits && !matches!(peer, Peer::Zmtp3(.., true)));
     }
-    if let Peer::Zmtp3(socket_type, identity, _) = &peer {
+    if let Peer::Zmtp3(socket_type, identity, ..) = &peer {
         // It goes into the log, and is kept for as long as the link.
         assert!(identity.len() <= 255);
-        let plain = Peer::Zmtp3(*socket_type, identity.clone(), Vec::new());
+        let plain = Peer::Zmtp3(*socket_type, identity.clone(), Vec::new(), false);
         assert_eq!(Peer::from_opening(&opening(*socket_type, identity)), Some(plain));
     }
 }

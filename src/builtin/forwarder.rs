@@ -144,7 +144,9 @@ impl Output {
 
     /// Sends further references to the same bytes.
     fn send_copy(&mut self, parts: &[Message], copies: &mut Vec<Message>, timeout: Timeout) -> Result<()> {
-        let shared = parts.iter().try_for_each(|part| part.payload.share().map(|it| copies.push(Message::new(it))));
+        let shared = parts
+            .iter()
+            .try_for_each(|part| part.payload.share().map(|it| copies.push(Message { payload: it, ..*part })));
         let sent = shared.and_then(|()| self.send(copies, timeout));
         copies.clear();
         sent

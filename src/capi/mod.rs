@@ -31,5 +31,6 @@ mod property;
 mod region;
 mod result;
 mod session;
+mod stream;
 mod thread;
 mod transport;

@@ -1,6 +1,7 @@
 //! The properties of one sub-channel, under FairMQ's names.
 
 use crate::error::{Result, bail, error};
+use crate::stream::sequence::{self, Mode};
 use crate::stream::swap::SwapOptions;
 use crate::text::{closest, named_enum, parse_bool, parse_bytes, parse_whole};
 use crate::transport::{Buffers, SocketType, TransportKind};
@@ -36,6 +37,13 @@ named_enum! {
         SwapDir = "swapDir",
         SwapHighBytes = "swapHighBytes",
         SwapLowBytes = "swapLowBytes",
+        Sequence = "sequence",
+        Stream = "stream",
+        Recording = "recording",
+        ReplayFrom = "replayFrom",
+        GapTimeoutMs = "gapTimeoutMs",
+        HeartbeatMs = "heartbeatMs",
+        TrustPeers = "trustPeers",
     }
 }
 
@@ -92,6 +100,7 @@ pub struct ChannelConfig {
     /// Something passes the bound address on to the peers, so a busy port may move.
     pub address_is_published: bool,
     pub swap: SwapOptions,
+    pub sequence: sequence::Options,
 }
 
 impl Default for ChannelConfig {
@@ -110,6 +119,7 @@ impl Default for ChannelConfig {
             auto_bind: None,
             address_is_published: false,
             swap: SwapOptions::default(),
+            sequence: sequence::Options::default(),
         }
     }
 }
@@ -145,6 +155,16 @@ impl ChannelConfig {
             Key::SwapDir => self.swap.folder = given("").map(String::from),
             Key::SwapHighBytes => self.swap.high_bytes = parse_bytes(text)?,
             Key::SwapLowBytes => self.swap.low_bytes = parse_bytes(text)?,
+            Key::Sequence => {
+                let switched = parse_bool(text).map(|is_on| if is_on { Mode::On } else { Mode::Off });
+                self.sequence.mode = Some(switched.or_else(|_| text.parse())?)
+            }
+            Key::Stream => self.sequence.stream = given("").map(String::from),
+            Key::Recording => self.sequence.recording = given("").map(str::parse).transpose()?,
+            Key::ReplayFrom => self.sequence.replay_from = given("live").map(str::parse).transpose()?,
+            Key::GapTimeoutMs => self.sequence.gap_timeout_ms = Some(count()?),
+            Key::HeartbeatMs => self.sequence.heartbeat_ms = given("auto").map(|_| count()).transpose()?,
+            Key::TrustPeers => self.sequence.trusts_peers = parse_bool(text)?,
         }
         Ok(())
     }
@@ -172,6 +192,13 @@ impl ChannelConfig {
             Key::SwapDir => text(self.swap.folder.as_deref(), ""),
             Key::SwapHighBytes => Setting::Text(self.swap.high_bytes.to_string()),
             Key::SwapLowBytes => Setting::Text(self.swap.low_bytes.to_string()),
+            Key::Sequence => Setting::Text(self.sequence.mode().to_string()),
+            Key::Stream => text(self.sequence.stream.as_deref(), ""),
+            Key::Recording => text(self.sequence.recording.as_ref().map(ToString::to_string).as_deref(), ""),
+            Key::ReplayFrom => text(self.sequence.replay_from.map(|it| it.to_string()).as_deref(), "live"),
+            Key::GapTimeoutMs => Setting::Int(self.sequence.gap_timeout_ms() as i32),
+            Key::HeartbeatMs => text(self.sequence.heartbeat_ms.map(|it| it.to_string()).as_deref(), "auto"),
+            Key::TrustPeers => Setting::Bool(self.sequence.trusts_peers),
         }
     }
 
@@ -183,6 +210,7 @@ impl ChannelConfig {
     pub fn validate(&self) -> Result<()> {
         let Some(socket_type) = self.socket_type else { bail!(Config, "no type is given; add one, such as type=push") };
         self.swap.validate(socket_type)?;
+        self.sequence.validate(socket_type)?;
         if self.method.is_none() && self.address.is_none() {
             bail!(Config, "no method is given; add method=bind or method=connect");
         }

@@ -9,6 +9,7 @@ mod config;
 mod counters;
 mod destinations;
 mod endpoint;
+mod notices;
 mod opening;
 mod poller;
 mod transfer;
@@ -37,7 +38,7 @@ use crate::error::{Error, Result, bail, error};
 use crate::message::Message;
 use crate::os::fork::Lineage;
 use crate::os::{Beacon, Exclusive, Latch};
-use crate::transport::{Custody, Events, Receipt, Socket, SocketType, Status, Transport};
+use crate::transport::{Bulletin, Custody, Events, Receipt, Socket, SocketType, Status, Transport};
 
 pub struct Channel {
     open: Exclusive<Open>,
@@ -49,6 +50,7 @@ pub struct Channel {
     identity: String,
     socket_type: SocketType,
     probes: ArcSwap<Probes>,
+    bulletin: Arc<Bulletin>,
     transport: Weak<Transport>,
 }
 
@@ -94,15 +96,16 @@ impl Channel {
         // Routers and reps tell their peers apart by identity, so FairMQ too makes up a missing id.
         let id = if id.is_empty() { &format!("{:016x}", crate::os::random()) } else { id };
         let identity = format!("{id}.{name}.{socket_type}");
-        let naming = Naming { name, label: &label, identity: &identity, socket_type };
-        let socket = opening::open_socket(transport, naming, &config).map_err(|cause| cause.at(&label))?;
+        let (bulletin, mut names) = (Arc::default(), Names::default());
+        let naming = Naming { name, label: &label, identity: &identity, socket_type, bulletin: &bulletin };
+        let socket = opening::open_socket(transport, naming, &config, &mut names).map_err(|cause| cause.at(&label))?;
         config.transport = Some(transport.kind());
         Ok(Arc::new(Self {
             probes: ArcSwap::from_pointee(Probes::of(&*socket)),
             open: Exclusive::new(Open {
                 socket,
                 is_outdated: false,
-                names: Names::default(),
+                names,
                 transport: transport.clone(),
                 config,
                 waiter: Waiter::default(),
@@ -112,6 +115,7 @@ impl Channel {
                 beacon: None,
                 attached: Vec::new(),
             }),
+            bulletin,
             counters: Counters::default(),
             waits: Waits::default(),
             transport: Arc::downgrade(transport),

@@ -6,15 +6,22 @@
 use std::sync::Arc;
 
 use super::{Channel, ChannelConfig, Key, Open};
+use crate::directory::{Names, User};
 use crate::error::{Result, bail};
+use crate::os;
+use crate::stream::history::{Client, History, Recorded};
+use crate::stream::sequence::{self, Recording};
 use crate::stream::swap::Swap;
-use crate::transport::{Gauge, PeerCount, Socket, SocketSpec, SocketType, Transport};
+use crate::transport::{
+    Address, Bulletin, Gauge, PeerCount, Socket, SocketSpec, SocketType, Transport, TransportKind, TransportOptions,
+};
 
 pub struct Naming<'a> {
     pub name: &'a str,
     pub label: &'a str,
     pub identity: &'a str,
     pub socket_type: SocketType,
+    pub bulletin: &'a Arc<Bulletin>,
 }
 
 /// What other threads may ask of the socket.
@@ -29,14 +36,67 @@ impl Probes {
     }
 }
 
-pub fn open_socket(transport: &Arc<Transport>, naming: Naming<'_>, config: &ChannelConfig) -> Result<Box<dyn Socket>> {
-    let Naming { name, label, identity, socket_type } = naming;
-    let spec = SocketSpec { socket_type, identity: identity.into(), label: label.into(), buffers: config.buffers };
+pub fn open_socket(
+    transport: &Arc<Transport>,
+    naming: Naming<'_>,
+    config: &ChannelConfig,
+    names: &mut Names,
+) -> Result<Box<dyn Socket>> {
+    let Naming { name, label, identity, socket_type, bulletin } = naming;
+    config.sequence.validate(socket_type)?;
+    let spec = SocketSpec {
+        socket_type,
+        identity: identity.into(),
+        label: label.into(),
+        buffers: config.buffers,
+        sequencing: config.sequence.sequencing(socket_type),
+        bulletin: bulletin.clone(),
+    };
     let mut socket = transport.open_socket(spec.clone())?;
     if config.swap.size > 0 {
         socket = Box::new(Swap::wrap(socket, transport, name, &spec, &config.swap)?);
     }
+    if spec.sequencing.is_some() {
+        let history =
+            config.sequence.recording.as_ref().map(|it| open_history(it, transport, &spec, names)).transpose()?;
+        socket = sequence::wrap(socket, &spec, &config.sequence, transport, history)?;
+    }
     Ok(socket)
+}
+
+fn open_history(
+    recording: &Recording,
+    transport: &Arc<Transport>,
+    owner: &SocketSpec,
+    names: &mut Names,
+) -> Result<Box<dyn History>> {
+    let address = match recording {
+        Recording::Folder(path) => return Ok(Box::new(Recorded::new(path))),
+        Recording::Served(address) => address.clone().resolve()?,
+    };
+    if let Address::Name(name) = &address {
+        names.follow(
+            name,
+            &User { options: transport.directory(), label: &owner.label, interrupt: transport.interrupt() },
+        )?;
+    }
+    let spec = SocketSpec {
+        socket_type: SocketType::Dealer,
+        // The same device may run twice, and a router takes each identity once.
+        identity: format!("{:016x}", os::random()),
+        label: format!("{}: recording", owner.label),
+        buffers: ChannelConfig::default().buffers,
+        sequencing: None,
+        bulletin: Arc::default(),
+    };
+    let mut socket = match transport.kind() {
+        TransportKind::Zeromq => transport.open_socket(spec.clone()),
+        TransportKind::Shmem => {
+            Transport::new(TransportKind::Zeromq, &TransportOptions::default())?.open_socket(spec.clone())
+        }
+    }?;
+    socket.connect(&address)?;
+    Ok(Box::new(Client::new(socket, spec.bulletin, address.to_string())))
 }
 
 impl Open {
@@ -58,9 +118,10 @@ impl Open {
 impl Channel {
     pub(super) fn renew_socket(&self, open: &mut Open) -> Result<()> {
         if open.is_outdated {
-            let Self { name, label, identity, socket_type, .. } = self;
-            let naming = Naming { name, label, identity, socket_type: *socket_type };
-            (open.socket, open.is_outdated) = (open_socket(&open.transport, naming, &open.config)?, false);
+            let Self { name, label, identity, socket_type, bulletin, .. } = self;
+            let naming = Naming { name, label, identity, socket_type: *socket_type, bulletin };
+            (open.socket, open.is_outdated) =
+                (open_socket(&open.transport, naming, &open.config, &mut open.names)?, false);
             self.probes.store(Arc::new(Probes::of(&*open.socket)));
         }
         Ok(())

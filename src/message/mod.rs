@@ -188,6 +188,8 @@ pub struct Message {
     pub alignment: u32,
     /// After a receive: further parts of the same multipart message follow.
     pub more: bool,
+    /// Between a transport and the sequencing above it: this is no message, and only tells where the stream has got to.
+    pub is_mark: bool,
     /// After a receive: the id of the peer that it came from, or 0 if that is not known.
     pub source: u32,
     /// A sequenced channel sets it in each part that it receives. A send goes by that of the first part.
@@ -196,7 +198,7 @@ pub struct Message {
 
 impl Message {
     pub const fn new(payload: Payload) -> Self {
-        Self { payload, alignment: 0, more: false, source: 0, position: None }
+        Self { payload, alignment: 0, more: false, is_mark: false, source: 0, position: None }
     }
 
     /// Takes all that a receive put into another message.

@@ -18,11 +18,6 @@ impl Beacon {
         epoll::add(&self.0, member, EventData::new_u64(0), EventFlags::IN).context("watch a descriptor")
     }
 
-    pub fn remove(&self, member: impl AsFd) {
-        // It fails only for one that is not a member.
-        let _ = epoll::delete(&self.0, member);
-    }
-
     pub fn descriptor(&self) -> BorrowedFd<'_> {
         self.0.as_fd()
     }

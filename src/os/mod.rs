@@ -8,6 +8,7 @@ pub mod fork;
 pub mod futex;
 mod latch;
 mod time;
+mod timer;
 pub mod user_folder;
 mod wait_check;
 
@@ -19,6 +20,7 @@ pub use beacon::Beacon;
 pub use exclusive::{Exclusive, own_latch};
 pub use latch::Latch;
 pub use time::{Deadline, monotonic_ns, poll, sleep, wall_clock_ns};
+pub use timer::Timer;
 pub use wait_check::{WaitCheck, set_wait_check};
 
 use crate::error::{Context, Result};

@@ -2,12 +2,14 @@
 
 mod address;
 mod bound_file;
+mod bulletin;
 mod custody;
 mod name;
 mod options;
 mod relief;
 pub mod shmem;
 mod socket;
+pub mod stamp;
 mod status;
 mod wind_down;
 mod zeromq;
@@ -17,11 +19,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
 pub use address::{Address, default_interface, ip_of, ipv4_interfaces, outward_ip, own_ip};
+pub use bulletin::{Bulletin, Notice, NoticeKind};
 pub use custody::Custody;
 pub use name::{Name, Target};
 pub use options::{DirectoryOptions, TransportOptions, When, WhenFull};
 pub use relief::Relief;
-pub use socket::{Backlog, Buffers, Events, PeerCount, Sent, Socket, SocketSpec, SocketType};
+pub use socket::{Backlog, Buffers, Events, PeerCount, Sent, Sequencing, Socket, SocketSpec, SocketType};
 pub use status::{Gauge, Queue, Receipt, Status};
 pub use wind_down::WindDown;
 pub use zeromq::{Peer as ZeromqPeer, leave_old_targets};

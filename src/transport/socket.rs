@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use bitflags::bitflags;
 
-use super::{Address, Custody, Gauge, Receipt};
+use super::{Address, Bulletin, Custody, Gauge, Receipt};
 use crate::error::Result;
-use crate::message::Message;
+use crate::message::{Message, Position};
 use crate::os::Deadline;
 use crate::text::named_enum;
 
@@ -76,7 +76,16 @@ pub struct Buffers {
     pub receive_kernel: u32,
 }
 
-#[derive(Clone, Debug)]
+/// How a socket carries the positions of its messages, as [`super::stamp`]s.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sequencing {
+    /// A second peer waits until the first has left.
+    pub has_one_peer: bool,
+    /// On zeromq: a peer need not say in its handshake that it is sequenced.
+    pub trusts_peers: bool,
+}
+
+#[derive(Clone)]
 pub struct SocketSpec {
     pub socket_type: SocketType,
     /// `id.name.type`, which routers see.
@@ -84,6 +93,9 @@ pub struct SocketSpec {
     /// `id: name`, which starts the socket's log lines.
     pub label: String,
     pub buffers: Buffers,
+    /// For push, pull, pub, sub and pair.
+    pub sequencing: Option<Sequencing>,
+    pub bulletin: Arc<Bulletin>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,7 +137,14 @@ pub trait Socket: Send {
 
     /// Sends one or more parts as one message. They are all emptied, or else all left as they were.
     fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent>;
+    /// On a sequenced pub: tells the subscribers the next position of each stream. A socket that holds messages back does
+    /// not, since the marks would overtake them.
+    fn send_marks(&mut self, _next: &[Position], _is_last: bool) -> Result<()> {
+        Ok(())
+    }
     /// Sets `payload`, `more` and `source` from the next part, if there is one. The rest of a multipart message is always there.
+    ///
+    /// A sequenced socket also sets `position` and `is_mark` in a first part.
     fn try_receive(&mut self, into: &mut Message) -> Result<bool>;
 
     /// A short cut for messages of `size` bytes each that lie side by side. Returns how many went.

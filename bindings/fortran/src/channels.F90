@@ -6,6 +6,7 @@ module fmq_channels
   use fmq_layouts, only: span
   use fmq_libc, only: copy_bytes
   use fmq_messages, only: check_filled, fmq_message, pointer_to_fill, resize, set_filled
+  use fmq_streams, only: fmq_notice
   use fmq_texts, only: c_text, take_text
   use fmq_transports, only: fmq_transport, transport_of
   implicit none
@@ -24,6 +25,7 @@ module fmq_channels
     procedure :: bind => bind_to
     procedure :: connect => connect_to
     procedure :: get, transport, peer_count, counter, events
+    procedure :: attach, detach, next_notice, peer_name, figure
     procedure, non_overridable :: raw, receive, receive_parts, send_many, receive_many
     generic :: set => set_text, set_number
     generic :: send => send_message, send_parts, send_text
@@ -161,6 +163,64 @@ contains
     mask = 0
     call report(c_fmq_channel_events(raw(self), mask), stat, errmsg)
   end function events
+
+  ! ---- Peers. Any thread may make these calls, also while another sends or receives.
+
+  subroutine attach(self, address, stat, errmsg)
+    class(fmq_channel), intent(in) :: self
+    character(len=*), intent(in) :: address
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
+    call report(c_fmq_channel_attach(raw(self), c_text(address)), stat, errmsg)
+  end subroutine attach
+
+  ! Undoes a bind or a connect. `lost` counts the queued messages that could not be delivered.
+  subroutine detach(self, address, lost, stat, errmsg)
+    class(fmq_channel), intent(in) :: self
+    character(len=*), intent(in) :: address
+    integer(c_int64_t), intent(out), optional :: lost
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
+    integer(c_int64_t) :: count
+
+    count = 0
+    call report(c_fmq_channel_detach(raw(self), c_text(address), count), stat, errmsg)
+    if (present(lost)) lost = count
+  end subroutine detach
+
+  subroutine next_notice(self, notice, timeout_ms, stat, errmsg)
+    class(fmq_channel), intent(in) :: self
+    type(fmq_notice), intent(out) :: notice
+    integer, intent(in), optional :: timeout_ms
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
+    call report(c_fmq_channel_next_notice(raw(self), timeout(timeout_ms), notice%kind, notice%peer, &
+      notice%position%stream, notice%position%epoch, notice%position%number, notice%count), stat, errmsg)
+  end subroutine next_notice
+
+  ! Of a message's source, or a notice's peer.
+  function peer_name(self, peer, stat, errmsg) result(text)
+    class(fmq_channel), intent(in) :: self
+    integer, intent(in) :: peer
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
+    character(len=:), allocatable :: text
+    type(c_ptr) :: found
+
+    found = c_null_ptr
+    call report(c_fmq_channel_peer_name(raw(self), peer, found), stat, errmsg)
+    call take_text(found, text)
+  end function peer_name
+
+  ! "dropped", or one such as "gaps", "lost" or "repeats".
+  integer(c_int64_t) function figure(self, name, stat, errmsg) result(total)
+    class(fmq_channel), intent(in) :: self
+    character(len=*), intent(in) :: name
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
+    total = 0
+    call report(c_fmq_channel_figure(raw(self), c_text(name), total), stat, errmsg)
+  end function figure
 
   ! ---- Transfers
 

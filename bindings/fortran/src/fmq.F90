@@ -13,6 +13,7 @@
 #include "configs.f90"
 #include "transports.f90"
 #include "regions.F90"
+#include "streams.f90"
 #include "messages.F90"
 #include "channels.F90"
 #include "pollers.f90"
@@ -28,6 +29,7 @@ module fmq
   use fmq_messages, only: fmq_message
   use fmq_pollers, only: fmq_poller
   use fmq_regions, only: fmq_acknowledge, fmq_region
+  use fmq_streams, only: fmq_notice, fmq_position, fmq_stream_named
   use fmq_texts, only: fmq_version
   use fmq_transports, only: fmq_transport
   implicit none

@@ -7,6 +7,7 @@ module fmq_messages
   use fmq_layouts, only: check_size, count_elements, fit_array, is_vector, layout, span
   use fmq_libc, only: copy_bytes
   use fmq_regions, only: fmq_region
+  use fmq_streams, only: fmq_position
   use fmq_texts, only: read_text
   use fmq_transports, only: fmq_transport
   implicit none
@@ -24,6 +25,7 @@ module fmq_messages
     procedure, non_overridable :: size => size_of
     procedure, non_overridable :: data => data_of
     procedure, non_overridable :: raw, text, has_more, reference_count, share, move, make_writable, release
+    procedure, non_overridable :: source => source_of, position => position_of, set_position
 #define BINDINGS
 #define TEMPLATE "view.inc"
 #include "arrays/each_kind.inc"
@@ -314,6 +316,29 @@ contains
     class(fmq_message), intent(in) :: self
     has_more = c_fmq_message_has_more(raw(self))
   end function has_more
+
+  ! The id of the peer that it was received from, or 0.
+  integer function source_of(self)
+    class(fmq_message), intent(in) :: self
+    source_of = c_fmq_message_source(raw(self))
+  end function source_of
+
+  ! It fails with FMQ_ERROR_NOT_FOUND unless the channel is sequenced.
+  type(fmq_position) function position_of(self, stat, errmsg) result(found)
+    class(fmq_message), intent(in) :: self
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
+    call report(c_fmq_message_position(raw(self), found%stream, found%epoch, found%number), stat, errmsg)
+  end function position_of
+
+  ! For a filled message that is to go out on a channel with sequence=keep or sequence=ids.
+  subroutine set_position(self, position, stat, errmsg)
+    class(fmq_message), intent(inout) :: self
+    type(fmq_position), intent(in) :: position
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
+    call report(c_fmq_message_set_position(raw(self), position%stream, position%epoch, position%number), stat, errmsg)
+  end subroutine set_position
 
   integer function reference_count(self)
     class(fmq_message), intent(in) :: self

@@ -6,7 +6,7 @@ A `Transport` makes channels, messages and regions. A `Device` opens its channel
 from . import _fmq
 from ._channel import Channel, Counters, Poller
 from ._config import Config
-from ._constants import Event, Option, RegionChange, State, Transition
+from ._constants import Event, NoticeKind, Option, RegionChange, State, Transition
 from ._device import Device
 from ._errors import (
     AddressInUseError,
@@ -20,9 +20,10 @@ from ._errors import (
     StateError,
     SystemCallError,
 )
-from ._fmq import Message, RateLimiter
+from ._fmq import Message, RateLimiter, stream_id
 from ._region import Block, Region, RegionEvent
 from ._session import Session
+from ._stream import Notice, Position
 from ._transport import Transport
 
 __version__ = _fmq.version()
@@ -43,8 +44,11 @@ __all__ = [
     "Message",
     "NoMemoryError",
     "NotFoundError",
+    "Notice",
+    "NoticeKind",
     "Option",
     "Poller",
+    "Position",
     "RateLimiter",
     "Region",
     "RegionChange",
@@ -55,4 +59,5 @@ __all__ = [
     "SystemCallError",
     "Transition",
     "Transport",
+    "stream_id",
 ]

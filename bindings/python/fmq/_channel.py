@@ -7,7 +7,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from . import _fmq, _process
-from ._constants import Counter, Event
+from ._constants import Counter, Event, NoticeKind
+from ._stream import Notice, Position
 
 if TYPE_CHECKING:
     from ._asyncio import Watcher
@@ -49,6 +50,11 @@ class Channel(_fmq.Channel, _process.Closing):
     def counters(self) -> Counters:
         """What was sent and received so far. Any thread may read it."""
         return Counters(*map(self._counter, Counter))
+
+    def next_notice(self, timeout: float | None = None) -> Notice:
+        """The oldest notice of a peer, a gap or a replay, on any thread. `None` waits without limit."""
+        kind, peer, position, lost = self._next_notice(timeout)
+        return Notice(NoticeKind(kind), peer, Position(*position), lost)
 
     async def send_async(self, data: _fmq.Sendable) -> None:
         """Like `send`, for asyncio. If it is cancelled, nothing was sent."""

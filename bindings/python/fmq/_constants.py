@@ -10,6 +10,18 @@ class Event(IntFlag):
     OUTPUT = 2
 
 
+class NoticeKind(IntEnum):
+    """What a `Notice` reports."""
+
+    JOINED = 0
+    LEFT = 1
+    GAP = 2
+    RESTART = 3
+    REPLAYING = 4
+    LIVE = 5
+    OVERFLOW = 6
+
+
 class RegionChange(IntEnum):
     """What a `RegionEvent` reports. zeromq starts with `LOCAL_ONLY`, which has no memory."""
 

@@ -16,6 +16,7 @@ use crate::ffi::{Gil, Owned, check, class_of, error, output, text_output, unlock
 use crate::message::{Message, empty_handle};
 use crate::outgoing::Outgoing;
 use crate::process::{self, Origin, this_thread};
+use crate::stream::{self, Notice};
 use crate::sys::*;
 use crate::transport::{Allocator, Transport};
 use crate::wait::{Closable, Timeout, asleep, patiently};
@@ -37,6 +38,8 @@ struct State {
     user: Cell<usize>,
     /// The only thread that may enter, while a device uses the channel without the GIL.
     confined_to: Cell<usize>,
+    /// The threads in calls that any thread may make, and that release the GIL.
+    visitors: RefCell<Vec<usize>>,
     /// A signal handler has closed the channel in the middle of a wait.
     frees_on_leaving: Cell<bool>,
     /// Called after each transfer and on closing, which may swallow the edge that an event loop is waiting for.
@@ -83,6 +86,28 @@ impl Channel {
     #[inline]
     fn raw(&self) -> PyResult<*mut fmq_channel> {
         self.closed().map_or(Ok(self.state.handle.get()), |what| Err(process::closed(what)))
+    }
+
+    /// Makes calls that need not enter. The handle stays until they end.
+    fn visit<T>(&self, py: Python<'_>, calls: impl FnOnce(*mut fmq_channel) -> PyResult<T>) -> PyResult<T> {
+        let (raw, me) = (self.raw()?, this_thread());
+        self.state.visitors.borrow_mut().push(me);
+        let outcome = calls(raw);
+        let place = self.state.visitors.borrow().iter().position(|&thread| thread == me);
+        place.map(|at| self.state.visitors.borrow_mut().swap_remove(at));
+        self.free_if_last(py);
+        outcome
+    }
+
+    fn is_in_a_call(&self) -> bool {
+        self.state.user.get() != NOBODY || !self.state.visitors.borrow().is_empty()
+    }
+
+    #[inline]
+    fn free_if_last(&self, py: Python<'_>) {
+        if self.state.frees_on_leaving.get() && !self.is_in_a_call() {
+            self.free_unasked(py);
+        }
     }
 
     #[cold]
@@ -132,9 +157,7 @@ impl Drop for Entered<'_> {
     #[inline]
     fn drop(&mut self) {
         self.channel.state.user.set(NOBODY);
-        if self.channel.state.frees_on_leaving.get() {
-            self.channel.free_unasked(self.py);
-        }
+        self.channel.free_if_last(self.py);
         if self.tells_watcher {
             self.channel.tell_watcher(self.py);
         }
@@ -227,6 +250,7 @@ impl Channel {
             handle: handle.into(),
             user: NOBODY.into(),
             confined_to: if device.is_some() { this_thread() } else { NOBODY }.into(),
+            visitors: RefCell::default(),
             frees_on_leaving: false.into(),
             watcher: None.into(),
         };
@@ -349,6 +373,42 @@ impl Channel {
         check(unlocked(py, || unsafe { fmq_channel_connect(entered.raw, address.as_ptr()) }))
     }
 
+    /// Adds a destination or a source, also while another thread sends or receives. `@` in front binds, and `+` connects.
+    fn attach(&self, py: Python<'_>, address: CString) -> PyResult<()> {
+        self.visit(py, |raw| check(unlocked(py, || unsafe { fmq_channel_attach(raw, address.as_ptr()) })))
+    }
+
+    /// Undoes a bind or a connect, on any thread. Returns how many queued messages could not be delivered.
+    fn detach(&self, py: Python<'_>, address: CString) -> PyResult<u64> {
+        self.visit(py, |raw| output(|lost| unlocked(py, || unsafe { fmq_channel_detach(raw, address.as_ptr(), lost) })))
+    }
+
+    /// Names the `source` of a message, or the `peer` of a notice. Any thread may ask.
+    fn peer_name(&self, peer: u32) -> PyResult<String> {
+        let raw = self.raw()?;
+        text_output(|out| unsafe { fmq_channel_peer_name(raw, peer, out) })
+    }
+
+    /// Reads "dropped", or a figure such as "gaps", "lost" or "repeats". Any thread may ask.
+    fn figure(&self, name: CString) -> PyResult<u64> {
+        let raw = self.raw()?;
+        output(|out| unsafe { fmq_channel_figure(raw, name.as_ptr(), out) })
+    }
+
+    /// A descriptor that is readable while `next_notice` has something.
+    fn notice_fileno(&self) -> PyResult<c_int> {
+        let raw = self.raw()?;
+        output(|out| unsafe { fmq_channel_notice_descriptor(raw, out) })
+    }
+
+    fn _next_notice(&self, py: Python<'_>, timeout: Option<f64>) -> PyResult<Notice> {
+        let (timeout, mut notice) = (Timeout::new(timeout)?, Notice::default());
+        self.visit(py, |raw| {
+            patiently(py, self, || timeout.ms, |ms| unsafe { stream::next_notice(raw, ms, &mut notice) })
+        })?;
+        Ok(notice)
+    }
+
     /// Reads a property, such as "address" or "sndBufSize", or "name" or "identity".
     fn get(&self, py: Python<'_>, key: CString) -> PyResult<String> {
         let entered = self.enter(py)?;
@@ -406,12 +466,12 @@ impl Channel {
     fn _close(&self, py: Python<'_>) -> PyResult<()> {
         self.is_closed.store(true, Relaxed);
         self.tell_watcher(py);
-        if self.state.user.get() == this_thread() {
+        if self.state.user.get() == this_thread() || self.state.visitors.borrow().contains(&this_thread()) {
             self.state.frees_on_leaving.set(true);
             return Ok(());
         }
         // The other thread's wait check sees the flag.
-        while self.state.user.get() != NOBODY && !self.origin.is_inherited() {
+        while self.is_in_a_call() && !self.origin.is_inherited() {
             py.detach(|| thread::sleep(Duration::from_millis(1)));
         }
         self.free(py)

@@ -20,6 +20,7 @@ mod buffer;
 mod callback;
 mod inbox;
 mod message;
+mod stream;
 
 mod config;
 mod device;
@@ -51,6 +52,7 @@ mod _fmq {
         process::{begin_exit, begin_process, version},
         region::Region,
         session::{free_memory, region_size, remove_session, reset_session, session_id},
+        stream::stream_id,
         transport::Transport,
     };
 }

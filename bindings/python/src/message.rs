@@ -14,6 +14,7 @@ use pyo3::prelude::*;
 
 use crate::ffi::{Gil, Owned, check, error};
 use crate::process::Origin;
+use crate::stream::{self, Position};
 use crate::sys::*;
 
 pub type Handle = Owned<fmq_message>;
@@ -173,6 +174,23 @@ impl Message {
 
     /// Never called, since a view's `obj` is its lease. Without it, numpy would not hold on to the view.
     unsafe fn __releasebuffer__(&self, _view: *mut Py_buffer) {}
+
+    /// The id of the peer that it was received from, or 0. `Channel.peer_name` names that.
+    #[getter]
+    fn source(&self) -> PyResult<u32> {
+        Ok(unsafe { fmq_message_source(self.contents()?.handle.raw()) })
+    }
+
+    /// Its `Position` on a sequenced channel, or `None`. A channel with `sequence=keep` sends it with that one.
+    #[getter]
+    fn position<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        stream::position_of(&self.contents()?.handle).map(|position| stream::named(py, position)).transpose()
+    }
+
+    #[setter]
+    fn set_position(&self, position: Position) -> PyResult<()> {
+        stream::set_position(&self.contents()?.handle, position)
+    }
 
     fn __len__(&self) -> PyResult<usize> {
         Ok(self.contents()?.size())

@@ -5,6 +5,7 @@ use std::rc::Rc;
 use pyo3::prelude::*;
 
 use crate::message::{Contents, Handle, Message};
+use crate::stream;
 use crate::sys::fmq_message;
 use crate::transport::Allocator;
 
@@ -29,7 +30,8 @@ impl<'py> Outgoing<'py> {
         let is_viewed = Rc::strong_count(&contents) > 1;
         let mut outgoing = Self { substitute: None, source: Some((message.clone(), contents.clone())) };
         if contents.has_writable_view() {
-            outgoing.substitute = Some(allocator.copy_contents(&contents)?);
+            let copy = outgoing.substitute.insert(allocator.copy_contents(&contents)?);
+            stream::position_of(&contents.handle).map_or(Ok(()), |position| stream::set_position(copy, position))?;
         } else if is_viewed {
             outgoing.substitute = Some(contents.share()?);
         }

@@ -147,6 +147,30 @@ unsafe extern "C" {
     ) -> fmq_result;
     pub fn fmq_channel_descriptor(channel: *mut fmq_channel, out: *mut c_int) -> fmq_result;
     pub fn fmq_channel_events(channel: *mut fmq_channel, out: *mut u32) -> fmq_result;
+    pub fn fmq_channel_attach(channel: *mut fmq_channel, address: *const c_char) -> fmq_result;
+    pub fn fmq_channel_detach(channel: *mut fmq_channel, address: *const c_char, lost: *mut u64) -> fmq_result;
+    pub fn fmq_channel_next_notice(
+        channel: *mut fmq_channel,
+        timeout_ms: i32,
+        kind: *mut u32,
+        peer: *mut u32,
+        stream: *mut u64,
+        epoch: *mut u64,
+        number: *mut u64,
+        count: *mut u64,
+    ) -> fmq_result;
+    pub fn fmq_channel_notice_descriptor(channel: *mut fmq_channel, out: *mut c_int) -> fmq_result;
+    pub fn fmq_channel_peer_name(channel: *const fmq_channel, peer: u32, out: *mut *mut c_char) -> fmq_result;
+    pub fn fmq_channel_figure(channel: *const fmq_channel, name: *const c_char, out: *mut u64) -> fmq_result;
+    pub fn fmq_message_source(message: *const fmq_message) -> u32;
+    pub fn fmq_message_position(
+        message: *const fmq_message,
+        stream: *mut u64,
+        epoch: *mut u64,
+        number: *mut u64,
+    ) -> fmq_result;
+    pub fn fmq_message_set_position(message: *mut fmq_message, stream: u64, epoch: u64, number: u64) -> fmq_result;
+    pub fn fmq_stream_id(name: *const c_char, out: *mut u64) -> fmq_result;
     pub fn fmq_channel_peer_count(channel: *const fmq_channel) -> usize;
     pub fn fmq_channel_counter(channel: *const fmq_channel, counter: u32, out: *mut u64) -> fmq_result;
     pub fn fmq_channel_transport(channel: *const fmq_channel) -> *mut fmq_transport;

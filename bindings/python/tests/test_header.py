@@ -50,6 +50,7 @@ def test_declarations_are_the_headers() -> None:
     [
         ("COUNTER", _constants.Counter),
         ("EVENT", fmq.Event),
+        ("NOTICE", fmq.NoticeKind),
         ("OPTION", fmq.Option),
         ("REGION", fmq.RegionChange),
         ("SEVERITY", _constants.Severity),

@@ -37,6 +37,43 @@ contains
     call pair%close()
   end subroutine parts_arrive_together_in_any_number
 
+  subroutine positions_sources_and_notices_reach_the_program() bind(c)
+    use, intrinsic :: iso_fortran_env, only: int64
+    type(link) :: pair
+    type(fmq_channel) :: push, pull
+    type(fmq_message) :: message
+    type(fmq_position) :: position
+    type(fmq_notice) :: notice
+    integer(int64) :: number, lost
+
+    call pair%open()
+    call push%open(pair%transport, "push")
+    call pull%open(pair%transport, "pull")
+    call push%set("sequence", "keep")
+    call pull%set("sequence", "on")
+    call push%attach("@inproc://numbered")
+    call pull%attach("+inproc://numbered")
+    do number = 3, 6, 3
+      call message%fill(pair%transport, "x")
+      call message%set_position(fmq_position(fmq_stream_named("adc"), 9, number))
+      call push%send(message)
+      call pull%receive(message)
+      position = message%position()
+      call check(position%stream == fmq_stream_named("adc") .and. position%number == number)
+    end do
+    call pull%next_notice(notice)
+    call check(notice%kind == FMQ_NOTICE_JOINED .and. notice%peer == message%source())
+    call check(index(pull%peer_name(notice%peer), "push") > 0)
+    call pull%next_notice(notice)
+    call check(notice%kind == FMQ_NOTICE_GAP .and. notice%position%number == 4 .and. notice%count == 2)
+    call check(pull%figure("lost") == 2)
+    call pull%detach("inproc://numbered", lost)
+    call check(lost == 0)
+    call pull%close()
+    call push%close()
+    call pair%close()
+  end subroutine positions_sources_and_notices_reach_the_program
+
   subroutine a_list_of_parts_owns_them() bind(c)
     type(link) :: pair
     type(fmq_message) :: head, body, copy

@@ -276,6 +276,9 @@ pub struct Port {
     pub follows_reset: AtomicBool,
     /// It commits a message only once that is safe elsewhere, so its senders stay until then.
     pub holds: AtomicBool,
+    /// Each of its messages begins with a stamp.
+    pub is_sequenced: AtomicBool,
+    pub has_one_peer: AtomicBool,
     pub input: Signal<AtomicU64>,
     pub room: Signal<AtomicU64>,
     pub label: Text<80>,

@@ -66,6 +66,7 @@ unsafe extern "C" {
     fn zmq_socket_monitor(socket: *mut c_void, endpoint: *const c_char, events: c_int) -> c_int;
     fn zmq_msg_send(frame: *mut Frame, socket: *mut c_void, flags: c_int) -> c_int;
     fn zmq_msg_recv(frame: *mut Frame, socket: *mut c_void, flags: c_int) -> c_int;
+    pub fn zmq_msg_get(frame: *const Frame, property: c_int) -> c_int;
     pub fn zmq_msg_close(frame: *mut Frame) -> c_int;
 }
 

@@ -5,7 +5,8 @@
 //!
 //! [`Frame`] and [`Content`] mirror `msg.hpp` of libzmq 4.3.5, and a test holds them against it.
 
-use std::ffi::c_void;
+use std::ffi::{c_int, c_void};
+use std::os::fd::RawFd;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -115,7 +116,9 @@ pub struct Frame {
     inline_size: u8,
     kind: u8,
     flags: u8,
-    routing: [u8; 20],
+    /// Only an `inproc://` peer sees it.
+    pub sender: u32,
+    group: [u8; 16],
 }
 
 // SAFETY: libzmq's messages may move between threads.
@@ -129,8 +132,33 @@ impl Frame {
         inline_size: 0,
         kind: KIND_INLINE,
         flags: 0,
-        routing: [0; 20],
+        sender: 0,
+        group: [0; 16],
     };
+
+    /// A frame that holds up to 33 bytes itself.
+    #[inline(always)]
+    pub fn inline<const SIZE: usize>(bytes: &[u8; SIZE]) -> Self {
+        const { assert!(SIZE <= 33) };
+        let mut frame = Self { inline_size: SIZE as u8, ..Self::EMPTY };
+        // SAFETY: `content` and `inline_rest` are 33 bytes in a row.
+        unsafe { (&raw mut frame).byte_add(std::mem::offset_of!(Self, content)).cast::<[u8; SIZE]>().write(*bytes) };
+        frame
+    }
+
+    /// The same for all frames of one connection, and 0 over `inproc://`.
+    #[inline(always)]
+    pub fn connection(&self) -> usize {
+        self.metadata.addr()
+    }
+
+    /// The descriptor that it came by, and an empty frame that keeps its `connection` from being used again.
+    pub fn take_connection(&mut self) -> (RawFd, Self) {
+        const SOURCE_DESCRIPTOR: c_int = 2;
+        // SAFETY: the frame is a valid message.
+        let descriptor = unsafe { ffi::zmq_msg_get(self, SOURCE_DESCRIPTOR) };
+        (descriptor, Self { metadata: std::mem::replace(&mut self.metadata, ptr::null_mut()), ..Self::EMPTY })
+    }
 
     /// Takes the payload, unless there is no memory. `fans_out` says that several peers may get the frame.
     ///
@@ -258,8 +286,6 @@ impl Drop for Frame {
 
 #[cfg(test)]
 mod tests {
-    use std::ffi::c_int;
-
     use super::*;
 
     unsafe extern "C" {

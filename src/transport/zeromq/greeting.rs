@@ -2,8 +2,10 @@
 //!
 //! libzmq takes any stray bytes for ZMTP 1.0 and delivers them, and it does not say why a handshake failed.
 
-use crate::transport::SocketType;
+use crate::transport::{Sequencing, SocketType, stamp};
 
+/// In the handshake of a sequenced socket. Its value is the version of the stamp.
+pub const SEQUENCE_PROPERTY: &str = "X-fmq-sequence";
 const SHMEM_HELLO: &[u8] = b"FMQSHMEM";
 const SIGNATURE_SIZE: usize = 10;
 const GREETING_SIZE: usize = 64;
@@ -18,8 +20,8 @@ const MAX_COMMAND: u64 = 1 << 20;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Peer {
-    /// With its identity, which may be empty, and the digests of the names that it has bound.
-    Zmtp3(SocketType, Vec<u8>, Vec<String>),
+    /// With its identity, which may be empty, the digests of the names that it has bound, and whether it is sequenced.
+    Zmtp3(SocketType, Vec<u8>, Vec<String>, bool),
     /// ZeroMQ 3, which has no handshake after its greeting.
     Zmtp2(SocketType),
     /// A ZeroMQ socket with a security mechanism.
@@ -55,6 +57,7 @@ impl Peer {
     fn from_ready(command: &[u8]) -> Option<Self> {
         let mut properties = command.strip_prefix(b"\x05READY")?;
         let (mut socket_type, mut identity, mut digests) = (None, Vec::new(), Vec::new());
+        let mut is_sequenced = false;
         while !properties.is_empty() {
             match (take_field(&mut properties, 1)?, take_field(&mut properties, 4)?) {
                 (b"Socket-Type", value) => socket_type = str::from_utf8(value).ok()?.parse().ok(),
@@ -63,16 +66,20 @@ impl Peer {
                 (key, value) if key.starts_with(NAME_PROPERTY.as_bytes()) => {
                     digests.push(String::from_utf8_lossy(value).into());
                 }
-                _ => {}
+                (name, _) => is_sequenced |= name == SEQUENCE_PROPERTY.as_bytes(),
             }
         }
-        Some(Self::Zmtp3(socket_type?, identity, digests))
+        Some(Self::Zmtp3(socket_type?, identity, digests, is_sequenced))
     }
 
     /// Why a socket of type `own` cannot talk to this peer.
-    pub fn objection(&self, own: SocketType) -> Option<String> {
+    pub fn objection(&self, own: SocketType, sequencing: Option<Sequencing>) -> Option<String> {
         Some(match *self {
-            Self::Zmtp3(theirs, ..) | Self::Zmtp2(theirs) if own.matches(theirs) => return None,
+            Self::Zmtp3(theirs, ..) | Self::Zmtp2(theirs) if own.matches(theirs) => {
+                let is_sequenced =
+                    matches!(self, Self::Zmtp3(.., true)) || sequencing.is_some_and(|it| it.trusts_peers);
+                stamp::mismatch(sequencing.is_some(), is_sequenced)?.into()
+            }
             Self::Zmtp3(theirs, ..) | Self::Zmtp2(theirs) => {
                 format!("its socket type is {theirs}, which does not match this end's {own}")
             }
@@ -108,7 +115,7 @@ mod tests {
         let command = b"\x04\x28\x05READY\x0bSocket-Type\0\0\0\x03REQ\x08Identity\0\0\0\x02me";
         let ready = [&greeting(b"NULL"), &command[..]].concat();
         for (bytes, peer) in [
-            (&ready[..], Peer::Zmtp3(SocketType::Req, b"me".into(), Vec::new())),
+            (&ready[..], Peer::Zmtp3(SocketType::Req, b"me".into(), Vec::new(), false)),
             (b"\xff\0\0\0\0\0\0\0\x01\x7f\x01\x07", Peer::Zmtp2(SocketType::Pull)),
             (&greeting(b"CURVE"), Peer::Secured),
             (b"FMQSHMEM", Peer::Shmem),

@@ -14,7 +14,7 @@ use super::ffi::RawSocket;
 use super::greeting::Peer;
 use crate::logging::log;
 use crate::os::lock;
-use crate::transport::{Events, SocketSpec, SocketType};
+use crate::transport::{Bulletin, Events, Sequencing, SocketSpec, SocketType, stamp};
 
 /// How long a pair gives libzmq's reaper to take away a peer that has closed.
 const PARTING_TIME: Duration = Duration::from_millis(10);
@@ -32,6 +32,9 @@ pub struct Entry {
 
 /// What other sockets know of one.
 struct Member {
+    id: u32,
+    sequencing: Option<Sequencing>,
+    bulletin: Arc<Bulletin>,
     label: String,
     socket_type: SocketType,
     peers: AtomicUsize,
@@ -41,6 +44,7 @@ struct Member {
 struct Attachment {
     name: String,
     is_bound: bool,
+    is_sequenced: bool,
     generation: u64,
 }
 
@@ -52,9 +56,12 @@ pub struct Inproc {
 }
 
 impl Inproc {
-    pub fn new(context: &Arc<Context>, spec: &SocketSpec, news: &Arc<AtomicBool>) -> Self {
+    pub fn new(context: &Arc<Context>, id: u32, spec: &SocketSpec, news: &Arc<AtomicBool>) -> Self {
         let (label, socket_type) = (spec.label.clone(), spec.socket_type);
-        let member = Arc::new(Member { label, socket_type, peers: 0.into(), news: news.clone() });
+        let (sequencing, bulletin) =
+            (spec.sequencing.map(|it| Sequencing { trusts_peers: false, ..it }), spec.bulletin.clone());
+        let member =
+            Arc::new(Member { id, sequencing, bulletin, label, socket_type, peers: 0.into(), news: news.clone() });
         Self { context: context.clone(), member, attachments: Vec::new() }
     }
 
@@ -76,7 +83,14 @@ impl Inproc {
         if !is_bound && entry.connected.contains_key(&self.key()) {
             return Ok(());
         }
-        let attachment = Attachment { name: name.into(), is_bound, generation: entry.generation };
+        let binder = if is_bound { Some(&self.member) } else { entry.bound.as_ref() };
+        if binder.and_then(|it| it.sequencing).is_some_and(|it| it.has_one_peer)
+            && entry.connected.len() > usize::from(is_bound)
+        {
+            return Err(io::Error::other(stamp::ONE_PEER));
+        }
+        let is_sequenced = self.member.sequencing.is_some();
+        let attachment = Attachment { name: name.into(), is_bound, is_sequenced, generation: entry.generation };
         attachment.open(raw, self.member.socket_type)?;
         self.attachments.push(attachment);
         let mismatches: Vec<String> = if is_bound {
@@ -148,7 +162,7 @@ impl Attachment {
         let is_served =
             move |&connecting: &SocketType| if self.is_bound { own.matches(connecting) } else { own == connecting };
         let types = (0..).map_while(SocketType::from_index).filter(is_served);
-        types.map(|connecting| format!("inproc://{connecting}/{}/{}", self.generation, self.name))
+        types.map(|connecting| format!("inproc://{connecting}/{}/{}/{}", self.is_sequenced, self.generation, self.name))
     }
 
     fn open(&self, raw: &RawSocket, own: SocketType) -> io::Result<()> {
@@ -174,20 +188,27 @@ fn has_parted(raw: &RawSocket) -> io::Result<bool> {
 
 /// Counts two sockets as peers, or else returns the mismatch, for the log.
 fn meet(name: &str, bound: &Member, connected: &Member) -> Option<String> {
-    if let Some(objection) = Peer::Zmtp3(bound.socket_type, Vec::new(), Vec::new()).objection(connected.socket_type) {
+    if let Some(objection) = objection(bound, connected) {
         return Some(format!("{}: no link with {} at inproc://{name}: {objection}", connected.label, bound.label));
     }
-    for member in [bound, connected] {
+    for (member, peer) in [(bound, connected), (connected, bound)] {
+        member.bulletin.join(peer.id, peer.label.clone());
         member.news.store(true, Ordering::Release);
         member.peers.fetch_add(1, Ordering::Release);
     }
     None
 }
 
+fn objection(bound: &Member, connected: &Member) -> Option<String> {
+    Peer::Zmtp3(bound.socket_type, Vec::new(), Vec::new(), bound.sequencing.is_some())
+        .objection(connected.socket_type, connected.sequencing)
+}
+
 /// Says whether the two were peers.
 fn part(bound: &Member, connected: &Member) -> bool {
-    let were_peers = bound.socket_type.matches(connected.socket_type);
-    for member in [bound, connected] {
+    let were_peers = objection(bound, connected).is_none();
+    for (member, peer) in [(bound, connected), (connected, bound)] {
+        member.bulletin.leave(peer.id);
         member.news.store(true, Ordering::Release);
         member.peers.fetch_sub(were_peers.into(), Ordering::Release);
     }

@@ -37,6 +37,8 @@ pub struct Link {
     descriptor: Private<OwnedFd>,
     /// The socket that it belongs to, once the monitor has told.
     pub owner: Option<u64>,
+    /// The id of its peer, once it is up.
+    pub peer: u32,
     pub is_accepted: bool,
     /// The address that it was accepted at, or connected to.
     pub address: Option<Address>,
@@ -74,6 +76,7 @@ impl Link {
         Self {
             descriptor,
             owner: None,
+            peer: 0,
             is_accepted: false,
             address: None,
             sought: None,
@@ -109,7 +112,7 @@ impl Link {
     /// Why the peer is not the one that was sought.
     pub fn objection(&self, peer: &Peer) -> Option<String> {
         let (name, target) = self.sought.as_ref()?;
-        name.objection(target, if let Peer::Zmtp3(.., digests) = peer { digests } else { &[] })
+        name.objection(target, if let Peer::Zmtp3(_, _, digests, _) = peer { digests } else { &[] })
     }
 
     /// This end's handshake waits for the peer's. A stranger would take it for a new peer, and send its data here.
@@ -262,6 +265,16 @@ impl Link {
     pub fn peer_process(&self) -> Option<u32> {
         let peer = crate::os::peer_credentials(self.descriptor.as_fd()).ok()?;
         u32::try_from(peer.pid).ok().filter(|&pid| pid != 0)
+    }
+
+    /// Names the peer for the host: by the address that was dialled, or else as well as can be done.
+    pub fn describe(&self) -> String {
+        let address = self.address.as_ref().map(Address::to_string).unwrap_or_default();
+        match (self.ends, self.peer_process()) {
+            (Some((_, peer)), _) if self.is_accepted => format!("tcp://{peer}"),
+            (None, Some(process)) if self.is_accepted => format!("pid {process} at {address}"),
+            _ => address,
+        }
     }
 
     /// Names the peer for the log.

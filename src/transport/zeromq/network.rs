@@ -121,7 +121,7 @@ impl Network {
             self.tcp_ends.remove(ends);
         }
         if let Some(owner) = link.owner.and_then(|id| self.owners.get_mut(&id)) {
-            self.errors.extend(owner.part(descriptor, &link, &mut self.links));
+            self.errors.extend(owner.part(descriptor, link, &mut self.links));
         }
         true
     }

@@ -1,21 +1,36 @@
 //! One socket's side of its tcp:// and ipc:// links: which peers it admits, and how many it has.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::os::fd::RawFd;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Duration;
+
+use rustix::net::Shutdown;
 
 use super::greeting::Peer;
 use super::link::{Link, Stage};
 use crate::logging::Throttle;
-use crate::transport::{SocketSpec, SocketType};
+use crate::transport::{Bulletin, Sequencing, SocketSpec, SocketType, stamp};
+
+/// A host that does not receive keeps no more descriptors than this for the sake of its messages' sources.
+const MOST_DEPARTED: usize = 16;
+
+/// It is never 0.
+pub fn new_peer_id() -> u32 {
+    static LAST: AtomicU32 = AtomicU32::new(0);
+    LAST.fetch_add(1, Ordering::Relaxed) % u32::MAX + 1
+}
 
 pub struct Owner {
     label: String,
     pub socket_type: SocketType,
     peer_timeout: Duration,
+    sequencing: Option<Sequencing>,
+    bulletin: Arc<Bulletin>,
     news: Arc<AtomicBool>,
+    /// Links that have ended, and whose messages may be unread: see `socket/sources.rs`.
+    pub departed: VecDeque<(RawFd, Link)>,
     pub links: HashSet<RawFd>,
     greeted: Vec<RawFd>,
     held: Vec<RawFd>,
@@ -39,6 +54,9 @@ impl Owner {
             label: spec.label.clone(),
             socket_type: spec.socket_type,
             peer_timeout,
+            sequencing: spec.sequencing,
+            bulletin: spec.bulletin.clone(),
+            departed: VecDeque::new(),
             news: news.clone(),
             links: HashSet::new(),
             greeted: Vec::new(),
@@ -66,17 +84,19 @@ impl Owner {
     ///
     /// libzmq would finish the handshake with a peer whose place is taken, and then drop all that it sends.
     pub fn admit(&mut self, descriptor: RawFd, link: &mut Link, peer: Peer) -> Option<String> {
-        let objection = link.objection(&peer).or_else(|| peer.objection(self.socket_type));
+        let has_one_peer = self.socket_type == SocketType::Pair || self.sequencing.is_some_and(|it| it.has_one_peer);
+        let objection = link.objection(&peer).or_else(|| peer.objection(self.socket_type, self.sequencing));
         let (stage, objection) = match (objection, self.socket_type, peer) {
             (Some(objection), ..) => (Stage::Refused, Some(objection)),
             (_, SocketType::Pair, _) if link.is_accepted && self.partner.is_some() => {
                 (Stage::Held, (self.up > 0).then(|| "a pair has one peer, so it waits for the first to leave".into()))
             }
-            (_, SocketType::Pair, _) if link.is_accepted => {
+            (_, SocketType::Push, _) if self.partner.is_some() => (Stage::Held, Some(stamp::ONE_PEER.into())),
+            _ if has_one_peer && link.is_accepted => {
                 self.partner = Some(descriptor);
                 (Stage::Greeted, None)
             }
-            (_, SocketType::Router | SocketType::Rep, Peer::Zmtp3(_, identity, _)) if !identity.is_empty() => {
+            (_, SocketType::Router | SocketType::Rep, Peer::Zmtp3(_, identity, ..)) if !identity.is_empty() => {
                 if self.taken_identities.insert(identity.clone()) {
                     self.identities.insert(descriptor, identity);
                     (Stage::Greeted, None)
@@ -110,7 +130,11 @@ impl Owner {
     /// The event for a finished handshake does not name its link, so it stands for all that were greeted.
     pub fn count_greeted(&mut self, links: &mut HashMap<RawFd, Link>) {
         for descriptor in self.greeted.drain(..) {
-            links.entry(descriptor).and_modify(|link| link.enter(Stage::Up));
+            links.entry(descriptor).and_modify(|link| {
+                link.enter(Stage::Up);
+                link.peer = new_peer_id();
+                self.bulletin.join(link.peer, link.describe());
+            });
             self.up += 1;
         }
         self.news.store(true, Ordering::Release);
@@ -128,22 +152,30 @@ impl Owner {
     }
 
     /// Forgets a link that has left `links`, and returns what was lost with it, for the log.
-    pub fn part(&mut self, descriptor: RawFd, link: &Link, links: &mut HashMap<RawFd, Link>) -> Option<String> {
+    pub fn part(&mut self, descriptor: RawFd, link: Link, links: &mut HashMap<RawFd, Link>) -> Option<String> {
         self.links.remove(&descriptor);
         self.greeted.retain(|&other| other != descriptor);
         self.held.retain(|&other| other != descriptor);
         self.up -= usize::from(link.is_up());
+        self.bulletin.leave(link.peer);
         self.news.store(true, Ordering::Release);
         if let Some(identity) = self.identities.remove(&descriptor) {
             self.taken_identities.remove(&identity);
             self.release_held(links);
         }
-        if self.partner == Some(descriptor) && !link.is_up() {
+        if self.partner == Some(descriptor) && !(link.is_up() && self.socket_type.can_receive()) {
             self.vacate(links);
         }
         let is_answerable = link.is_up() && self.has_sent && !self.is_closed && !self.socket_type.is_publisher();
-        (is_answerable && (link.was_reset || link.has_bytes_in_flight()))
-            .then(|| format!("{}: {} left, and the messages on their way to it are lost", self.label, link.peer_name()))
+        let loss = (is_answerable && (link.was_reset || link.has_bytes_in_flight())).then(|| {
+            format!("{}: {} left, and the messages on their way to it are lost", self.label, link.peer_name())
+        });
+        if link.is_up() && link.has_ended && self.socket_type.can_receive() && !self.is_closed {
+            link.shut(Shutdown::Both);
+            self.departed.push_back((descriptor, link));
+            self.departed.drain(..self.departed.len().saturating_sub(MOST_DEPARTED));
+        }
+        loss
     }
 
     /// Frees the place of a pair's peer, if that has left.

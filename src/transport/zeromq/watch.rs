@@ -84,6 +84,23 @@ impl Links {
         with_owner(self.0, |owner, _, _| owner.has_sent = true);
     }
 
+    /// The peer of a link that is up or has departed, or else 0.
+    pub fn peer_at(&self, descriptor: RawFd) -> u32 {
+        let peer = with_owner(self.0, |owner, links, _| {
+            let departed = owner.departed.iter().find(|(it, _)| *it == descriptor).map(|(_, link)| link);
+            departed.or(links.get(&descriptor).filter(|link| link.owner == Some(self.0))).map(|link| link.peer)
+        });
+        peer.flatten().unwrap_or(0)
+    }
+
+    pub fn departed(&self) -> Vec<u32> {
+        with_owner(self.0, |owner, _, _| owner.departed.iter().map(|(_, link)| link.peer).collect()).unwrap_or_default()
+    }
+
+    pub fn forget(&self, departed: &[u32]) {
+        with_owner(self.0, |owner, _, _| owner.departed.retain(|(_, link)| !departed.contains(&link.peer)));
+    }
+
     /// Counts the links of one address that are up and pass the test.
     pub fn count_at(&self, address: &Address, test: impl Fn(&Link) -> bool) -> usize {
         let count = with_owner(self.0, |owner, links, _| {

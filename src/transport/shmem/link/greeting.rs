@@ -4,6 +4,7 @@
 //! enough bytes to take them for a message.
 
 use std::os::fd::{AsFd, OwnedFd};
+use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::io::Errno;
 use rustix::net::{RecvFlags, SendFlags};
@@ -13,7 +14,7 @@ use crate::os::{self, fork::Private};
 use crate::text::acts;
 use crate::transport::shmem::layout::{PORTS, VERSION};
 use crate::transport::shmem::session::Member;
-use crate::transport::{Address, SocketType};
+use crate::transport::{Address, SocketType, stamp};
 
 const MAGIC: &[u8] = b"FMQSHMEM";
 /// Lines of text, padded with zeroes. The first is the layout version, in every version.
@@ -25,7 +26,8 @@ const ZMTP_SIGNATURE: u8 = 0xff;
 pub struct Hello {
     instance: u64,
     pub endpoint: Endpoint,
-    socket_type: SocketType,
+    pub socket_type: SocketType,
+    is_sequenced: bool,
     shmid: String,
     session: String,
     host: String,
@@ -41,6 +43,7 @@ impl Hello {
             instance: member.instance(),
             endpoint,
             socket_type: record.socket_type(),
+            is_sequenced: record.is_sequenced.load(Relaxed),
             shmid: member.shmid.to_string(),
             session: printable(&member.options.session),
             host: printable(&rustix::system::uname().nodename().to_string_lossy()),
@@ -50,10 +53,10 @@ impl Hello {
     }
 
     pub fn encode(&self) -> Vec<u8> {
-        let Self { instance, endpoint, socket_type, shmid, session, host, label, digest } = self;
+        let Self { instance, endpoint, socket_type, is_sequenced, shmid, session, host, label, digest } = self;
         let Endpoint { port: PortId { index, serial }, number } = endpoint;
         let text = format!(
-            "{VERSION}\n{instance}\n{index}\n{serial}\n{number}\n{socket_type}\n{shmid}\n{session}\n{host}\n{label}\n"
+            "{VERSION}\n{instance}\n{index}\n{serial}\n{number}\n{socket_type}\n{is_sequenced}\n{shmid}\n{session}\n{host}\n{label}\n"
         );
         let mut bytes = format!("{text}{}\n", digest.as_deref().unwrap_or_default()).into_bytes();
         bytes.resize(HELLO_SIZE, 0);
@@ -76,6 +79,7 @@ impl Hello {
                     number: line()?.parse().ok()?,
                 },
                 socket_type: line()?.parse().ok()?,
+                is_sequenced: line()?.parse().ok()?,
                 shmid: line()?,
                 session: line()?,
                 host: line()?,
@@ -102,6 +106,8 @@ impl Hello {
             )
         } else if !self.socket_type.matches(*socket_type) {
             format!("{label} is a {socket_type} socket, which does not match this {} socket", self.socket_type)
+        } else if let Some(mismatch) = stamp::mismatch(self.is_sequenced, peer.is_sequenced) {
+            format!("{label}: {mismatch}")
         } else {
             return Ok(());
         })

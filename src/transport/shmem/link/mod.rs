@@ -5,11 +5,13 @@
 mod bell;
 mod greeting;
 mod meeting;
+mod roster;
 mod service;
 mod table;
 mod tidy;
 
 pub use bell::Bell;
 pub use greeting::{Greeting, Hello, Progress};
+pub use roster::Roster;
 pub use service::Service;
 pub use table::{Endpoint, LinkChunks, PortId};

@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsFd, OwnedFd};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, Weak};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -15,12 +15,13 @@ use rustix::io::Errno;
 
 use super::greeting::{Greeting, Hello, Progress};
 use super::meeting::{self, Listener};
+use super::roster::Roster;
 use super::table::{Endpoint, LinkId, Refusal};
 use crate::error::{Context, Result, bail};
 use crate::logging::{Throttle, log};
 use crate::os::{self, Latch};
 use crate::transport::shmem::session::Member;
-use crate::transport::{Address, Target};
+use crate::transport::{Address, SocketType, Target, stamp};
 
 /// How often deaths and broken links are looked for.
 const TICK: Duration = Duration::from_millis(40);
@@ -40,6 +41,7 @@ struct Shared {
     epoll: OwnedFd,
     nudge: Latch,
     state: Mutex<State>,
+    rosters: Mutex<Vec<Weak<Roster>>>,
 }
 
 #[derive(Default)]
@@ -80,7 +82,13 @@ enum Stage {
 impl Service {
     pub fn start(member: Arc<Member>) -> Result<Self> {
         let epoll = epoll::create(epoll::CreateFlags::CLOEXEC).context("create an epoll set")?;
-        let shared = Arc::new(Shared { member, epoll, nudge: Latch::new()?, state: Mutex::default() });
+        let shared = Arc::new(Shared {
+            member,
+            epoll,
+            nudge: Latch::new()?,
+            state: Mutex::default(),
+            rosters: Mutex::default(),
+        });
         epoll::add(&shared.epoll, shared.nudge.poll_fd(), EventData::new_u64(NUDGE), EventFlags::IN)
             .context("watch an eventfd")?;
         let thread = os::spawn("fmq-shmem", {
@@ -125,6 +133,10 @@ impl Service {
             self.shared.step(state, number);
         });
         self.shared.nudge.raise();
+    }
+
+    pub fn keep_up_to_date(&self, roster: &Arc<Roster>) {
+        os::lock(&self.shared.rosters).push(Arc::downgrade(roster));
     }
 
     /// The addresses of those endpoints are free on return.
@@ -192,6 +204,7 @@ impl Shared {
             if is_tick {
                 next_tick = now + TICK;
                 self.member.keep_watch();
+                self.update_rosters();
             }
             let next_due = self.with_state(|state| {
                 let is_due = |task: &Task| match &task.role {
@@ -214,6 +227,17 @@ impl Shared {
             });
             let Some(next_due) = next_due else { return };
             wake_at = next_due;
+        }
+    }
+
+    fn update_rosters(&self) {
+        let mut rosters = os::lock(&self.rosters);
+        rosters.retain(|roster| roster.strong_count() > 0);
+        let behind: Vec<_> = rosters.iter().filter_map(Weak::upgrade).filter(|it| it.is_behind(&self.member)).collect();
+        drop(rosters);
+        // If the lock cannot be had, the next tick tries again.
+        if let Some(Some(locked)) = (!behind.is_empty()).then(|| self.member.lock_if_prompt()) {
+            behind.iter().for_each(|roster| roster.update(&locked));
         }
     }
 
@@ -330,9 +354,8 @@ impl Shared {
         match locked.link(endpoint, peer.endpoint).map_err(|error| error.to_string())? {
             Ok(link) => Ok(Some(link)),
             Err(Refusal::Gone) => Ok(None),
-            Err(Refusal::PairIsTaken) => {
-                Err(format!("a pair socket takes one peer, and this or {} has it", peer.label))
-            }
+            Err(Refusal::Taken) if peer.socket_type != SocketType::Pair => Err(stamp::ONE_PEER.into()),
+            Err(Refusal::Taken) => Err(format!("a pair socket takes one peer, and this or {} has it", peer.label)),
         }
     }
 }

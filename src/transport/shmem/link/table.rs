@@ -37,7 +37,7 @@ pub struct Endpoint {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Refusal {
     Gone,
-    PairIsTaken,
+    Taken,
 }
 
 fn socket_type(code: &std::sync::atomic::AtomicU8) -> SocketType {
@@ -112,6 +112,9 @@ impl Locked<'_> {
         port.receive_queue.store(spec.buffers.receive_queue, Relaxed);
         port.follows_reset.store(self.options.follows_reset, Relaxed);
         port.holds.store(false, Relaxed);
+        port.is_sequenced.store(spec.sequencing.is_some(), Relaxed);
+        let has_one_peer = spec.socket_type == SocketType::Pair || spec.sequencing.is_some_and(|it| it.has_one_peer);
+        port.has_one_peer.store(has_one_peer, Relaxed);
         port.dropped.store(0, Relaxed);
         port.input.reset(serial);
         port.room.reset(serial);
@@ -184,14 +187,13 @@ impl Locked<'_> {
     /// Links a connecting endpoint to a bound one. Their socket types match.
     pub fn link(&self, from: Endpoint, to: Endpoint) -> Result<Result<LinkId, Refusal>> {
         let (connecting, bound) = (from.port, to.port);
-        let is_taken = |port: PortId| {
-            self.control.at(&PORTS, port.index).socket_type() == SocketType::Pair && self.peer_count(port) > 0
-        };
+        let is_taken =
+            |port: PortId| self.control.at(&PORTS, port.index).has_one_peer.load(Relaxed) && self.peer_count(port) > 0;
         let refusal = || match [connecting, bound] {
             ports if !ports.iter().all(|&port| self.is_open(port)) || connecting == bound => Some(Refusal::Gone),
-            ports => ports.into_iter().any(is_taken).then_some(Refusal::PairIsTaken),
+            ports => ports.into_iter().any(is_taken).then_some(Refusal::Taken),
         };
-        if refusal() == Some(Refusal::PairIsTaken) {
+        if refusal() == Some(Refusal::Taken) {
             self.bury_the_dead();
         }
         if let Some(refusal) = refusal() {

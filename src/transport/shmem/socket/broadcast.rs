@@ -6,10 +6,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::peer::{self, Peer};
 use super::peers::Peers;
 use crate::error::{Result, bail};
-use crate::message::{self, Message, Payload};
+use crate::message::{self, Message, Payload, Position};
 use crate::transport::SocketType;
 use crate::transport::shmem::record;
 use crate::transport::shmem::session::Member;
+use crate::transport::stamp;
 
 const SUBSCRIBE: u8 = 1;
 const CANCEL: u8 = 0;
@@ -77,7 +78,7 @@ impl Topics {
         for peer in &mut peers.list {
             while peer.known_input() > 0 || peer.look_for_input() > 0 {
                 let (mut first, mut rest) = (Message::default(), VecDeque::new());
-                peer.take(&peers.shmem.allocator, &mut first, &mut rest)?;
+                peer.take::<false>(&peers.shmem.allocator, &mut first, &mut rest)?;
                 match first.payload.bytes() {
                     [command @ (SUBSCRIBE | CANCEL), topic @ ..] if !first.more => {
                         let topics = &mut peer.topics;
@@ -110,12 +111,14 @@ impl Topics {
 
 /// Gives the message to each peer that wants it and has room, and empties it. The others miss it, as in ZeroMQ.
 pub fn broadcast(peers: &mut Peers, byte_limit: u64, parts: &mut [Message], copies: &mut Vec<Payload>) -> Result<()> {
-    let bytes: u64 = parts.iter().map(|part| part.payload.size() as u64).sum();
+    let stamp = peers.spec.sequencing.map(|_| stamp::of_message(parts));
+    let bytes =
+        parts.iter().map(|part| part.payload.size() as u64).sum::<u64>() + stamp.map_or(0, |it| it.len() as u64);
     // Running subscribers share their blocks, but each stalled one may pin others. So each halves the limit, down to an
     // equal share, and together they pin at most three times the full limit.
     let stalled = peers.list.iter().filter(|peer| peer.is_stalled).count().min(63);
     let byte_limit = (byte_limit >> stalled).max(byte_limit / peers.list.len().max(1) as u64);
-    let (member, words) = (&*peers.shmem.allocator.member, peer::words_for(parts));
+    let (member, words) = (&*peers.shmem.allocator.member, peer::words_for(parts) + peer::STAMP_WORDS);
     let (is_publisher, count) = (peers.spec.socket_type.is_publisher(), peers.list.len());
     let mut missed = 0;
     for (at, peer) in peers.list.iter_mut().enumerate() {
@@ -129,10 +132,13 @@ pub fn broadcast(peers: &mut Peers, byte_limit: u64, parts: &mut [Message], copi
             missed += 1;
             continue;
         };
+        if at + 1 < count {
+            share_blocks(member, parts, copies)?;
+        }
+        stamp.iter().for_each(|stamp| outgoing.put_bytes(stamp, true));
         if at + 1 == count {
             outgoing.finish(parts);
         } else {
-            share_blocks(member, parts, copies)?;
             for (index, (part, mut copy)) in parts.iter().zip(copies.drain(..)).enumerate() {
                 let more = index + 1 < parts.len();
                 if copy.has_backing() {
@@ -149,6 +155,22 @@ pub fn broadcast(peers: &mut Peers, byte_limit: u64, parts: &mut [Message], copi
         peers.port().dropped.fetch_add(missed, Relaxed);
     }
     parts.iter_mut().for_each(|part| part.payload = Payload::EMPTY);
+    Ok(())
+}
+
+/// Marks go to each subscriber that has read everything, so they never fill a queue. The last ones go to all.
+pub fn send_marks(peers: &mut Peers, next: &[Position], is_last: bool) -> Result<()> {
+    let is_due = |peer: &&mut Peer| peer.writer.as_ref().is_some_and(|writer| is_last || writer.unread() == 0);
+    for peer in peers.list.iter_mut().filter(is_due) {
+        for &position in next {
+            let Some(mut outgoing) = peer.begin_regardless(&peers.shmem.allocator.member, peer::STAMP_WORDS)? else {
+                break;
+            };
+            outgoing.put_bytes(&stamp::of_mark(position), false);
+            outgoing.commit();
+            peer.bytes_written += stamp::SIZE as u64;
+        }
+    }
     Ok(())
 }
 

@@ -4,7 +4,7 @@ use std::collections::{HashMap, VecDeque};
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use super::ShmemSocket;
-use super::peer::Peer;
+use super::peer::{self, Peer};
 use super::peers::Peers;
 use crate::error::Result;
 use crate::message::{self, Message, Position};
@@ -113,7 +113,7 @@ impl Holding {
         if let Some(at) = peers.find(serial).filter(is_there) {
             let peer = &mut peers.list[at];
             peer.look_for_input();
-            peer.take(&peers.shmem.allocator, &mut Message::default(), &mut VecDeque::new())?;
+            peer.take::<false>(&peers.shmem.allocator, &mut Message::default(), &mut VecDeque::new())?;
             let released = &sender_of(&peers.shmem.allocator.member, peers.id.index, peer).released;
             released.store(widen(released.load(Relaxed), number), Relaxed);
             if peer.is_ending && peer.known_input() == 0 {
@@ -159,7 +159,12 @@ impl Custody for ShmemSocket {
             let mut reader = record::ring(&member.control, index, side).reader();
             let count = reader.look();
             let mut cursor = Cursor { records: reader.records, position: Position::default() };
-            (0..count).try_for_each(|_| cursor.copy_message(member, 0, &mut parts))?;
+            for _ in 0..count {
+                if self.is_sequenced {
+                    cursor.position = peer::read_stamp(&mut cursor.records).0;
+                }
+                cursor.copy_message(member, 0, &mut parts)?;
+            }
         }
         Ok(parts)
     }

@@ -20,10 +20,10 @@ use self::routing::Routing;
 use super::{Shmem, record};
 use crate::error::{Result, bail};
 use crate::logging::log;
-use crate::message::{Message, Payload};
+use crate::message::{Message, Payload, Position};
 use crate::os::Deadline;
 use crate::transport::{
-    Address, Backlog, Buffers, Custody, Events, Gauge, PeerCount, Receipt, Sent, Socket, SocketSpec, SocketType,
+    Address, Backlog, Buffers, Custody, Events, Gauge, PeerCount, Receipt, Sent, Socket, SocketSpec, SocketType, stamp,
 };
 
 /// Bytes that have to be copied in and out anyway go through the ring up to this size, and need no block.
@@ -34,6 +34,7 @@ pub struct ShmemSocket {
     /// The user gets each message as it comes out of a ring.
     receives_plainly: bool,
     holding: Option<Box<Holding>>,
+    is_sequenced: bool,
     /// Parts that were taken from a ring, and not yet received by the user.
     inbox: VecDeque<Message>,
     routing: Routing,
@@ -49,6 +50,7 @@ impl ShmemSocket {
             socket_type: spec.socket_type,
             receives_plainly: matches!(spec.socket_type, Pull | Sub | XSub | Pair | Dealer),
             holding: None,
+            is_sequenced: spec.sequencing.is_some(),
             inbox: VecDeque::new(),
             routing: Routing::default(),
             topics: Topics::default(),
@@ -77,16 +79,21 @@ impl ShmemSocket {
     }
 
     #[inline(always)]
-    fn send(&mut self, parts: &mut [Message]) -> Result<Sent> {
+    fn send<const STAMPED: bool>(&mut self, parts: &mut [Message]) -> Result<Sent> {
         self.keep_up()?;
         if !parts.iter().all(|part| peer::is_sendable(self.peers.member(), &part.payload)) {
             return Ok(Sent::NeedsImport);
         }
         let sent = if self.sends_plainly() {
             let link = self.peers.send_in_turn(
-                peer::words_for(parts),
+                peer::words_for(parts) + if STAMPED { peer::STAMP_WORDS } else { 0 },
                 #[inline(always)]
-                |outgoing| outgoing.finish(parts),
+                |mut outgoing| {
+                    if STAMPED {
+                        outgoing.put_bytes(&stamp::of_message(parts), true);
+                    }
+                    outgoing.finish(parts)
+                },
             )?;
             if link.is_some() { Sent::Yes } else { Sent::Blocked }
         } else {
@@ -108,7 +115,17 @@ impl ShmemSocket {
 
     #[inline(never)]
     fn send_parts(&mut self, parts: &mut [Message]) -> Result<Sent> {
-        self.send(parts)
+        self.send::<false>(parts)
+    }
+
+    #[inline(never)]
+    fn send_stamped(&mut self, parts: &mut [Message]) -> Result<Sent> {
+        self.send::<true>(parts)
+    }
+
+    #[inline(never)]
+    fn take_stamped(&mut self, at: usize, into: &mut Message) -> Result<bool> {
+        self.peers.take_as::<true>(at, into, &mut self.inbox).map(|()| true)
     }
 
     /// The types whose send is more than taking turns.
@@ -200,9 +217,15 @@ impl Socket for ShmemSocket {
     fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent> {
         // The same code twice, so that a single part runs no loop.
         match parts {
-            [part] => self.send(std::slice::from_mut(part)),
+            _ if self.is_sequenced => self.send_stamped(parts),
+            [part] => self.send::<false>(std::slice::from_mut(part)),
             _ => self.send_parts(parts),
         }
+    }
+
+    fn send_marks(&mut self, next: &[Position], is_last: bool) -> Result<()> {
+        self.keep_up()?;
+        broadcast::send_marks(&mut self.peers, next, is_last)
     }
 
     fn try_receive(&mut self, into: &mut Message) -> Result<bool> {
@@ -211,6 +234,9 @@ impl Socket for ShmemSocket {
             match (self.socket_type, self.routing.open_request) {
                 _ if self.receives_plainly => {
                     let Some(at) = self.peers.next_with_input() else { return Ok(false) };
+                    if self.is_sequenced {
+                        return self.take_stamped(at, into);
+                    }
                     return self.peers.take(at, into, &mut self.inbox).map(|()| true);
                 }
                 (SocketType::Req, None) => bail!(State, "a req channel must send a request before it receives"),

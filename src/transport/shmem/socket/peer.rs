@@ -3,18 +3,19 @@
 use std::collections::{BTreeSet, VecDeque};
 
 use crate::error::Result;
-use crate::message::{Message, Payload};
+use crate::message::{Message, Payload, Position};
 use crate::os;
-use crate::transport::SocketType;
 use crate::transport::shmem::crash::crash_point;
 use crate::transport::shmem::layout::{Holder, PORTS};
 use crate::transport::shmem::link::{Bell, LinkChunks, PortId};
 use crate::transport::shmem::memory::{Allocator, block};
 use crate::transport::shmem::record::{self, BLOCK_WORDS, Part, Reader, Records, Reference, Writer};
 use crate::transport::shmem::session::Member;
+use crate::transport::{SocketType, stamp};
 
 /// Up to this size, copying a payload into the ring and out again costs less than passing its cache lines around.
 const TINY: usize = 128;
+pub const STAMP_WORDS: usize = 1 + stamp::SIZE / 8;
 /// How many messages ahead of the reader blocks are fetched.
 const SCOUT_LEAD: u32 = 16;
 /// How far ahead, in words, the ring itself is fetched.
@@ -102,7 +103,13 @@ impl Peer {
     /// Starts a message of at most that many words, if there is room for it.
     #[inline(always)]
     pub fn begin<'a>(&'a mut self, member: &'a Member, words: usize) -> Result<Option<Outgoing<'a>>> {
-        let (true, Some(writer)) = (self.has_room(), &mut self.writer) else { return Ok(None) };
+        if self.has_room() { self.begin_regardless(member, words) } else { Ok(None) }
+    }
+
+    /// Like `begin`, whatever the lane's capacity.
+    #[inline(always)]
+    pub fn begin_regardless<'a>(&'a mut self, member: &'a Member, words: usize) -> Result<Option<Outgoing<'a>>> {
+        let Some(writer) = &mut self.writer else { return Ok(None) };
         match writer.reserve(words, &mut LinkChunks(member, self.link)) {
             Ok(()) => Ok(Some(Outgoing { member, writer, link: self.link, remote: &self.remote })),
             // Reading will give the lane its own chunks back.
@@ -126,23 +133,39 @@ impl Peer {
     }
 
     /// Takes a message that is known to be there: its first part into `first`, and the others into `rest`.
+    ///
+    /// A stamp counts among the bytes read, as it does when a message is discarded.
     #[inline(always)]
-    pub fn take(&mut self, allocator: &Allocator, first: &mut Message, rest: &mut VecDeque<Message>) -> Result<()> {
+    pub fn take<const STAMPED: bool>(
+        &mut self,
+        allocator: &Allocator,
+        first: &mut Message,
+        rest: &mut VecDeque<Message>,
+    ) -> Result<()> {
         let member = &*allocator.member;
         let reader = self.reader.as_mut().expect("a message is there");
         let mut records = reader.records.clone();
-        let (part, more) = record::read(&mut records);
+        if STAMPED {
+            let (position, is_mark) = read_stamp(&mut records);
+            (first.position, first.is_mark) = (Some(position), is_mark);
+        }
+        let start = records.clone();
+        let (part, more) =
+            if STAMPED && first.is_mark { (Part::Bytes(&[]), false) } else { record::read(&mut records) };
         let is_block = matches!(part, Part::Block { .. });
         first.payload.clear();
         let bytes = if more {
-            take_parts(allocator, &mut reader.records, &mut first.payload, rest, self.serial)?
+            let mut records = start;
+            let bytes = take_parts(allocator, &mut records, &mut first.payload, rest, self.serial)?;
+            reader.records.move_to(&records);
+            bytes
         } else {
             materialise(allocator, part, &mut first.payload)?;
             reader.records.move_to(&records);
             first.payload.size()
         };
         (first.more, first.source) = (more, self.serial);
-        commit(member, reader, &self.remote, bytes);
+        commit(member, reader, &self.remote, bytes + if STAMPED { stamp::SIZE } else { 0 });
         if is_block || more {
             scout_ahead(member, reader, &mut self.scout);
         } else {
@@ -168,6 +191,13 @@ impl Peer {
         self.scout = None;
         true
     }
+}
+
+/// The position, and whether it is that of a mark.
+#[inline(always)]
+pub fn read_stamp(records: &mut Records) -> (Position, bool) {
+    let (Part::Bytes(bytes), more) = record::read(records) else { unreachable!("a stamp is bytes") };
+    stamp::read(bytes, more).expect("the greeting has shown a sequenced peer")
 }
 
 /// Ends a message whose records were all taken.

@@ -12,7 +12,7 @@ use crate::message::Message;
 use crate::os::barrier;
 use crate::transport::shmem::Shmem;
 use crate::transport::shmem::layout::{LINK_BODIES, Link, LinkState, PORTS, Port};
-use crate::transport::shmem::link::{Bell, Endpoint, PortId};
+use crate::transport::shmem::link::{Bell, Endpoint, PortId, Roster};
 use crate::transport::shmem::session::{Locked, Member};
 use crate::transport::shmem::signal::Signal;
 use crate::transport::shmem::{record, ring};
@@ -35,6 +35,7 @@ pub struct Peers {
     /// The addresses in use, by their endpoints' numbers, and whether each is bound.
     endpoints: BTreeMap<u32, (Address, bool)>,
     next_endpoint: u32,
+    roster: Arc<Roster>,
     /// The port's `changes` that the list reflects.
     seen_changes: u32,
     next_to_send: usize,
@@ -50,7 +51,10 @@ pub struct Peers {
 impl Peers {
     pub fn open(shmem: Arc<Shmem>, spec: SocketSpec) -> Result<Self> {
         let (id, bell) = shmem.allocator.member.lock()?.open_port(&spec)?;
+        let roster = Arc::new(Roster::new(id, spec.bulletin.clone()));
+        shmem.service.keep_up_to_date(&roster);
         Ok(Self {
+            roster,
             seen_changes: shmem.allocator.member.control.at(&PORTS, id.index).changes.load(Acquire),
             shmem,
             id,
@@ -119,14 +123,17 @@ impl Peers {
             let mut connected = self.endpoints.iter().filter(|(_, (_, is_bound))| !is_bound);
             outcome = connected.try_for_each(|(&number, _)| locked.link_of_endpoint(self.id.index, number).map(drop));
         }
+        for (index, link, side) in locked.links_of(self.id.index) {
+            if !self.endpoints.contains_key(&locked.side(index, side).endpoint.load(Relaxed)) {
+                locked.break_link(link);
+            }
+        }
+        self.roster.update(&locked);
         let mut known: HashMap<u32, Peer> = self.list.drain(..).map(|peer| (peer.serial, peer)).collect();
         let mut has_let_go = false;
         for (index, link, side) in locked.links_of(self.id.index) {
             let serial = link.serial.load(Relaxed);
             let mut peer = known.remove(&serial).unwrap_or_else(|| Peer::new(index, serial));
-            if !self.endpoints.contains_key(&locked.side(index, side).endpoint.load(Relaxed)) {
-                locked.break_link(link);
-            }
             if link.state.is(LinkState::Broken) && !link.sealed[side].swap(true, Release) {
                 has_let_go = true;
                 link.port(1 - side).into_iter().for_each(|reader| locked.notify_port(reader));
@@ -282,7 +289,18 @@ impl Peers {
     /// Takes a message from the peer that `next_with_input` gave.
     #[inline(always)]
     pub fn take(&mut self, at: usize, first: &mut Message, rest: &mut VecDeque<Message>) -> Result<()> {
-        self.list[at].take(&self.shmem.allocator, first, rest).map(|()| self.after_take(at))
+        self.take_as::<false>(at, first, rest)
+    }
+
+    /// See [`Peer::take`].
+    #[inline(always)]
+    pub fn take_as<const STAMPED: bool>(
+        &mut self,
+        at: usize,
+        first: &mut Message,
+        rest: &mut VecDeque<Message>,
+    ) -> Result<()> {
+        self.list[at].take::<STAMPED>(&self.shmem.allocator, first, rest).map(|()| self.after_take(at))
     }
 
     /// Like `take`, if the message lies in the ring and just fills the place.

@@ -7,9 +7,9 @@ use rustix::net::Shutdown;
 
 use super::ZeromqSocket;
 use crate::os::Deadline;
+use crate::transport::Address;
 use crate::transport::zeromq::frame::Frame;
 use crate::transport::zeromq::link::Link;
-use crate::transport::{Address, SocketType};
 
 const STEP: Duration = Duration::from_micros(200);
 /// libzmq's threads have acted on all that they were told once nothing has changed for this long.
@@ -76,13 +76,15 @@ impl ZeromqSocket {
     }
 
     fn rescue_input(&mut self, room: &mut usize) -> io::Result<()> {
-        // These receive only in turn with their sends.
-        if matches!(self.spec.socket_type, SocketType::Req | SocketType::Rep) {
+        if self.receives_in_turn() {
             return Ok(());
         }
         let mut frame = Frame::EMPTY;
         while (*room > 0 || self.rescued.back().is_some_and(Frame::has_more)) && self.raw.receive(&mut frame)? {
             *room = room.saturating_sub(size_of::<Frame>() + frame.bytes().len());
+            // Its link may be gone by the time that it is received.
+            frame.sender = self.sources.of(&mut frame, &self.links);
+            frame.take_connection();
             self.rescued.push_back(std::mem::replace(&mut frame, Frame::EMPTY));
         }
         if !self.has_incoming {

@@ -1,6 +1,8 @@
 //! A libzmq socket behind the [`Socket`] trait.
 
 mod detach;
+mod sources;
+mod stamped;
 
 use std::collections::VecDeque;
 use std::io;
@@ -8,21 +10,24 @@ use std::os::fd::{BorrowedFd, RawFd};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use self::sources::Sources;
 use super::context::Context;
 use super::ffi::{EFSM, RawSocket, SocketOption};
 use super::frame::Frame;
-use super::greeting::MAX_IDENTITY;
+use super::greeting::{MAX_IDENTITY, SEQUENCE_PROPERTY};
 use super::inproc::Inproc;
 use super::ledger::{Books, Ledger};
+use super::owner::new_peer_id;
 use super::redirect::Aliases;
 use super::watch::Links;
 use crate::error::{Context as _, Error, Result, bail, error};
-use crate::logging::log;
-use crate::message::Message;
+use crate::logging::{Throttle, log};
+use crate::message::{Message, Position};
 use crate::os::Deadline;
 use crate::transport::bound_file::BoundFile;
 use crate::transport::{
     Address, Backlog, Buffers, Events, Gauge, PeerCount, Queue, Receipt, Sent, Socket, SocketSpec, SocketType, Status,
+    stamp,
 };
 
 pub struct ZeromqSocket {
@@ -36,6 +41,12 @@ pub struct ZeromqSocket {
 
     /// `incoming` holds a part that has yet to be handed over.
     has_incoming: bool,
+    sources: Sources,
+    /// Of the message whose parts are being received.
+    open_stamp: Option<Position>,
+    complaints: Throttle,
+    /// How `inproc://` peers know it.
+    id: u32,
     outgoing: Vec<Frame>,
     ledger: Arc<Ledger>,
     books: Arc<Books>,
@@ -62,17 +73,24 @@ impl ZeromqSocket {
             if fits {
                 raw.set_bytes(SocketOption::RoutingId, identity)?;
             }
+            if spec.sequencing.is_some() {
+                raw.set_bytes(SocketOption::Metadata, format!("{SEQUENCE_PROPERTY}:{}", stamp::VERSION).as_bytes())?;
+            }
             Ok((raw.get(SocketOption::Descriptor)?, context.collector.watch(&raw, &spec, &news)?, raw))
         };
         let (descriptor, links, raw) = open().context("open a ZeroMQ socket")?;
-        let books = Arc::new(Books::default());
+        let (id, books) = (new_peer_id(), Arc::new(Books::default()));
         let mut socket = Self {
             incoming: Frame::EMPTY,
             rescued: VecDeque::new(),
             raw,
             links,
-            inproc: Inproc::new(context, &spec, &news),
+            inproc: Inproc::new(context, id, &spec, &news),
             has_incoming: false,
+            sources: Sources::default(),
+            open_stamp: None,
+            complaints: Throttle::default(),
+            id,
             outgoing: Vec::new(),
             ledger: books.open_ledger().0,
             books,
@@ -112,7 +130,12 @@ impl ZeromqSocket {
         // Asked after the poll, or the wake-up for a closed peer could be spent unnoticed.
         if self.news.load(Ordering::Relaxed) && self.news.swap(false, Ordering::Acquire) {
             self.inproc.rejoin(&self.raw).context("renew an inproc link")?;
+            self.sources.note_change(&self.links);
             events = poll(&self.raw)?;
+        }
+        // A req or a rep that is not to receive now may have input all the same.
+        if !(events.contains(Events::INPUT) || self.has_incoming || self.receives_in_turn()) {
+            self.sources.note_silence(&self.links);
         }
         if self.spec.socket_type == SocketType::Pair && events.is_empty() {
             self.links.vacate();
@@ -120,11 +143,14 @@ impl ZeromqSocket {
         Ok(events)
     }
 
+    fn receives_in_turn(&self) -> bool {
+        matches!(self.spec.socket_type, SocketType::Req | SocketType::Rep)
+    }
+
     /// Sends the first part of a message, which decides the fate of the others.
     #[inline(always)]
     fn send_first(&mut self, part: &mut Message, more: bool) -> Result<bool> {
-        let ledger = (!more).then_some(&*self.ledger);
-        let mut frame = Frame::pack(&mut part.payload, ledger, self.spec.socket_type.is_publisher())?;
+        let mut frame = self.pack(part, more)?;
         match frame.send(&self.raw, more) {
             Ok(true) => Ok(true),
             outcome => {
@@ -134,15 +160,15 @@ impl ZeromqSocket {
         }
     }
 
-    fn send_parts(&mut self, first: &mut Message, rest: &mut [Message]) -> Result<bool> {
-        // Packed ahead, since nothing may fail once the first part has gone.
+    /// Sends a first frame with `lead`, and then the `rest`.
+    fn send_parts(&mut self, lead: impl FnOnce(&mut Self) -> Result<bool>, rest: &mut [Message]) -> Result<bool> {
+        // Packed ahead, since nothing may fail once the first frame has gone.
         let count = rest.len();
-        let packed = rest.iter_mut().enumerate().try_for_each(|(index, part)| {
-            let ledger = (index + 1 == count).then_some(&*self.ledger);
-            let frame = Frame::pack(&mut part.payload, ledger, self.spec.socket_type.is_publisher());
-            frame.map(|frame| self.outgoing.push(frame))
-        });
-        let outcome = packed.and_then(|()| self.send_first(first, true));
+        let packed = rest
+            .iter_mut()
+            .enumerate()
+            .try_for_each(|(index, part)| self.pack(part, index + 1 < count).map(|frame| self.outgoing.push(frame)));
+        let outcome = packed.and_then(|()| lead(self));
         for (index, (frame, part)) in self.outgoing.iter_mut().zip(rest).enumerate() {
             if matches!(outcome, Ok(true)) {
                 // A refusal means that the peer has just left. libzmq then drops the whole message with its queue.
@@ -153,6 +179,65 @@ impl ZeromqSocket {
         }
         self.outgoing.clear();
         outcome
+    }
+
+    #[inline(always)]
+    fn pack(&self, part: &mut Message, more: bool) -> Result<Frame> {
+        let ledger = (!more).then_some(&*self.ledger);
+        let mut frame = Frame::pack(&mut part.payload, ledger, self.spec.socket_type.is_publisher())?;
+        frame.sender = self.id;
+        Ok(frame)
+    }
+
+    #[inline(always)]
+    fn send_message(&mut self, parts: &mut [Message]) -> Result<bool> {
+        match parts {
+            _ if self.spec.sequencing.is_some() => {
+                let stamp = stamp::of_message(parts);
+                self.send_parts(|socket| socket.send_stamp(&stamp, true), parts)
+            }
+            [] => Ok(true),
+            [only] => self.send_first(only, false),
+            [first, rest @ ..] => self.send_parts(|socket| socket.send_first(first, true), rest),
+        }
+    }
+
+    /// Says whether `incoming` holds a frame now.
+    #[inline(always)]
+    fn fetch(&mut self) -> Result<bool> {
+        self.keep_up()?;
+        while !self.has_incoming {
+            let outcome = self.raw.receive(&mut self.incoming);
+            self.has_incoming = outcome.map_err(|cause| self.explain(cause, "receive", "send"))?;
+            if !self.has_incoming {
+                self.sources.note_silence(&self.links);
+                // A pair may be ready for its next peer, and a caller that never waits would not find out.
+                if self.spec.socket_type != SocketType::Pair || !self.events()?.contains(Events::INPUT) {
+                    return Ok(false);
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    /// Is done with `incoming`.
+    #[inline(always)]
+    fn advance(&mut self) {
+        self.has_incoming = false;
+        if !self.rescued.is_empty() {
+            self.take_rescued();
+        }
+    }
+
+    #[inline(always)]
+    fn receive_part(&mut self, into: &mut Message) -> Result<bool> {
+        if !self.fetch()? {
+            return Ok(false);
+        }
+        let (more, source) = (self.incoming.has_more(), self.sources.of(&mut self.incoming, &self.links));
+        (into.payload, into.more, into.source) = (self.incoming.unpack()?, more, source);
+        self.advance();
+        Ok(true)
     }
 
     #[cold]
@@ -239,8 +324,7 @@ impl Socket for ZeromqSocket {
 
     fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent> {
         self.keep_up()?;
-        let Some((first, rest)) = parts.split_first_mut() else { return Ok(Sent::Yes) };
-        while !if rest.is_empty() { self.send_first(first, false) } else { self.send_parts(first, rest) }? {
+        while !self.send_message(parts)? {
             // The news of room may be unread.
             if !self.events()?.contains(Events::OUTPUT) {
                 return Ok(Sent::Blocked);
@@ -253,26 +337,14 @@ impl Socket for ZeromqSocket {
         Ok(Sent::Yes)
     }
 
+    fn send_marks(&mut self, next: &[Position], _is_last: bool) -> Result<()> {
+        // The news of room may be unread.
+        self.events()?;
+        next.iter().try_for_each(|&position| self.send_stamp(&stamp::of_mark(position), false).map(drop))
+    }
+
     fn try_receive(&mut self, into: &mut Message) -> Result<bool> {
-        self.keep_up()?;
-        if !self.has_incoming {
-            let outcome = self.raw.receive(&mut self.incoming);
-            self.has_incoming = outcome.map_err(|cause| self.explain(cause, "receive", "send"))?;
-            if !self.has_incoming {
-                // A pair may be ready for its next peer, and a caller that never waits would not find out.
-                if self.spec.socket_type == SocketType::Pair && self.events()?.contains(Events::INPUT) {
-                    return self.try_receive(into);
-                }
-                return Ok(false);
-            }
-        }
-        let more = self.incoming.has_more();
-        (into.payload, into.more) = (self.incoming.unpack()?, more);
-        self.has_incoming = !self.rescued.is_empty();
-        if self.has_incoming {
-            self.take_rescued();
-        }
-        Ok(true)
+        if self.spec.sequencing.is_some() { self.receive_stamped(into) } else { self.receive_part(into) }
     }
 
     fn ready(&mut self, interest: Events) -> Result<Events> {

@@ -1,0 +1,160 @@
+//! A history that a server has: it asks for one batch after another, and keeps one request ahead of its reader.
+
+use std::os::fd::BorrowedFd;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::protocol::{self, Outcome, Request};
+use super::{Allocate, History, Origin, Recall, Wish};
+use crate::error::{Result, bail, error};
+use crate::message::{self, Message};
+use crate::os::{self, Deadline};
+use crate::text::plain;
+use crate::transport::{Bulletin, Events, Sent, Socket};
+
+/// It doubles for as long as no answer comes in time, since a batch may be one huge message.
+const FIRST_PATIENCE: Duration = Duration::from_secs(1);
+const LONGEST_PATIENCE: Duration = Duration::from_secs(60);
+
+pub struct Client {
+    /// A zeromq dealer.
+    socket: Box<dyn Socket>,
+    bulletin: Arc<Bulletin>,
+    place: String,
+    /// Its wish moves on with each batch, for a server that has restarted.
+    request: Request,
+    /// The peers that the open request went to, and until when its answer is awaited.
+    awaited: Option<(Vec<u32>, Deadline)>,
+    patience: Duration,
+    batch: Message,
+    /// The bytes at the end of the batch that are still to be read.
+    unread: usize,
+    ends_with_batch: bool,
+}
+
+impl Client {
+    /// The socket is connected to the server at `place`, and posts to that bulletin.
+    pub fn new(socket: Box<dyn Socket>, bulletin: Arc<Bulletin>, place: String) -> Self {
+        Self {
+            socket,
+            bulletin,
+            place,
+            request: Request { id: 0, wish: Wish { stream: None, origin: Origin::Start } },
+            awaited: None,
+            patience: FIRST_PATIENCE,
+            batch: Message::default(),
+            unread: 0,
+            ends_with_batch: false,
+        }
+    }
+
+    fn ask(&mut self) -> Result<()> {
+        let peers = self.bulletin.peers();
+        // A request would wait in the queue, and be stale by the time that a server came.
+        if peers.is_empty()
+            || self.socket.try_send(&mut [Message::new(message::on_heap(&self.request.encode()))])? != Sent::Yes
+        {
+            bail!(NotFound, "no server is at {}", self.place);
+        }
+        self.awaited = Some((peers, Deadline::after(self.patience)));
+        Ok(())
+    }
+
+    /// Says whether the answer has come.
+    fn fetch(&mut self) -> Result<bool> {
+        while self.socket.try_receive(&mut self.batch)? {
+            let garbled = || error!(Invalid, "{} does not answer as a recorder of this version does", self.place);
+            let (id, outcome, body) = protocol::open_reply(self.batch.payload.bytes()).ok_or_else(garbled)?;
+            if id != self.request.id {
+                continue;
+            }
+            (self.awaited, self.patience) = (None, FIRST_PATIENCE);
+            if outcome == Outcome::Failed {
+                bail!(System, "{}: {}", self.place, plain(&String::from_utf8_lossy(&body[..body.len().min(500)])));
+            }
+            let (mut rest, mut wish) = (body, self.request.wish);
+            while !rest.is_empty() {
+                let position = protocol::take_message(&mut rest, drop).ok_or_else(garbled)?;
+                if wish.stream.is_some() || wish.origin != Origin::Start {
+                    wish = Wish { stream: Some(position.stream), origin: Origin::Position(position.next()) };
+                }
+            }
+            (self.unread, self.ends_with_batch, self.request.wish) = (body.len(), outcome == Outcome::End, wish);
+            return Ok(true);
+        }
+        match &self.awaited {
+            Some((_, deadline)) if deadline.has_passed() => {
+                self.patience = (self.patience * 2).min(LONGEST_PATIENCE);
+                bail!(NotFound, "{} does not answer", self.place)
+            }
+            Some((peers, _)) if *peers != self.bulletin.peers() => {
+                bail!(NotFound, "the server at {} has left", self.place)
+            }
+            _ => Ok(false),
+        }
+    }
+
+    fn take(&mut self, parts: &mut Vec<Message>, allocate: Allocate<'_>) -> Result<Recall> {
+        let bytes = self.batch.payload.bytes();
+        let (mut body, mut outcome) = (&bytes[bytes.len() - self.unread..], Ok(()));
+        let position = protocol::take_message(&mut body, |bytes| {
+            let mut part = Message::default();
+            if outcome.is_ok() && !bytes.is_empty() {
+                outcome = allocate(&mut part.payload, bytes.len()).map(|()| part.payload.fill(bytes));
+            }
+            parts.push(part);
+        });
+        outcome?;
+        self.unread = body.len();
+        Ok(Recall::Message(position.expect("the batch was checked when it came")))
+    }
+}
+
+impl History for Client {
+    fn seek(&mut self, wish: Wish) {
+        self.rest();
+        self.request.wish = wish;
+    }
+
+    fn read(&mut self, parts: &mut Vec<Message>, allocate: Allocate<'_>) -> Result<Recall> {
+        parts.clear();
+        if self.unread > 0 {
+            return self.take(parts, allocate);
+        }
+        if std::mem::take(&mut self.ends_with_batch) {
+            return Ok(Recall::End);
+        }
+        if self.awaited.is_none() {
+            self.ask()?;
+        }
+        // The server may have moved its cursor past a reply that never came, so a new id makes it seek.
+        if !self.fetch().inspect_err(|_| self.rest())? {
+            return Ok(Recall::Pending);
+        }
+        if !self.ends_with_batch {
+            // A failure comes up again when the batch has been read.
+            let _ = self.ask();
+        }
+        Ok(Recall::Busy)
+    }
+
+    fn rest(&mut self) {
+        (self.request.id, self.awaited, self.unread, self.ends_with_batch) = (os::random(), None, 0, false);
+        self.batch.clear();
+    }
+
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        Some(self.socket.descriptor())
+    }
+
+    fn arm(&mut self) -> Result<()> {
+        self.socket.arm(Events::INPUT, false).map(drop)
+    }
+}
+
+impl Drop for Client {
+    /// An answer that nobody wants any more is no loss to be logged.
+    fn drop(&mut self) {
+        while self.socket.try_receive(&mut self.batch).unwrap_or(false) {}
+    }
+}

@@ -1,0 +1,118 @@
+//! Where a subscriber gets the messages that it has missed: a recording in a folder, or whatever a server has.
+//!
+//! A [`Server`] answers for any [`History`], and a [`Client`] is the history at the other end.
+
+mod client;
+mod protocol;
+mod recorded;
+mod server;
+
+use std::fmt::{self, Display};
+use std::os::fd::BorrowedFd;
+use std::str::FromStr;
+
+pub use client::Client;
+pub use recorded::Recorded;
+pub use server::Server;
+
+use crate::error::{Error, Result, error};
+use crate::message::{self, Message, Payload, Position};
+
+/// Where a replay starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    /// With the oldest message that is left.
+    Start,
+    /// At this number in the newest epoch.
+    Number(u64),
+    /// There, or with the first message after it.
+    Position(Position),
+}
+
+/// "Give me this stream from there."
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Wish {
+    /// `None` is every stream, or for a number the stream of the newest message.
+    pub stream: Option<u64>,
+    pub origin: Origin,
+}
+
+impl Wish {
+    /// For a number, which only a history can place, that is any position of the stream.
+    #[inline]
+    pub fn covers(&self, position: Position) -> bool {
+        self.stream.is_none_or(|stream| stream == position.stream)
+            && !matches!(self.origin, Origin::Position(origin) if position < origin)
+    }
+}
+
+/// What a read came to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Recall {
+    Message(Position),
+    /// It has done a share of its search, and is to be called again.
+    Busy,
+    /// It waits for an answer, which makes its descriptor readable.
+    Pending,
+    /// It has no more, for now. A later read finds what was added.
+    End,
+}
+
+/// Fills an empty payload with so many bytes, above 0.
+pub type Allocate<'a> = &'a mut dyn FnMut(&mut Payload, usize) -> Result<()>;
+
+/// A cursor over stored messages. Those of one stream come in rising order, and any may be missing. No call waits long.
+pub trait History: Send {
+    fn seek(&mut self, wish: Wish);
+    /// Replaces `parts` with those of the next message. After an error it is asked again later, for the same message.
+    fn read(&mut self, parts: &mut Vec<Message>, allocate: Allocate<'_>) -> Result<Recall>;
+    /// It will not be read before the next seek, and can let go of what it holds.
+    fn rest(&mut self);
+
+    /// For one that can be pending.
+    fn descriptor(&self) -> Option<BorrowedFd<'_>> {
+        None
+    }
+
+    /// Makes the descriptor readable only for what comes from now on.
+    fn arm(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// An [`Allocate`] for private memory.
+pub fn allocate_on_heap(into: &mut Payload, size: usize) -> Result<()> {
+    let mut bytes = Vec::<u8>::new();
+    bytes
+        .try_reserve_exact(size)
+        .map_err(|_| error!(NoMemory, "cannot allocate a message of {size} bytes: out of memory"))?;
+    // SAFETY: the vector's buffer has that size, and stays where it is until the vector is dropped.
+    *into = unsafe { message::foreign(bytes.as_mut_ptr(), size, bytes) };
+    Ok(())
+}
+
+impl FromStr for Origin {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let position = || {
+            let [stream, epoch, number] = text.split(':').collect::<Vec<_>>().try_into().ok()?;
+            let stream = u64::from_str_radix(stream, 16).ok()?;
+            Some(Self::Position(Position { stream, epoch: epoch.parse().ok()?, number: number.parse().ok()? }))
+        };
+        let origin = text.eq_ignore_ascii_case("start").then_some(Self::Start);
+        origin.or_else(|| text.parse().ok().map(Self::Number)).or_else(position).ok_or_else(|| {
+            error!(Config, "{text:?} is not start, live, a message's number, or a position as STREAM:EPOCH:NUMBER")
+        })
+    }
+}
+
+impl Display for Origin {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Start => formatter.write_str("start"),
+            Self::Number(number) => number.fmt(formatter),
+            Self::Position(position) => position.fmt(formatter),
+        }
+    }
+}

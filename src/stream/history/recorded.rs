@@ -1,0 +1,74 @@
+//! A recording in a folder, as a [`History`].
+
+use std::path::Path;
+
+use super::{Allocate, History, Origin, Recall, Wish};
+use crate::error::Result;
+use crate::logging::{Throttle, log};
+use crate::message::{Message, Position};
+use crate::stream::journal::{Folder, Found, Reader, Start};
+
+/// How far a recorder's clock may be behind a publisher's, in nanoseconds.
+const CLOCK_SKEW: u64 = 60_000_000_000;
+
+pub struct Recorded {
+    folder: Folder,
+    wish: Wish,
+    /// Opened by the first read after a seek, since the recorder may start later.
+    reader: Option<Reader>,
+    complaints: Throttle,
+}
+
+impl Recorded {
+    pub fn new(folder: &Path) -> Self {
+        let wish = Wish { stream: None, origin: Origin::Start };
+        Self { folder: Folder::new(folder), wish, reader: None, complaints: Throttle::default() }
+    }
+
+    /// `None` if there is nothing yet that a number could refer to.
+    fn open(&mut self) -> Result<Option<Reader>> {
+        let mut reader = Reader::open(self.folder.clone())?;
+        if let Origin::Number(number) = self.wish.origin {
+            let newest = reader.newest()?.map(|record| record.position);
+            let Some(newest) = newest.filter(|it| self.wish.stream.is_none_or(|stream| stream == it.stream)) else {
+                return Ok(None);
+            };
+            self.wish = Wish { stream: Some(newest.stream), origin: Origin::Position(Position { number, ..newest }) };
+        }
+        if let Origin::Position(position) = self.wish.origin
+            && !reader.seek(Start::Position(position))?
+        {
+            // That epoch is still to be recorded, or is gone. No later one was recorded before it began.
+            reader.seek(Start::Time(position.epoch.saturating_sub(CLOCK_SKEW)))?;
+        }
+        Ok(Some(reader))
+    }
+}
+
+impl History for Recorded {
+    fn seek(&mut self, wish: Wish) {
+        (self.wish, self.reader) = (wish, None);
+    }
+
+    fn read(&mut self, parts: &mut Vec<Message>, allocate: Allocate<'_>) -> Result<Recall> {
+        if self.reader.is_none() {
+            self.reader = self.open()?;
+        }
+        let Some(reader) = &mut self.reader else { return Ok(Recall::End) };
+        Ok(match reader.read(parts, allocate)? {
+            Found::Message(record) if self.wish.covers(record.position) => Recall::Message(record.position),
+            Found::Message(_) => Recall::Busy,
+            Found::Damage(damage) => {
+                if self.complaints.allows("damage") {
+                    log!(Warn, "{damage}");
+                }
+                Recall::Busy
+            }
+            Found::End => Recall::End,
+        })
+    }
+
+    fn rest(&mut self) {
+        self.reader = None;
+    }
+}

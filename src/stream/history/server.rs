@@ -1,0 +1,73 @@
+//! Answers the requests of [`super::Client`]s, with a cursor of its own for each.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use super::protocol::{Outcome, Reply, Request};
+use super::{History, Recall, allocate_on_heap};
+use crate::message::Message;
+
+/// A reply ends with the message that takes it past this.
+const BATCH_BYTES: usize = 1 << 20;
+/// So that one long search does not hold up the other clients.
+const MOST_READS: usize = 1 << 15;
+/// Each cursor may hold a file and a buffer. A client whose cursor has gone only costs a seek.
+const MOST_CURSORS: usize = 128;
+const CURSOR_LIFE: Duration = Duration::from_secs(10);
+
+struct Cursor {
+    id: u64,
+    history: Box<dyn History>,
+    used_at: Instant,
+}
+
+pub struct Server<F> {
+    open: F,
+    cursors: HashMap<Vec<u8>, Cursor>,
+    parts: Vec<Message>,
+}
+
+impl<F: FnMut() -> Box<dyn History>> Server<F> {
+    /// `open` makes one more cursor over the history. None may be pending.
+    pub fn new(open: F) -> Self {
+        Self { open, cursors: HashMap::new(), parts: Vec::new() }
+    }
+
+    /// The reply to a request from the peer with that identity, or `None` if the bytes are no request.
+    pub fn answer(&mut self, client: &[u8], request: &[u8]) -> Option<Vec<u8>> {
+        let Request { id, wish } = Request::decode(request)?;
+        let mut history =
+            self.cursors.remove(client).filter(|it| it.id == id).map(|it| it.history).unwrap_or_else(|| {
+                let mut history = (self.open)();
+                history.seek(wish);
+                history
+            });
+        let (mut reply, mut outcome) = (Reply::to(id), Outcome::More);
+        for _ in 0..MOST_READS {
+            match history.read(&mut self.parts, &mut allocate_on_heap) {
+                Ok(Recall::Message(position)) => reply.add(position, &self.parts),
+                Ok(Recall::Busy) => {}
+                Err(cause) if reply.is_empty() => {
+                    reply.0.extend(cause.text().bytes());
+                    outcome = Outcome::Failed;
+                }
+                // An error comes up again in the next request.
+                Ok(Recall::End | Recall::Pending) | Err(_) => outcome = Outcome::End,
+            }
+            if outcome != Outcome::More || reply.0.len() >= BATCH_BYTES {
+                break;
+            }
+        }
+        self.parts.clear();
+        self.forget_idle();
+        self.cursors.insert(client.into(), Cursor { id, history, used_at: Instant::now() });
+        Some(reply.finish(outcome))
+    }
+
+    /// Lets go of the cursors that have not been used lately. Call it now and then while no request comes.
+    pub fn forget_idle(&mut self) {
+        let oldest = self.cursors.values().map(|it| it.used_at).min().filter(|_| self.cursors.len() >= MOST_CURSORS);
+        let now = Instant::now();
+        self.cursors.retain(|_, it| now - it.used_at < CURSOR_LIFE && Some(it.used_at) != oldest);
+    }
+}

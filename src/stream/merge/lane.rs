@@ -1,0 +1,142 @@
+//! One stream at a receiver: where it has got to, where each of its paths has, and what has come too early.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use super::Reporter;
+use crate::message::{Message, Position};
+
+/// Of the paths and of the earlier epochs that a lane remembers.
+const MOST_REMEMBERED: usize = 64;
+
+/// What is to become of an arrival.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// It is the next message, or a mark that says that nothing is missing.
+    Due,
+    /// It has been handed on before, or tells nothing.
+    Spent,
+    Early,
+}
+
+pub struct Lane {
+    /// Positions of one stream compare by epoch, and then by number.
+    pub next: Position,
+    /// Otherwise it starts with the oldest message that can be had.
+    pub has_begun: bool,
+    /// By source. A path keeps its order, so it will bring nothing below its position.
+    pub paths: Vec<(u32, Position)>,
+    /// The same for the history.
+    pub recalled: Option<Position>,
+    /// A mark has no parts.
+    pub held: BTreeMap<Position, Vec<Message>>,
+    /// Where each earlier epoch has got to.
+    past: Vec<Position>,
+    /// It is in the queue of lanes with a hole.
+    pub is_listed: bool,
+    /// Where it was first found waiting, and when.
+    pub stalled: Option<(Position, Duration)>,
+    /// Its publisher has been heard since this was last cleared.
+    pub is_stirring: bool,
+}
+
+impl Lane {
+    pub fn new(next: Position, has_begun: bool) -> Self {
+        Self {
+            next,
+            has_begun,
+            paths: Vec::new(),
+            recalled: None,
+            held: BTreeMap::new(),
+            past: Vec::new(),
+            is_listed: false,
+            stalled: None,
+            is_stirring: false,
+        }
+    }
+
+    /// Says whether the path is new.
+    #[inline(always)]
+    pub fn note_path(&mut self, source: u32, progress: Position) -> bool {
+        if let Some((_, known)) = self.paths.iter_mut().find(|(it, _)| *it == source) {
+            *known = progress;
+            return false;
+        }
+        push_bounded(&mut self.paths, (source, progress));
+        true
+    }
+
+    /// A message that is due counts as handed on.
+    #[inline(always)]
+    pub fn judge(&mut self, position: Position, is_mark: bool, reporter: &Reporter) -> Verdict {
+        if (position.epoch, position.number) == (self.next.epoch, self.next.number) {
+            self.next.number = position.number.wrapping_add((!is_mark).into());
+            (self.has_begun, self.is_stirring) = (true, true);
+            return Verdict::Due;
+        }
+        let verdict = match position {
+            _ if position.epoch < self.next.epoch => self.judge_past(position, is_mark, reporter),
+            // A publisher that has sent nothing yet is no reason to give up on the one before it.
+            _ if position < self.next || (is_mark && position.number == 0) => Verdict::Spent,
+            _ if self.held.get(&position).is_some_and(|parts| is_mark || !parts.is_empty()) => Verdict::Spent,
+            _ => Verdict::Early,
+        };
+        reporter.figures().repeats.add((verdict == Verdict::Spent && !is_mark).into());
+        verdict
+    }
+
+    /// An earlier epoch is no repeat: its path may be slow, its publisher's clock set back, or its name used twice.
+    /// Nothing waits for it, and it waits for nothing.
+    #[cold]
+    fn judge_past(&mut self, position: Position, is_mark: bool, reporter: &Reporter) -> Verdict {
+        let after = if is_mark { position } else { position.next() };
+        match self.past.iter_mut().find(|it| it.epoch == position.epoch) {
+            Some(next) if position < *next => return Verdict::Spent,
+            Some(next) => {
+                reporter.gap(*next, position.number - next.number);
+                *next = after;
+            }
+            None => {
+                reporter.restart(position);
+                push_bounded(&mut self.past, after);
+            }
+        }
+        if is_mark { Verdict::Spent } else { Verdict::Due }
+    }
+
+    /// Whether something is missing ahead of what is held.
+    pub fn has_hole(&self) -> bool {
+        self.held.first_key_value().is_some_and(|(first, _)| *first > self.next)
+    }
+
+    /// Whether a live path may yet bring the next message.
+    pub fn has_lagging_path(&self) -> bool {
+        self.paths.iter().any(|(_, progress)| *progress <= self.next)
+    }
+
+    pub fn is_passed_by_history(&self) -> bool {
+        self.recalled.is_some_and(|progress| progress > self.next)
+    }
+
+    /// Gives up on what is missing ahead of the first thing held.
+    pub fn skip(&mut self, reporter: &Reporter) {
+        let Some((&first, _)) = self.held.first_key_value() else { return };
+        if self.has_begun && first.epoch != self.next.epoch {
+            push_bounded(&mut self.past, self.next);
+            self.next = Position { number: 0, ..first };
+            reporter.restart(self.next);
+        }
+        if self.has_begun {
+            reporter.gap(self.next, first.number - self.next.number);
+        }
+        (self.next, self.has_begun) = (first, true);
+    }
+}
+
+#[cold]
+fn push_bounded<T>(list: &mut Vec<T>, item: T) {
+    if list.len() == MOST_REMEMBERED {
+        list.remove(0);
+    }
+    list.push(item);
+}

@@ -1,0 +1,386 @@
+//! Makes one stream of all the paths that bring it: the live peers, and a history.
+//!
+//! Each path keeps its order, and may leave messages out. A message is handed on when it is the next of its stream, and
+//! held if it is early. A hole becomes a gap once every path has passed it, or has been waited for in vain.
+//! Nothing here sleeps or knows a transport, so the tests drive it with a clock of their own.
+
+mod lane;
+mod order;
+mod replay;
+mod report;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+pub use report::{Figures, Reporter};
+
+use self::lane::Verdict;
+use self::order::{Order, Path};
+use self::replay::Replay;
+use super::history::{History, Origin, Recall};
+use crate::error::Result;
+use crate::message::{Message, Payload, Position};
+
+/// Of one channel.
+pub const MAX_STREAMS: usize = 1 << 16;
+/// After so many steps with nothing to hand on, the caller gets to look at its deadline.
+const MOST_STEPS: usize = 4096;
+/// How often holes are looked at while they wait.
+const WATCH_INTERVAL: Duration = Duration::from_millis(10);
+/// An answer wakes the caller. This is for one that does not come.
+const PENDING_INTERVAL: Duration = Duration::from_millis(50);
+
+/// The receiver's socket and surroundings.
+pub trait Live {
+    /// As `Socket::try_receive` on a sequenced socket.
+    fn receive(&mut self, into: &mut Message) -> Result<bool>;
+    /// In rising order. All that a peer has brought can be received before it is missing here.
+    fn peers(&self) -> Vec<u32>;
+    /// A clock that runs while the receiver waits.
+    fn now(&mut self) -> Duration;
+    fn allocate(&self, into: &mut Payload, size: usize) -> Result<()>;
+    /// For a payload that is held: it must not take up memory that its sender needs.
+    fn set_aside(&self, payload: &mut Payload);
+    fn bring_back(&self, payload: &mut Payload);
+}
+
+#[derive(Clone, Copy)]
+pub struct Settings {
+    /// Otherwise positions are only passed on.
+    pub is_ordered: bool,
+    /// Where streams start, if not with their first live message.
+    pub origin: Option<Origin>,
+    /// The only stream that `origin` is for.
+    pub stream: Option<u64>,
+    pub gap_timeout: Duration,
+    pub most_held_bytes: usize,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { is_ordered: true, origin: None, stream: None, gap_timeout: Duration::ZERO, most_held_bytes: 64 << 20 }
+    }
+}
+
+pub struct Merge {
+    order: Order,
+    replay: Option<Replay>,
+    /// Nothing is held, half handed on or being replayed, so a live message that is due needs no more thought.
+    is_calm: bool,
+    /// The last message that was handed on came from the history, or no live one has been due since.
+    is_replaying: bool,
+    /// Of the live message whose further parts are still in the socket.
+    passing: Option<Position>,
+    /// The further parts of a message that was held or replayed, the last one first.
+    rest: Vec<Message>,
+    /// The lane whose history has gone past a hole, and waits until that is settled.
+    overtaken: Option<usize>,
+    watched_at: Duration,
+    pause: Option<Duration>,
+}
+
+enum Step {
+    Deliver,
+    Again,
+    Nothing,
+}
+
+impl Merge {
+    pub fn new(settings: Settings, history: Option<Box<dyn History>>, reporter: Reporter) -> Self {
+        let mut order = Order::new(settings, reporter);
+        Self {
+            replay: history.map(|history| Replay::new(history, &mut order)),
+            order,
+            is_calm: false,
+            is_replaying: false,
+            passing: None,
+            rest: Vec::new(),
+            overtaken: None,
+            watched_at: Duration::ZERO,
+            pause: None,
+        }
+    }
+
+    /// Receives the next part, if there is one now.
+    #[inline(always)]
+    pub fn receive(&mut self, live: &mut impl Live, into: &mut Message) -> Result<bool> {
+        if self.is_calm {
+            if !live.receive(into)? {
+                if self.replay.is_none() {
+                    self.pause = None;
+                    return Ok(false);
+                }
+            } else if let Step::Deliver = self.admit(live, into)? {
+                return Ok(true);
+            }
+        }
+        self.receive_slowly(live, into)
+    }
+
+    /// After a receive that found nothing: when to try again, even if no descriptor becomes readable.
+    pub fn pause(&self) -> Option<Duration> {
+        self.pause
+    }
+
+    /// Goes before the last receive ahead of a sleep.
+    pub fn arm(&mut self) -> Result<()> {
+        self.replay.as_mut().map_or(Ok(()), |replay| replay.history.arm())
+    }
+
+    pub fn close(&self, has_unreceived: bool) {
+        self.order.reporter.close(self.order.reporter.figures().held.get() as usize + usize::from(has_unreceived));
+    }
+
+    #[inline(never)]
+    fn receive_slowly(&mut self, live: &mut impl Live, into: &mut Message) -> Result<bool> {
+        self.is_calm = false;
+        let has_come = match self.passing {
+            Some(position) => {
+                let has_come = live.receive(into)?;
+                into.position = Some(position);
+                self.passing.take_if(|_| has_come && !into.more);
+                has_come
+            }
+            None => self.hand_on(into) || self.search(live, into)?,
+        };
+        if !has_come {
+            into.payload.clear();
+            (into.position, into.is_mark) = (None, false);
+        }
+        self.is_calm = self.passing.is_none()
+            && self.rest.is_empty()
+            && self.order.waiting.is_empty()
+            && !self.is_replaying
+            && self.replay.as_ref().is_none_or(Replay::is_resting);
+        Ok(has_come)
+    }
+
+    fn search(&mut self, live: &mut impl Live, into: &mut Message) -> Result<bool> {
+        for _ in 0..MOST_STEPS {
+            self.pause = None;
+            let mut step = self.release(live, into);
+            if let Step::Nothing = step {
+                step = self.recall(live, into);
+            }
+            if let Step::Nothing = step {
+                step = self.skip_hopeless(live);
+            }
+            if let Step::Nothing = step {
+                step = if !self.order.is_full() && live.receive(into)? {
+                    self.admit(live, into)?
+                } else {
+                    self.watch(live, into)?
+                };
+            }
+            match step {
+                Step::Deliver => return Ok(true),
+                Step::Again => {}
+                Step::Nothing => return Ok(false),
+            }
+        }
+        self.pause = Some(Duration::ZERO);
+        Ok(false)
+    }
+
+    fn hand_on(&mut self, into: &mut Message) -> bool {
+        self.rest.pop().map(|part| into.receive_from(part)).is_some()
+    }
+
+    /// Hands on the first of the parts in `rest`, which are still in their own order.
+    fn begin(&mut self, position: Position, into: &mut Message) -> Step {
+        self.rest.reverse();
+        for (index, part) in self.rest.iter_mut().enumerate() {
+            (part.position, part.more) = (Some(position), index > 0);
+        }
+        if self.hand_on(into) { Step::Deliver } else { Step::Again }
+    }
+
+    /// Deals with the first part of a live arrival.
+    #[inline(always)]
+    fn admit(&mut self, live: &mut impl Live, into: &mut Message) -> Result<Step> {
+        let position = into.position.unwrap_or_default();
+        let verdict = self.order.arrive(Path::Live(into.source), position, into.is_mark);
+        if verdict == Verdict::Due && !self.is_calm {
+            self.join(position);
+        }
+        if verdict != Verdict::Due || into.is_mark {
+            return self.put_aside(live, into, verdict == Verdict::Early).map(|()| Step::Again);
+        }
+        if into.more {
+            (self.passing, self.is_calm) = (Some(position), false);
+        }
+        Ok(Step::Deliver)
+    }
+
+    /// Takes all parts of a live arrival that is not due, and holds or drops them.
+    #[inline(never)]
+    fn put_aside(&mut self, live: &mut impl Live, first: &mut Message, is_early: bool) -> Result<()> {
+        let (position, mut parts) = (first.position.unwrap_or_default(), Vec::new());
+        while !std::mem::take(&mut first.is_mark) {
+            let more = first.more;
+            if is_early {
+                live.set_aside(&mut first.payload);
+                parts.reserve_exact(usize::from(parts.is_empty()));
+                parts.push(Message { payload: first.payload.take(), ..*first });
+            }
+            if !more || !live.receive(first)? {
+                break;
+            }
+        }
+        if is_early {
+            self.order.hold(position, parts);
+        }
+        Ok(())
+    }
+
+    /// The live stream has brought what is due, so a replay that has come to its end is over.
+    #[inline(never)]
+    fn join(&mut self, position: Position) {
+        let Some(replay) = &mut self.replay else { return };
+        let has_hole = self.order.waiting.iter().any(|&lane| self.order.lanes[lane].has_hole());
+        if !(replay.is_reading || replay.is_opening(&self.order) || has_hole) {
+            replay.rest();
+            if std::mem::take(&mut self.is_replaying) {
+                self.order.reporter.turn(false, position);
+            }
+        }
+    }
+
+    fn release(&mut self, live: &impl Live, into: &mut Message) -> Step {
+        let Some((position, parts)) = self.order.release() else { return Step::Nothing };
+        self.rest = parts;
+        self.rest.iter_mut().for_each(|part| live.bring_back(&mut part.payload));
+        self.begin(position, into)
+    }
+
+    fn recall(&mut self, live: &mut impl Live, into: &mut Message) -> Step {
+        let Some(replay) = &mut self.replay else { return Step::Nothing };
+        if !replay.is_reading && !self.order.waiting.is_empty() {
+            replay.consider(&mut self.order, live.now());
+        }
+        self.overtaken.take_if(|lane| !self.order.lanes[*lane].is_passed_by_history());
+        if !replay.is_reading || self.overtaken.is_some() {
+            return Step::Nothing;
+        }
+        let position = match replay.read(&mut self.rest, &mut |payload, size| live.allocate(payload, size)) {
+            Ok(position) => position,
+            Err(other) => {
+                self.rest.clear();
+                if other == Recall::End {
+                    replay.note_end(&mut self.order, live.now());
+                }
+                return if other == Recall::Busy { Step::Again } else { Step::Nothing };
+            }
+        };
+        let verdict = self.order.arrive(Path::History, position, false);
+        if verdict == Verdict::Spent {
+            self.rest.clear();
+            return Step::Again;
+        }
+        self.order.reporter.figures().replayed.add(1);
+        if !std::mem::replace(&mut self.is_replaying, true) {
+            self.order.reporter.turn(true, position);
+        }
+        if verdict == Verdict::Due {
+            return self.begin(position, into);
+        }
+        self.order.hold(position, std::mem::take(&mut self.rest));
+        self.overtaken = Some(self.order.current);
+        Step::Again
+    }
+
+    /// Skips a hole that no path can fill, or for which there is no room to wait.
+    fn skip_hopeless(&mut self, live: &impl Live) -> Step {
+        let order = &self.order;
+        let Some(&oldest) = order.waiting.front() else { return Step::Nothing };
+        let is_hopeless = |at: &usize| {
+            let lane = &order.lanes[*at];
+            let may_be_recalled =
+                self.replay.as_ref().is_some_and(|it| it.overdue.is_none()) && !lane.is_passed_by_history();
+            let has_unheard_peer = || live.peers().iter().any(|peer| !order.heard.contains(peer));
+            let may_come = || lane.has_begun && (lane.has_lagging_path() || has_unheard_peer());
+            lane.has_hole() && !may_be_recalled && (order.is_full() || !may_come())
+        };
+        match [order.current, oldest].into_iter().chain(self.overtaken).find(is_hopeless) {
+            Some(lane) => {
+                self.order.skip(lane);
+                Step::Again
+            }
+            None => Step::Nothing,
+        }
+    }
+
+    /// No path has anything now. Decides what has been waited for long enough, and when to look again.
+    fn watch(&mut self, live: &mut impl Live, into: &mut Message) -> Result<Step> {
+        if self.order.waiting.is_empty() && self.replay.is_none() {
+            return Ok(Step::Nothing);
+        }
+        let now = live.now();
+        let mut wake_at = None;
+        if !self.order.waiting.is_empty() {
+            if now >= self.watched_at + WATCH_INTERVAL {
+                let peers = live.peers();
+                // A peer that had left before the socket was found empty has brought all that it will.
+                if !self.order.is_full() && live.receive(into)? {
+                    return self.admit(live, into);
+                }
+                self.watched_at = now;
+                self.stop_waiting(&peers, now);
+                return Ok(Step::Again);
+            }
+            wake_at = Some(self.watched_at + WATCH_INTERVAL);
+        }
+        if let Some(replay) = &mut self.replay {
+            let was_reading = replay.is_reading;
+            let Some(due) = replay.consider(&mut self.order, now).or(was_reading.then_some(now + PENDING_INTERVAL))
+            else {
+                return Ok(Step::Again);
+            };
+            wake_at = Some(wake_at.map_or(due, |other| other.min(due)));
+            if let Some(trouble) = replay.trouble.as_ref().filter(|_| now >= self.order.settings.gap_timeout) {
+                self.order.reporter.complain("history", format_args!("its recording cannot be read: {trouble}"));
+            }
+        }
+        self.pause = wake_at.map(|at| at.saturating_sub(now));
+        Ok(Step::Nothing)
+    }
+
+    /// Forgets the paths that have ended, and those that a hole has waited for in vain. They count again when they speak.
+    fn stop_waiting(&mut self, peers: &[u32], now: Duration) {
+        let has_progressed = self.replay.as_mut().is_some_and(|replay| std::mem::take(&mut replay.has_progressed));
+        let is_drained = !self.order.is_full();
+        self.order.heard.retain(|peer| peers.binary_search(peer).is_ok());
+        for turn in 0..self.order.waiting.len() {
+            let at = self.order.waiting[turn];
+            let lane = &mut self.order.lanes[at];
+            lane.paths.retain(|(source, _)| !is_drained || peers.binary_search(source).is_ok());
+            let next = lane.next;
+            let since =
+                lane.stalled.filter(|&(place, _)| place == next && !has_progressed).map_or(now, |(_, since)| since);
+            lane.stalled = Some((next, since));
+            if !lane.has_hole() || now - since < self.order.settings.gap_timeout {
+                continue;
+            }
+            lane.paths.retain(|(_, progress)| *progress > next);
+            let was_history_awaited = !lane.is_passed_by_history();
+            self.order.heard.extend(peers);
+            if let Some(replay) = self.replay.as_mut().filter(|it| it.overdue.is_none() && was_history_awaited) {
+                let cause = replay.trouble.as_deref().unwrap_or("it ends before that");
+                let text = format_args!(
+                    "goes on without its recording, which has not given position {next} within gapTimeoutMs: {cause}"
+                );
+                self.order.reporter.complain("overdue", text);
+                replay.give_up_on(&self.order, at);
+            }
+            // What the recording should have had is lost, as far as that is known.
+            let lane = &mut self.order.lanes[at];
+            if let Some((first, _)) = lane.held.first_key_value().filter(|_| !lane.has_begun) {
+                (lane.next, lane.has_begun) = (Position { number: 0, ..*first }, true);
+                self.order.current = at;
+                return;
+            }
+        }
+        self.order.waiting.rotate_left(self.order.waiting.len().min(1));
+    }
+}

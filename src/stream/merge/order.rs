@@ -1,0 +1,135 @@
+//! All streams of one receiver, and the bounded store of what has come too early.
+
+use std::collections::{HashMap, HashSet, VecDeque};
+
+use super::lane::{Lane, Verdict};
+use super::{MAX_STREAMS, Reporter, Settings};
+use crate::message::{Message, Position};
+use crate::stream::history::Origin;
+
+/// What holding a part costs, besides its bytes.
+const OVERHEAD: usize = 256;
+
+#[derive(Clone, Copy)]
+pub enum Path {
+    Live(u32),
+    History,
+}
+
+pub struct Order {
+    pub settings: Settings,
+    pub reporter: Reporter,
+    pub lanes: Vec<Lane>,
+    by_stream: HashMap<u64, usize>,
+    /// The lane of the last arrival.
+    pub current: usize,
+    /// The lanes that hold something, or did lately.
+    pub waiting: VecDeque<usize>,
+    /// The peers that have sent something, or have been waited for once.
+    pub heard: HashSet<u32>,
+    held_bytes: usize,
+}
+
+impl Order {
+    pub fn new(settings: Settings, reporter: Reporter) -> Self {
+        Self {
+            settings,
+            reporter,
+            lanes: Vec::new(),
+            by_stream: HashMap::new(),
+            current: 0,
+            waiting: VecDeque::new(),
+            heard: HashSet::new(),
+            held_bytes: 0,
+        }
+    }
+
+    #[inline(always)]
+    pub fn arrive(&mut self, path: Path, position: Position, is_mark: bool) -> Verdict {
+        if self.lanes.get(self.current).is_none_or(|lane| lane.next.stream != position.stream)
+            && !self.turn_to(position)
+        {
+            return Verdict::Due;
+        }
+        let lane = &mut self.lanes[self.current];
+        let progress = if is_mark { position } else { position.next() };
+        match path {
+            Path::Live(source) if lane.note_path(source, progress) => _ = self.heard.insert(source),
+            Path::Live(_) => {}
+            Path::History => lane.recalled = Some(progress),
+        }
+        lane.judge(position, is_mark, &self.reporter)
+    }
+
+    /// Makes the stream's lane the current one. Says whether it has one.
+    #[inline(never)]
+    pub fn turn_to(&mut self, first: Position) -> bool {
+        if let Some(&known) = self.by_stream.get(&first.stream) {
+            self.current = known;
+            return true;
+        }
+        if !self.settings.is_ordered {
+            return false;
+        }
+        if self.lanes.len() == MAX_STREAMS {
+            let text = format_args!("it has met {MAX_STREAMS} streams, and hands further ones on unchecked");
+            self.reporter.complain("streams", text);
+            return false;
+        }
+        let is_replayed = self.settings.stream.is_none_or(|only| only == first.stream);
+        let lane = match self.settings.origin {
+            Some(Origin::Position(origin)) if origin.stream == first.stream => Lane::new(origin, true),
+            Some(Origin::Number(number)) if is_replayed => Lane::new(Position { number, ..first }, true),
+            Some(Origin::Start) if is_replayed => Lane::new(Position { epoch: 0, number: 0, ..first }, false),
+            _ => Lane::new(first, true),
+        };
+        self.current = self.lanes.len();
+        self.by_stream.insert(first.stream, self.current);
+        self.lanes.push(lane);
+        true
+    }
+
+    /// Keeps the arrival that was just found early. A mark has no parts.
+    pub fn hold(&mut self, position: Position, parts: Vec<Message>) {
+        let lane = &mut self.lanes[self.current];
+        self.held_bytes += cost(&parts);
+        self.reporter.figures().held.add((!parts.is_empty()).into());
+        self.held_bytes -= lane.held.insert(position, parts).map_or(0, |mark| cost(&mark));
+        if !std::mem::replace(&mut lane.is_listed, true) {
+            self.waiting.push_back(self.current);
+        }
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.held_bytes >= self.settings.most_held_bytes
+    }
+
+    /// The next message of the current lane, if that is held.
+    pub fn release(&mut self) -> Option<(Position, Vec<Message>)> {
+        let lane = self.lanes.get_mut(self.current)?;
+        while let Some(first) = lane.held.first_entry().filter(|first| *first.key() <= lane.next) {
+            let (position, parts) = first.remove_entry();
+            self.held_bytes -= cost(&parts);
+            if !parts.is_empty() {
+                self.reporter.figures().held.set(self.reporter.figures().held.get() - 1);
+                lane.next = position.next();
+                return Some((position, parts));
+            }
+        }
+        while let Some(lane) = self.waiting.front().map(|&at| &mut self.lanes[at]).filter(|lane| lane.held.is_empty()) {
+            (lane.is_listed, lane.stalled) = (false, None);
+            self.waiting.pop_front();
+        }
+        None
+    }
+
+    /// Gives up on the hole of a lane, which becomes the current one.
+    pub fn skip(&mut self, lane: usize) {
+        self.current = lane;
+        self.lanes[lane].skip(&self.reporter);
+    }
+}
+
+fn cost(parts: &[Message]) -> usize {
+    OVERHEAD + parts.iter().map(|part| OVERHEAD + part.payload.size()).sum::<usize>()
+}

@@ -1,0 +1,281 @@
+//! Seeded runs of a merge over simulated paths that lose, lag and leave, with a history that lags, fails and has gaps.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::{Arc, Mutex};
+
+use proptest::prelude::*;
+use proptest::test_runner::{RngAlgorithm, RngSeed, TestRng};
+
+use super::*;
+use crate::error::bail;
+use crate::logging::{self, Severity};
+use crate::message::on_heap;
+use crate::stream::history::{Allocate, Wish, allocate_on_heap};
+use crate::transport::{Bulletin, NoticeKind};
+
+const PER_EPOCH: u64 = 120;
+const FOREVER: Duration = Duration::from_secs(3600);
+
+#[derive(Clone, Copy, Debug)]
+struct Scene {
+    seed: u64,
+    streams: u64,
+    epochs: u64,
+    paths: u32,
+    /// In percent, on each path.
+    loss: u32,
+    /// The same for the history, if there is one.
+    history_loss: Option<u32>,
+    /// The receiver comes after so many messages, and replays from the start.
+    late_by: usize,
+    gap_timeout: Duration,
+    most_held_bytes: usize,
+}
+
+struct Dice(TestRng);
+
+impl Dice {
+    fn new(seed: u64) -> Self {
+        Self(TestRng::from_seed(RngAlgorithm::XorShift, &[seed.to_le_bytes(), [1; 8]].concat()))
+    }
+
+    fn below(&mut self, limit: usize) -> usize {
+        self.0.next_u32() as usize % limit
+    }
+
+    fn chance(&mut self, percent: u32) -> bool {
+        self.below(100) < percent as usize
+    }
+}
+
+fn parts_of(position: Position) -> Vec<Message> {
+    let count = 1 + position.number as usize % 3;
+    let part =
+        |index| Message { more: index + 1 < count, ..Message::new(on_heap(format!("{position}/{index}").as_bytes())) };
+    (0..count).map(part).collect()
+}
+
+#[derive(Default)]
+struct Wire {
+    arrived: VecDeque<Message>,
+    peers: Vec<u32>,
+    now: Duration,
+}
+
+impl Live for Wire {
+    fn receive(&mut self, into: &mut Message) -> Result<bool> {
+        Ok(self.arrived.pop_front().map(|part| into.receive_from(part)).is_some())
+    }
+
+    fn peers(&self) -> Vec<u32> {
+        self.peers.clone()
+    }
+
+    fn now(&mut self) -> Duration {
+        self.now
+    }
+
+    fn allocate(&self, into: &mut Payload, size: usize) -> Result<()> {
+        allocate_on_heap(into, size)
+    }
+
+    fn set_aside(&self, _: &mut Payload) {}
+
+    fn bring_back(&self, _: &mut Payload) {}
+}
+
+struct Tape {
+    recorded: Arc<Mutex<Vec<Position>>>,
+    cursor: Option<(Wish, usize)>,
+    dice: Dice,
+}
+
+impl History for Tape {
+    fn seek(&mut self, wish: Wish) {
+        self.cursor = Some((wish, 0));
+    }
+
+    fn read(&mut self, parts: &mut Vec<Message>, _: Allocate<'_>) -> Result<Recall> {
+        let (wish, at) = self.cursor.as_mut().expect("a read follows a seek");
+        match self.dice.below(40) {
+            0 => bail!(NotFound, "the recorder is restarting"),
+            1 | 2 => return Ok(Recall::Pending),
+            _ => {}
+        }
+        let Some(&position) = self.recorded.lock().unwrap().get(*at) else { return Ok(Recall::End) };
+        *at += 1;
+        *parts = parts_of(position);
+        Ok(if wish.covers(position) { Recall::Message(position) } else { Recall::Busy })
+    }
+
+    fn rest(&mut self) {
+        self.cursor = None;
+    }
+}
+
+#[derive(Default)]
+struct Outcome {
+    delivered: Vec<Position>,
+    /// What some path or the history had.
+    offered: BTreeSet<Position>,
+    published: BTreeSet<Position>,
+    in_gaps: BTreeSet<Position>,
+    most_held: u64,
+    restarts: u64,
+}
+
+/// Each path in turn gets these, with the marks that begin a stream and end an epoch.
+fn publish(scene: Scene, dice: &mut Dice) -> Vec<(Position, bool)> {
+    let epoch =
+        |stream, epoch| (0..=PER_EPOCH).map(move |number| (Position { stream, epoch, number }, number == PER_EPOCH));
+    let mut streams: Vec<_> =
+        (0..scene.streams).map(|stream| (1..=scene.epochs).flat_map(move |it| epoch(stream, it))).collect();
+    let mut all: Vec<_> = (0..scene.streams).map(|stream| (Position { stream, epoch: 1, number: 0 }, true)).collect();
+    while !streams.is_empty() {
+        let at = dice.below(streams.len());
+        match streams[at].next() {
+            Some(item) => all.push(item),
+            None => drop(streams.remove(at)),
+        }
+    }
+    all
+}
+
+fn run(scene: Scene) -> Outcome {
+    logging::Output::Console.set_threshold(Severity::Nolog);
+    let (mut dice, mut outcome) = (Dice::new(scene.seed), Outcome::default());
+    let all = publish(scene, &mut dice);
+    outcome.published = all.iter().filter(|(_, is_mark)| !is_mark).map(|it| it.0).collect();
+    let (recorded, bulletin) = (Arc::new(Mutex::new(Vec::new())), Arc::new(Bulletin::default()));
+    let tape = Tape { recorded: recorded.clone(), cursor: None, dice: Dice::new(!scene.seed) };
+    let reporter = Reporter::new("test", &bulletin);
+    let figures = reporter.figures().clone();
+    let Scene { gap_timeout, most_held_bytes, .. } = scene;
+    let origin = (scene.late_by > 0).then_some(Origin::Start);
+    let settings = Settings { origin, gap_timeout, most_held_bytes, ..Settings::default() };
+    let mut merge = Merge::new(settings, scene.history_loss.map(|_| Box::new(tape) as _), reporter);
+    let mut wire = Wire { peers: (1..=scene.paths).collect(), ..Wire::default() };
+    // How far the history, and then each path, has got.
+    let mut progress = vec![scene.late_by; 1 + scene.paths as usize];
+    progress[0] = if scene.history_loss.is_some() { 0 } else { all.len() };
+    let (mut part, mut parts_seen, mut idle_rounds) = (Message::default(), 0, 0);
+    while idle_rounds < 2000 {
+        let path = dice.below(progress.len());
+        for &(position, is_mark) in all[progress[path]..].iter().take(dice.below(30)) {
+            progress[path] += 1;
+            if !is_mark && dice.chance(if path == 0 { scene.history_loss.unwrap_or(0) } else { scene.loss }) {
+                continue;
+            }
+            outcome.offered.extend((!is_mark).then_some(position));
+            let stamp = |part| Message { source: path as u32, position: Some(position), is_mark, ..part };
+            match (path, is_mark) {
+                (0, _) => recorded.lock().unwrap().extend((!is_mark).then_some(position)),
+                (_, true) => wire.arrived.push_back(stamp(Message::default())),
+                (_, false) => wire.arrived.extend(parts_of(position).into_iter().map(stamp)),
+            }
+        }
+        wire.peers.retain(|&peer| progress[peer as usize] < all.len());
+        let is_over = progress.iter().all(|&at| at == all.len());
+        idle_rounds += usize::from(is_over);
+        wire.now += if is_over { gap_timeout / 50 } else { Duration::from_millis(3) } + Duration::from_millis(1);
+        for _ in 0..dice.below(60) {
+            if !merge.receive(&mut wire, &mut part).unwrap() {
+                assert_eq!(parts_seen, 0, "the rest of a message is always there");
+                assert!(figures.held.get() == 0 || merge.pause().is_some(), "nothing would end the wait for a hole");
+                break;
+            }
+            let position = part.position.unwrap();
+            let expected = &parts_of(position)[parts_seen];
+            assert_eq!(
+                (part.payload.bytes(), part.more, part.is_mark),
+                (expected.payload.bytes(), expected.more, false)
+            );
+            outcome.delivered.extend((parts_seen == 0).then_some(position));
+            (parts_seen, idle_rounds) = (if part.more { parts_seen + 1 } else { 0 }, 0);
+            outcome.most_held = outcome.most_held.max(figures.held.get());
+        }
+        for gap in std::iter::from_fn(|| bulletin.take()).filter(|notice| notice.kind == NoticeKind::Gap) {
+            let lost = (0..gap.count).map(|step| Position { number: gap.position.number + step, ..gap.position });
+            lost.for_each(|position| assert!(outcome.in_gaps.insert(position), "{position} is in two gaps"));
+        }
+    }
+    assert_eq!((figures.held.get(), figures.lost.get()), (0, outcome.in_gaps.len() as u64));
+    Outcome { restarts: figures.restarts.get(), ..outcome }
+}
+
+impl Outcome {
+    /// Each stream came in order, and each of its messages came once or else is in one gap.
+    fn check(&self) {
+        let mut last = BTreeMap::new();
+        for &position in &self.delivered {
+            assert!(last.insert(position.stream, position) < Some(position), "{position} is out of order");
+            assert!(!self.in_gaps.contains(&position), "{position} came, and is in a gap");
+        }
+        assert_eq!(&self.came() | &self.in_gaps, self.published);
+    }
+
+    fn came(&self) -> BTreeSet<Position> {
+        self.delivered.iter().copied().collect()
+    }
+}
+
+fn scenes() -> impl Strategy<Value = Scene> {
+    (any::<u64>(), 1..4u64, 1..4u64, 1..4u32, prop::sample::select(&[0, 5, 50, 95][..])).prop_map(
+        |(seed, streams, epochs, paths, loss)| Scene {
+            seed,
+            streams,
+            epochs,
+            paths,
+            loss,
+            history_loss: None,
+            late_by: 0,
+            gap_timeout: FOREVER,
+            most_held_bytes: usize::MAX,
+        },
+    )
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 96, rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn what_any_path_has_comes_once_and_in_order(scene in scenes(), history_loss in prop::option::of(0..60u32)) {
+        let outcome = run(Scene { history_loss, ..scene });
+        outcome.check();
+        prop_assert_eq!(outcome.came(), outcome.offered);
+        prop_assert_eq!(outcome.restarts, scene.streams * (scene.epochs - 1));
+    }
+
+    #[test]
+    fn a_whole_history_leaves_no_gap_however_little_is_held(scene in scenes(), late_by in 0..100usize, most_held_bytes in 1..20_000usize) {
+        let outcome = run(Scene { history_loss: Some(0), late_by, most_held_bytes, ..scene });
+        outcome.check();
+        prop_assert_eq!(outcome.came(), outcome.published);
+    }
+
+    #[test]
+    fn impatience_costs_only_gaps_that_are_counted(
+        scene in scenes(),
+        history_loss in prop::option::of(0..60u32),
+        timeout_ms in 0..100u64,
+        most_held_bytes in 1..20_000usize,
+    ) {
+        let outcome = run(Scene { epochs: 1, history_loss, gap_timeout: Duration::from_millis(timeout_ms), most_held_bytes, ..scene });
+        outcome.check();
+        prop_assert!(outcome.most_held as usize <= most_held_bytes / 512 + 2);
+    }
+}
+
+#[test]
+fn a_publisher_whose_clock_went_back_is_no_repeat() {
+    let mut merge = Merge::new(Settings::default(), None, Reporter::new("test", &Arc::default()));
+    let message =
+        |(epoch, number)| Message { position: Some(Position { stream: 1, epoch, number }), ..Message::default() };
+    let mut wire = Wire {
+        arrived: [(9, 0), (9, 1), (4, 0), (4, 1), (9, 1), (4, 1), (4, 2)].map(message).into(),
+        ..Wire::default()
+    };
+    let mut part = Message::default();
+    let came = std::iter::from_fn(|| merge.receive(&mut wire, &mut part).unwrap().then(|| part.position.unwrap()));
+    assert_eq!(Vec::from_iter(came.map(|it| (it.epoch, it.number))), [(9, 0), (9, 1), (4, 0), (4, 1), (4, 2)]);
+}

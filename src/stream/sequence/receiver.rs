@@ -1,0 +1,198 @@
+//! Puts a [`Merge`] between a socket and its channel, with a descriptor that stands for all that it waits on.
+
+use std::os::fd::BorrowedFd;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use super::{Mode, Options};
+use crate::error::Result;
+use crate::message::{self, Message, Payload, Position};
+use crate::os::{Beacon, Deadline, Timer};
+use crate::stream::history::{self, History};
+use crate::stream::merge::{Figures, Live, Merge, Reporter, Settings};
+use crate::transport::{
+    Address, Backlog, Buffers, Bulletin, Events, Gauge, PeerCount, Receipt, Sent, Socket, SocketSpec, Transport,
+    TransportKind,
+};
+
+/// A host that stays away for longer than it was asked to has not waited for a gap to fill.
+const MOST_LATENESS: Duration = Duration::from_millis(100);
+
+pub struct Receiver {
+    inlet: Inlet,
+    merge: Merge,
+    /// A first part that `ready` has found.
+    staged: Message,
+    has_staged: bool,
+    figures: Arc<Figures>,
+    beacon: Beacon,
+    timer: Timer,
+}
+
+struct Inlet {
+    socket: Box<dyn Socket>,
+    transport: Arc<Transport>,
+    bulletin: Arc<Bulletin>,
+    /// What [`Live::now`] gave last, when that was, and how much later it may have come by the next call.
+    clock: (Duration, Instant, Duration),
+}
+
+impl Receiver {
+    pub fn new(
+        socket: Box<dyn Socket>,
+        spec: &SocketSpec,
+        options: &Options,
+        transport: &Arc<Transport>,
+        history: Option<Box<dyn History>>,
+    ) -> Result<Self> {
+        let (beacon, timer) = (Beacon::new()?, Timer::new()?);
+        let sources = [socket.descriptor(), timer.descriptor()].into_iter();
+        sources.chain(history.as_ref().and_then(|it| it.descriptor())).try_for_each(|it| beacon.add(it))?;
+        let reporter = Reporter::new(&spec.label, &spec.bulletin);
+        let settings = Settings {
+            is_ordered: options.mode() != Mode::Ids,
+            origin: options.replay_from,
+            stream: options.stream.as_deref().map(Position::stream_named),
+            gap_timeout: options.gap_timeout(),
+            ..Settings::default()
+        };
+        let clock = (Duration::ZERO, Instant::now(), MOST_LATENESS);
+        Ok(Self {
+            inlet: Inlet { socket, transport: transport.clone(), bulletin: spec.bulletin.clone(), clock },
+            figures: reporter.figures().clone(),
+            merge: Merge::new(settings, history, reporter),
+            staged: Message::default(),
+            has_staged: false,
+            beacon,
+            timer,
+        })
+    }
+
+    fn has_input(&mut self) -> Result<bool> {
+        if !self.has_staged {
+            self.has_staged = self.merge.receive(&mut self.inlet, &mut self.staged)?;
+        }
+        Ok(self.has_staged)
+    }
+
+    #[inline(never)]
+    fn take_staged(&mut self, into: &mut Message) {
+        self.has_staged = false;
+        into.receive_from(std::mem::take(&mut self.staged));
+    }
+}
+
+impl Live for Inlet {
+    #[inline(always)]
+    fn receive(&mut self, into: &mut Message) -> Result<bool> {
+        self.socket.try_receive(into)
+    }
+
+    fn peers(&self) -> Vec<u32> {
+        self.bulletin.peers()
+    }
+
+    fn now(&mut self) -> Duration {
+        let ((before, at, most), now) = (self.clock, Instant::now());
+        self.clock = (before + (now - at).min(most), now, MOST_LATENESS);
+        self.clock.0
+    }
+
+    fn allocate(&self, into: &mut Payload, size: usize) -> Result<()> {
+        // A full segment must not stop a replay: it may be full of the very messages that wait for this one.
+        self.transport.allocate_into(into, size, 0, Deadline::Now).or_else(|_| history::allocate_on_heap(into, size))
+    }
+
+    fn set_aside(&self, payload: &mut Payload) {
+        if self.transport.kind() == TransportKind::Shmem && payload.has_backing() {
+            *payload = message::on_heap(payload.bytes());
+        }
+    }
+
+    fn bring_back(&self, payload: &mut Payload) {
+        // It stays on the heap if the segment is full.
+        let _ = self.transport.import(payload, Deadline::Now);
+    }
+}
+
+impl Socket for Receiver {
+    fn set_buffers(&mut self, buffers: Buffers) -> Result<()> {
+        self.inlet.socket.set_buffers(buffers)
+    }
+
+    fn bind(&mut self, address: &Address) -> Result<()> {
+        self.inlet.socket.bind(address)
+    }
+
+    fn connect(&mut self, address: &Address) -> Result<()> {
+        self.inlet.socket.connect(address)
+    }
+
+    fn detach(&mut self, address: &Address, deadline: Deadline) -> Result<u64> {
+        self.inlet.socket.detach(address, deadline)
+    }
+
+    fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent> {
+        self.inlet.socket.try_send(parts)
+    }
+
+    fn try_receive(&mut self, into: &mut Message) -> Result<bool> {
+        if self.has_staged {
+            self.take_staged(into);
+            return Ok(true);
+        }
+        self.merge.receive(&mut self.inlet, into)
+    }
+
+    fn ready(&mut self, interest: Events) -> Result<Events> {
+        let mut ready =
+            if interest.contains(Events::OUTPUT) { self.inlet.socket.ready(Events::OUTPUT)? } else { Events::empty() };
+        ready.set(Events::INPUT, interest.contains(Events::INPUT) && self.has_input()?);
+        Ok(ready)
+    }
+
+    fn arm(&mut self, interest: Events, patient: bool) -> Result<Events> {
+        self.merge.arm()?;
+        let output = self.inlet.socket.arm(interest, patient)? & Events::OUTPUT;
+        let has_input = interest.contains(Events::INPUT) && self.has_input()?;
+        let pause = self.merge.pause().filter(|_| interest.contains(Events::INPUT) && !has_input);
+        self.timer.set(pause)?;
+        self.inlet.clock.2 = pause.unwrap_or_default() + MOST_LATENESS;
+        Ok(if has_input { output | Events::INPUT } else { output })
+    }
+
+    fn descriptor(&self) -> BorrowedFd<'_> {
+        self.beacon.descriptor()
+    }
+
+    fn is_cheap_to_poll(&self) -> bool {
+        self.inlet.socket.is_cheap_to_poll()
+    }
+
+    fn peer_count(&self) -> PeerCount {
+        self.inlet.socket.peer_count()
+    }
+
+    fn gauge(&self) -> Gauge {
+        let (gauge, figures) = (self.inlet.socket.gauge(), self.figures.clone());
+        Arc::new(move || {
+            let mut status = gauge();
+            status.figures.extend(figures.named());
+            status
+        })
+    }
+
+    fn receipt(&mut self) -> Receipt {
+        self.inlet.socket.receipt()
+    }
+
+    fn backlog(&mut self) -> Backlog {
+        self.inlet.socket.backlog()
+    }
+}
+
+impl Drop for Receiver {
+    fn drop(&mut self) {
+        self.merge.close(self.has_staged);
+    }
+}
