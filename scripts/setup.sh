@@ -80,6 +80,9 @@ for purpose in "$@"; do
     test)
         need gfortran has gfortran
         need clang-format has clang-format
+        need etcd-client has etcdctl
+        need etcd-server has etcd
+        need openssl has openssl
         need iproute2 env PATH="$PATH:/usr/sbin:/sbin" ip -Version
         need pkgconf has pkg-config
         need python3-venv python3 -c 'import ensurepip'

@@ -272,8 +272,9 @@ impl Holding {
         if let (Claim::Doubtful(other), Stage::Claiming { has_probed: has_probed @ false, .. }) =
             (&claim, &mut self.stage)
         {
-            *has_probed = true;
-            match entry::decode::<Holder>(other) {
+            let holder = entry::decode::<Holder>(other);
+            *has_probed = holder.is_ok();
+            match holder {
                 Ok(holder) if holder.is_surely_dead() => claim = store.claim(name, &record, Some(other))?,
                 Ok(holder) => log!(Info, "name://{name} waits to learn whether {holder} is still there"),
                 Err(_) => {}

@@ -3,6 +3,7 @@
 use std::fmt::{self, Display};
 use std::path::{self, PathBuf};
 
+use super::etcd::{Cluster, Etcd};
 use super::folder::Folder;
 use super::store::Store;
 use crate::error::{Context, Result, bail};
@@ -19,6 +20,7 @@ pub enum Location {
     Private(PathBuf),
     /// Absolute, since the host may change its folder.
     Folder(PathBuf),
+    Etcd(Cluster),
 }
 
 impl Location {
@@ -36,6 +38,8 @@ impl Location {
 
     fn parse(text: &str) -> Result<Self> {
         match text.split_once("://") {
+            Some(("etcd", rest)) => Cluster::parse(rest, false).map(Self::Etcd),
+            Some(("etcds", rest)) => Cluster::parse(rest, true).map(Self::Etcd),
             // The rest is left out, since it may hold a password.
             Some((scheme, _)) => bail!(Config, "unknown scheme {scheme:?}; give a folder, etcd://... or etcds://..."),
             None => path::absolute(text).map(Self::Folder).context(format_args!("find the folder {text:?}")),
@@ -46,6 +50,7 @@ impl Location {
         match self {
             Self::Private(path) => Box::new(Folder::private(path.clone())),
             Self::Folder(path) => Box::new(Folder::new(path.clone())),
+            Self::Etcd(cluster) => Box::new(Etcd::new(cluster)),
         }
     }
 }
@@ -53,9 +58,11 @@ impl Location {
 /// The place of an error.
 impl Display for Location {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let text = match self {
-            Self::Private(path) | Self::Folder(path) => path.display().to_string(),
-        };
-        write!(formatter, "directory {}", plain(&text))
+        match self {
+            Self::Private(path) | Self::Folder(path) => {
+                write!(formatter, "directory {}", plain(&path.to_string_lossy()))
+            }
+            Self::Etcd(cluster) => write!(formatter, "directory {cluster}"),
+        }
     }
 }

@@ -5,6 +5,7 @@
 //! keeps the process in step with the directory.
 
 mod entry;
+mod etcd;
 mod folder;
 mod holder;
 mod keeper;
@@ -55,7 +56,11 @@ impl Directory {
 
     /// The names that start with `prefix`.
     pub fn list(&mut self, prefix: &str) -> Result<Contents> {
-        self.insist(|store| store.read(Scope::Prefix(prefix))).map(entry::gather)
+        self.insist(|store| store.read(Scope::Prefix(prefix))).map(|records| {
+            let mut contents = entry::gather(records);
+            contents.entries.retain(|name, _| name.starts_with(prefix));
+            contents
+        })
     }
 
     /// Adds listings, or replaces those of the same names.
@@ -66,11 +71,13 @@ impl Directory {
     }
 
     /// Removes the listing, and what a dead holder left. A live holder keeps the name until it closes.
-    ///
-    /// Says whether the directory knew the name.
-    pub fn remove(&mut self, name: &Name) -> Result<bool> {
-        let was_known = !self.insist(|store| store.read(Scope::Name(name)))?.is_empty();
-        self.insist(|store| store.remove(name)).map(|()| was_known)
+    pub fn remove(&mut self, name: &Name) -> Result<()> {
+        self.insist(|store| store.remove(name))
+    }
+
+    /// Whether it has any record of the name, even one that cannot be read.
+    pub fn knows(&mut self, name: &Name) -> Result<bool> {
+        Ok(!self.insist(|store| store.read(Scope::Name(name)))?.is_empty())
     }
 
     fn insist<T>(&mut self, work: impl Fn(&mut dyn Store) -> Result<T>) -> Result<T> {

@@ -11,6 +11,7 @@ use crate::transport::Name;
 #[derive(Clone, Copy)]
 pub enum Scope<'a> {
     Name(&'a Name),
+    /// A store may give more.
     Prefix(&'a str),
     /// Every listing, and no holder.
     Listings,
