@@ -1,9 +1,50 @@
 //! Values as people type them.
 
 use std::fmt::Display;
+use std::fs::File;
+use std::io::Read;
 use std::ops::RangeInclusive;
+use std::path::Path;
 
-use crate::error::{Result, bail, error};
+use crate::error::{Error, Result, bail, error};
+
+/// Reads a file that a person wrote. See [`decode`].
+pub fn read_file(path: &Path, max_mib: usize) -> Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(((max_mib as u64) << 20) + 1).read_to_end(&mut bytes))
+        .map_err(|cause| error!(Config, "cannot read {path:?}: {cause}"))?;
+    decode(&bytes, &path.to_string_lossy(), max_mib)
+}
+
+/// From UTF-8, or from UTF-16 with a byte-order mark. `origin` stands for the file in messages.
+pub fn decode(bytes: &[u8], origin: &str, max_mib: usize) -> Result<String> {
+    if bytes.len() > max_mib << 20 {
+        bail!(Limit, "{origin} is larger than the limit of {max_mib} MiB");
+    }
+    Ok(encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// Where the lines of a text end.
+pub struct Lines(Vec<usize>);
+
+impl Lines {
+    pub fn of(text: &str) -> Self {
+        Self(text.match_indices('\n').map(|(at, _)| at).collect())
+    }
+
+    /// Of the line that holds this byte, from 1.
+    pub fn number_at(&self, offset: usize) -> usize {
+        1 + self.0.partition_point(|&end| end < offset)
+    }
+}
+
+/// What is wrong on one line of a file.
+#[derive(Debug)]
+pub struct Mistake {
+    pub line: usize,
+    pub cause: Error,
+}
 
 pub fn parse_bool(text: &str) -> Result<bool> {
     match text.trim().to_ascii_lowercase().as_str() {
