@@ -5,6 +5,7 @@
 
 use std::fmt::{self, Debug};
 use std::io;
+use std::io::ErrorKind::{BrokenPipe, ConnectionReset};
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex};
@@ -105,8 +106,11 @@ impl Transport for Wire {
     fn transmit_output(&mut self, amount: usize, _: NextTimeout) -> Result<(), ureq::Error> {
         let (socket, mut rest) = (&*self.socket, &self.buffers.output()[..amount]);
         while !rest.is_empty() {
-            rest =
-                &rest[self.wires.finish(socket, PollFlags::OUT, || net::send(socket, rest, SendFlags::NOSIGNAL))?..];
+            match self.wires.finish(socket, PollFlags::OUT, || net::send(socket, rest, SendFlags::NOSIGNAL)) {
+                // The next read tells why, as when TLS has refused the client's certificate.
+                Err(cause) if matches!(cause.kind(), BrokenPipe | ConnectionReset) => break,
+                sent => rest = &rest[sent?..],
+            }
         }
         Ok(())
     }

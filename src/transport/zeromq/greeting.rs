@@ -10,7 +10,7 @@ const SHMEM_HELLO: &[u8] = b"FMQSHMEM";
 const SIGNATURE_SIZE: usize = 10;
 const GREETING_SIZE: usize = 64;
 /// What libzmq must read before it sends the rest of its greeting.
-pub const VERSION_END: usize = SIGNATURE_SIZE + 2;
+pub const VERSION_END: usize = SIGNATURE_SIZE + 1;
 /// Starts the key of a property that holds the digest of a bound name.
 pub const NAME_PROPERTY: &str = "X-Fmq-Name-";
 const FLAG_LONG: u8 = 2;
