@@ -1,10 +1,6 @@
-# Copies the licence texts of everything that is linked into libfmq.so, so that they can never fall behind Cargo.lock.
+# Copies the licence texts of everything that is linked into a package, so that they never fall behind Cargo.lock.
 #
-#   cmake -DCARGO=<program> -DDESTINATION=<folder> [-DPACKAGE=<one that contains libfmq>] -P CollectNotices.cmake
-
-if(NOT PACKAGE)
-  set(PACKAGE libfmq)
-endif()
+#   cmake -DCARGO=<program> -DDESTINATION=<folder> -DPACKAGE=<one that contains libfmq> -P CollectNotices.cmake
 
 function(ask_cargo answer)
   execute_process(COMMAND "${CARGO}" ${ARGN} OUTPUT_VARIABLE output COMMAND_ERROR_IS_FATAL ANY)
@@ -41,6 +37,10 @@ foreach(crate IN LISTS crates)
   keep(${CMAKE_MATCH_1}-${CMAKE_MATCH_2} ${texts})
   file(APPEND "${DESTINATION}/crates.txt" "${crate}\n")
 endforeach()
+
+find_crate(folder ring "")
+keep(ring/fiat "${folder}/third_party/fiat/LICENSE")
+keep(ring/once_cell "${folder}/src/polyfill/once_cell/LICENSE-APACHE" "${folder}/src/polyfill/once_cell/LICENSE-MIT")
 
 find_crate(folder zeromq-src "")
 keep(libzmq "${folder}/vendor/LICENSE" "${folder}/vendor/AUTHORS")

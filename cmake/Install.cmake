@@ -20,7 +20,8 @@ install(FILES "${PROJECT_BINARY_DIR}/package/fmq.pc" DESTINATION "${CMAKE_INSTAL
 
 set(notices "${PROJECT_BINARY_DIR}/third-party")
 add_custom_command(OUTPUT "${notices}/crates.txt"
-  COMMAND "${CMAKE_COMMAND}" "-DCARGO=${FMQ_CARGO}" "-DDESTINATION=${notices}" -P cmake/CollectNotices.cmake
+  COMMAND "${CMAKE_COMMAND}" "-DCARGO=${FMQ_CARGO}" "-DDESTINATION=${notices}" -DPACKAGE=fmq-program
+          -P cmake/CollectNotices.cmake
   DEPENDS Cargo.lock cmake/CollectNotices.cmake
   WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}"
   VERBATIM)
