@@ -530,8 +530,9 @@ enum fmq_result fmq_channel_set(struct fmq_channel *channel, const char *key, co
 // "address" lists the endpoints as they were really bound and connected. Threads: the channel's.
 enum fmq_result fmq_channel_get(const struct fmq_channel *channel, const char *key, char **out);
 
-// Binds to an address: `tcp://host:port`, `ipc://path`, `ipc://@name` or `inproc://name`.
+// Binds to an address: `tcp://host:port`, `ipc://path`, `ipc://@name`, `inproc://name` or `name://name`.
 //
+// The last binds the address that the directory gives it, and waits for that directory.
 // Port `*` takes a free one from `portRangeMin` to `portRangeMax`. Commas separate several addresses, each of which
 // may start with `@` to bind or `+` to connect. Threads: the channel's.
 enum fmq_result fmq_channel_bind(struct fmq_channel *channel, const char *address);

@@ -112,8 +112,9 @@ pub unsafe extern "C" fn fmq_channel_get(
     })
 }
 
-/// Binds to an address: `tcp://host:port`, `ipc://path`, `ipc://@name` or `inproc://name`.
+/// Binds to an address: `tcp://host:port`, `ipc://path`, `ipc://@name`, `inproc://name` or `name://name`.
 ///
+/// The last binds the address that the directory gives it, and waits for that directory.
 /// Port `*` takes a free one from `portRangeMin` to `portRangeMax`. Commas separate several addresses, each of which
 /// may start with `@` to bind or `+` to connect. Threads: the channel's.
 #[unsafe(no_mangle)]

@@ -1,6 +1,8 @@
 //! The `fmq` program. Each subcommand has a module, with its arguments and a `main`.
 
 mod ctl;
+mod directory;
+mod table;
 mod watch;
 
 use std::process::ExitCode;
@@ -30,6 +32,8 @@ enum Command {
     Metrics(watch::metrics::Arguments),
     /// Stop a run, or change the states, properties or destinations of its devices
     Ctl(ctl::Arguments),
+    /// Load, list and change the names that channels bind and connect to
+    Directory(directory::Arguments),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -41,6 +45,7 @@ impl Command {
             Self::Top(arguments) => watch::top::main(&arguments),
             Self::Metrics(arguments) => watch::metrics::main(&arguments),
             Self::Ctl(arguments) => ctl::main(&arguments),
+            Self::Directory(arguments) => directory::main(arguments),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Arguments::command(), "fmq", &mut script);

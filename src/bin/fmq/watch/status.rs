@@ -6,7 +6,6 @@ use std::time::Duration;
 use fmq::device::remote::Run;
 use fmq::error::Result;
 use fmq::logging::print;
-use ratatui::text::Span;
 
 use super::columns::{self, Column};
 use super::{Choice, Picture, parse_seconds, print_json};
@@ -85,15 +84,5 @@ fn describe(picture: &Picture, with_channels: bool) -> String {
 fn table<'a, Row: 'a>(columns: &[Column<Row>], rows: impl Iterator<Item = &'a Row>) -> Vec<String> {
     let mut texts: Vec<Vec<String>> = vec![columns.iter().map(|column| column.title.into()).collect()];
     texts.extend(rows.map(|row| columns.iter().map(|column| (column.cell)(row).text).collect()));
-    let width = |text: &String| Span::raw(text).width();
-    let widths: Vec<_> =
-        (0..columns.len()).map(|at| texts.iter().map(|row| width(&row[at])).max().unwrap_or(0)).collect();
-    let line = |row: &Vec<String>| {
-        let pad = |(at, text): (usize, &String)| {
-            let padding = " ".repeat(widths[at] - width(text));
-            if columns[at].is_number { padding + text } else { text.clone() + &padding }
-        };
-        row.iter().enumerate().map(pad).collect::<Vec<_>>().join("  ").trim_end().to_owned()
-    };
-    texts.iter().map(line).collect()
+    crate::table::align(&texts, |at| columns[at].is_number)
 }
