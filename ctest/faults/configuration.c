@@ -108,6 +108,7 @@ CASE(a_wrong_file_is_refused_with_its_line, ONCE, FAULT) {
         {FILE_WITH(DATA SOCKET ", \"sndBufSize\": \"10k\""), "\"10k\" is not a whole number"},
         {FILE_WITH(DATA SOCKET ", \"sndBufSize\": 1.5"), "\"1.5\" is not a whole number"},
         {FILE_WITH("\"name\": \"data\", \"type\": \"pul\", \"method\": \"bind\", " SOCKET), "\"pul\""},
+        {FILE_WITH(DATA "\"address\": \"ipc://z\xfcrich\""), "save the file as UTF-8"},
         {FILE_WITH(DATA SOCKET "}, {" DATA SOCKET), "\"data\" is described twice"},
     };
     for (size_t at = 0; at < COUNT(mistakes); at++)

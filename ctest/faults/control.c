@@ -39,6 +39,13 @@ CASE(a_signal_ends_the_wait_for_memory, SHMEM_ONLY, FAULT) {
     fmq_channel_free(input), fmq_transport_free(transport);
 }
 
+CASE(a_signal_ends_the_zeroing_of_a_large_segment, SHMEM_ONLY, FAULT) {
+    pid_t device = DEVICE("--shm-segment-size", "2GiB", "--shm-zero-segment", "true", INPUT);
+    CHECK_EVENTUALLY(test_shm_file_count() >= 2);
+    device_stop(device, SIGTERM);
+    CHECK(!strstr(device_output(), "BINDING"));
+}
+
 CASE(a_signal_drops_what_no_peer_takes_after_the_linger_and_says_so, EACH_TRANSPORT, FAULT) {
     pid_t device = DEVICE("--task", "flood", "--channel-config",
                           "name=data,type=push,method=connect,address=ipc://nobody,sndBufSize=7,linger=100");

@@ -3,6 +3,7 @@
 #include "device.h"
 #include "sessions.h"
 
+#include <fcntl.h>
 #include <glob.h>
 #include <sys/resource.h>
 
@@ -41,6 +42,9 @@ CASE(a_message_past_the_limit_or_past_the_memory_is_refused, EACH_TRANSPORT, FAU
     fmq_region *region;
     CHECK_ERROR(fmq_region_new(transport, (1ull << 40) + 1, NULL, NULL, NULL, &region), FMQ_ERROR_INVALID,
                 "1099511627776");
+    if (test_on_shmem())
+        CHECK_ERROR(fmq_region_new(transport, 1ull << 40, NULL, NULL, NULL, &region), FMQ_ERROR_NO_MEMORY,
+                    "room for only");
     CHECK_OK(try_allocation(transport, MIB, FMQ_WAIT_FOREVER));
     fmq_transport_free(transport);
 }
@@ -87,6 +91,20 @@ CASE(hundreds_of_peers_cost_the_stated_descriptors_and_the_limit_is_a_clear_erro
     while (count > 0)
         fmq_channel_free(outputs[--count]);
     fmq_channel_free(input), fmq_transport_free(transport);
+}
+
+// Each transport is a member, as it would be in a process of its own.
+CASE(a_member_past_the_limit_of_a_session_is_refused, SHMEM_ONLY, FAULT) {
+    enum { MAX_MEMBERS = 4096 };
+    cap(256, 10);
+    fmq_transport *first = test_transport(), *refused;
+    // Real members would take 30,000 descriptors, so this holds their signs of life: see session/files.rs.
+    int control = open(test_format("/dev/shm/fmq_%08x_control", test_shmid()), O_RDWR);
+    struct flock signs = {.l_type = F_WRLCK, .l_start = (1ll << 33) + 1, .l_len = MAX_MEMBERS - 1};
+    CHECK_EQ(fcntl(control, F_OFD_SETLK, &signs), 0);
+    CHECK_ERROR(shmem_try((const char *[]){NULL}, &refused), FMQ_ERROR_LIMIT, "limit of 4096 transports");
+    close(control);
+    fmq_transport_free(test_transport()), fmq_transport_free(first);
 }
 
 CASE(a_region_past_the_limit_of_a_session_is_refused, SHMEM_ONLY, .timeout_s = 120, FAULT) {

@@ -85,6 +85,24 @@ CASE(closing_does_not_wait_for_a_stopped_process_and_is_finished_later, SHMEM_ON
     CHECK_EQ(log_count("has died"), 0);
 }
 
+CASE(a_stopped_process_does_not_outlast_a_timeout, SHMEM_ONLY, FAULT) {
+    log_capture();
+    // Neither end has looked at the new link yet, which takes the lock.
+    struct link link = link_open("push", "pull");
+    fmq_message *message = pattern_message(link.transport, KIB, 1), *received = empty_message();
+    struct sleeper *sleeper = stop_a_holder_of_the_lock();
+    int64_t start = test_now_ms();
+    CHECK_EQ(fmq_channel_receive(link.connected, received, 150), FMQ_TIMEOUT);
+    CHECK_EQ(fmq_channel_send(link.bound, message, 20), FMQ_TIMEOUT);
+    CHECK(test_now_ms() - start < PROMPT_MS);
+    sleeper->may_end = true;
+    child_signal(sleeper->pid, SIGCONT);
+    send_and_free(link.bound, message);
+    pattern_expect(link.connected, KIB, 1);
+    child_join(sleeper->pid);
+    fmq_message_free(received), link_close(link);
+}
+
 CASE(a_signal_ends_a_running_device_that_a_stopped_process_holds_up, SHMEM_ONLY, FAULT) {
     fmq_transport *transport = SHMEM("shm-segment-size", "1MiB");
     fmq_channel *input = test_bind(transport, "pull", "data");

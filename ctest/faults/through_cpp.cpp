@@ -91,6 +91,11 @@ fmq_message *HandleFor(MessagePtr message, bool hasMore = false) {
     return handle;
 }
 
+fmq_result CauseOr(fmq_result usual) {
+    const char *text = fmq_last_error();
+    return strstr(text, "limit") ? FMQ_ERROR_LIMIT : strstr(text, "room for") ? FMQ_ERROR_NO_MEMORY : usual;
+}
+
 // Only `Exception` may be thrown, and it must have the library's text.
 template <typename Exception, typename Work> fmq_result Catching(fmq_result failure, Work work) {
     try {
@@ -98,7 +103,7 @@ template <typename Exception, typename Work> fmq_result Catching(fmq_result fail
         return FMQ_OK;
     } catch (const Exception &thrown) {
         CHECK_TEXT(thrown.what(), fmq_last_error());
-        return strstr(thrown.what(), "limit") ? FMQ_ERROR_LIMIT : failure;
+        return CauseOr(failure);
     }
 }
 
@@ -109,7 +114,7 @@ fmq_result ResultOf(int64_t transferred) {
     case TransferCode::interrupted:
         return FMQ_INTERRUPTED;
     case TransferCode::error:
-        return strstr(fmq_last_error(), "limit") ? FMQ_ERROR_LIMIT : FMQ_ERROR_STATE;
+        return CauseOr(FMQ_ERROR_STATE);
     default:
         return FMQ_OK;
     }

@@ -104,6 +104,11 @@ impl Source<'_> {
     ) -> Result<()> {
         object.properties.iter().filter(|member| member.value.as_null_keyword().is_none()).try_for_each(|member| {
             let place = self.place(member);
+            if scalar(&member.value).is_some_and(|text| text.contains(char::REPLACEMENT_CHARACTER))
+                && is_called(member, "address")
+            {
+                bail!(Config, "{place}: the address has bytes that are not UTF-8; save the file as UTF-8");
+            }
             set(member.name.as_str().trim(), scalar(&member.value), &place).map_err(|cause| cause.at(&place))
         })
     }

@@ -3,13 +3,16 @@
 //! `memmap2` can neither align a mapping nor pass the user's own flags, and both are needed here.
 
 use std::fs::File;
+use std::ops::Range;
 use std::os::fd::AsRawFd;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::{io, ptr};
 
 use rustix::fs::FallocateFlags;
 use rustix::io::Errno;
 
-use crate::error::{Context, Result};
+use crate::error::{Context, Error, Result};
 use crate::message::MAX_ALIGNMENT;
 use crate::os::fork::CopyOnFork;
 
@@ -71,16 +74,31 @@ impl Mapping {
         self.size
     }
 
-    pub fn lock(&self) -> Result<()> {
-        // SAFETY: the range is mapped.
-        unsafe { rustix::mm::mlock(self.base.cast(), self.size) }
-            .context(format_args!("lock {} bytes in RAM (see `ulimit -l`)", self.size))
+    pub fn lock(&self, is_leaving: &AtomicBool) -> Result<()> {
+        in_steps(0..self.size as u64, is_leaving, |step| {
+            // SAFETY: the range is mapped.
+            unsafe { rustix::mm::mlock(self.base.add(step.start as usize).cast(), (step.end - step.start) as usize) }
+                .context(format_args!("lock {} bytes in RAM (see `ulimit -l`)", self.size))
+        })
     }
 
-    pub fn zero(&self) {
-        // SAFETY: the range is mapped and writable.
-        unsafe { self.base.write_bytes(0, self.size) };
+    /// Nothing else may be using those bytes.
+    pub fn zero(&self, range: Range<u64>, is_leaving: &AtomicBool) -> Result<()> {
+        in_steps(range.start..range.end.min(self.size as u64), is_leaving, |step| {
+            // SAFETY: the range is mapped and writable.
+            unsafe { self.base.add(step.start as usize).write_bytes(0, (step.end - step.start) as usize) };
+            Ok(())
+        })
     }
+}
+
+/// Preparing gigabytes takes seconds, which a device that is leaving does not wait for.
+pub fn in_steps(range: Range<u64>, is_leaving: &AtomicBool, work: impl Fn(Range<u64>) -> Result<()>) -> Result<()> {
+    const STEP: u64 = 16 << 20;
+    range.clone().step_by(STEP as usize).try_for_each(|start| match is_leaving.load(Relaxed) && start > range.start {
+        true => Err(Error::INTERRUPTED),
+        false => work(start..range.end.min(start + STEP)),
+    })
 }
 
 impl Drop for Mapping {

@@ -12,7 +12,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 pub use events::{Catalogue, RegionEvent, RegionInfo, Subscription};
-pub use memory::{Mapping, back};
+pub use memory::{Mapping, back, in_steps};
 
 use crate::error::{Result, bail};
 use crate::logging::log;
@@ -94,13 +94,18 @@ struct Control {
 }
 
 impl Region {
-    pub fn new(lender: Arc<dyn Lender>, options: &RegionOptions, acknowledge: Acknowledge) -> Result<Self> {
+    pub fn new(
+        lender: Arc<dyn Lender>,
+        options: &RegionOptions,
+        is_leaving: &AtomicBool,
+        acknowledge: Acknowledge,
+    ) -> Result<Self> {
         let mapping = lender.mapping();
         if options.lock {
-            mapping.lock()?;
+            mapping.lock(is_leaving)?;
         }
         if options.zero {
-            mapping.zero();
+            mapping.zero(0..mapping.size() as u64, is_leaving)?;
         }
         let span = Block { address: mapping.base() as usize, size: mapping.size(), hint: 0 };
         let control = Arc::new(Control { closing: false.into(), linger_ms: options.linger_ms.into() });

@@ -15,6 +15,7 @@ mod wind_down;
 mod zeromq;
 
 use std::mem::ManuallyDrop;
+use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -98,6 +99,7 @@ pub struct Transport {
     backend: ManuallyDrop<Box<dyn Backend>>,
     interrupt: Latch,
     hurry: Latch,
+    is_leaving: Arc<AtomicBool>,
     wind_down: OnceLock<Arc<WindDown>>,
     subscription: Mutex<Option<Subscription>>,
     lineage: Lineage,
@@ -116,6 +118,7 @@ impl Transport {
             backend: ManuallyDrop::new(backend),
             interrupt,
             hurry,
+            is_leaving: options.is_leaving.clone(),
             wind_down: OnceLock::new(),
             subscription: Mutex::new(None),
             lineage: Lineage::current(),
@@ -228,7 +231,7 @@ impl Transport {
         if !(1..=message::MAX_SIZE).contains(&size) {
             bail!(Invalid, "a region must have 1 to {} bytes, not {size}", message::MAX_SIZE);
         }
-        let region = Region::new(self.backend.create_region(size, options)?, options, acknowledge)?;
+        let region = Region::new(self.backend.create_region(size, options)?, options, &self.is_leaving, acknowledge)?;
         self.relief.note_region(size);
         Ok(region)
     }

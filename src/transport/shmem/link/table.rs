@@ -85,6 +85,12 @@ impl Member {
         links.filter_map(move |(index, link)| Some((index, link, (0..2).find(|&side| link.port(side) == Some(port))?)))
     }
 
+    /// The unbroken links that a port has made by connecting, each with the number of its endpoint.
+    pub fn connections_of(&self, port: u32) -> impl Iterator<Item = (u32, u32)> {
+        let made = self.links_of(port).filter(|(_, link, side)| *side == 0 && !link.state.is(LinkState::Broken));
+        made.map(|(index, ..)| (index, self.side(index, 0).endpoint.load(Relaxed)))
+    }
+
     pub fn side(&self, link: u32, side: usize) -> &LinkSide {
         &self.control.at(&LINK_BODIES, link).sides[side]
     }
@@ -162,8 +168,7 @@ impl Locked<'_> {
 
     /// The link of one endpoint of a connecting port. If it has none, a pending one is made.
     pub fn link_of_endpoint(&self, port: u32, endpoint: u32) -> Result<u32> {
-        let mut current = self.links_of(port).filter(|(_, link, side)| *side == 0 && !link.state.is(LinkState::Broken));
-        if let Some((index, ..)) = current.find(|&(index, ..)| self.side(index, 0).endpoint.load(Relaxed) == endpoint) {
+        if let Some((index, _)) = self.connections_of(port).find(|&(_, number)| number == endpoint) {
             return Ok(index);
         }
         let index = self.find_free(&LINKS, 0, "links", |link| link.state.is(LinkState::Free))?;

@@ -9,7 +9,7 @@ use super::{block, cache};
 use crate::error::{Result, bail};
 use crate::message::{self, Payload};
 use crate::os::{self, Deadline};
-use crate::region::Mapping;
+use crate::region::{Mapping, in_steps};
 use crate::transport::shmem::layout::GRAIN;
 use crate::transport::shmem::record::{self, Reference};
 use crate::transport::shmem::session::{Member, Segment};
@@ -38,13 +38,14 @@ impl Allocator {
         };
         let applies = |when| segment.size > 0 && (when == When::Always || when == When::OnCreation && is_new);
         if applies(options.zero_segment) || applies(options.lock_segment) {
-            member.back_segment(&segment, segment.size)?;
+            member.check_room(&segment, segment.size)?;
+            in_steps(0..segment.size, &options.is_leaving, |step| member.back_segment(&segment, step.end))?;
         }
         if applies(options.lock_segment) {
-            segment.mapping.lock()?;
+            segment.mapping.lock(&options.is_leaving)?;
         }
         if applies(options.zero_segment) {
-            member.lock()?.zero_free_memory(&segment);
+            member.lock()?.zero_free_memory(&segment)?;
         }
         Ok(Self { member, segment, shortage: Shortage::default(), copies_on_heap_until: 0.into() })
     }

@@ -85,7 +85,16 @@ impl Member {
     /// Gives the segment pages up to `end`. It is slow, so it takes no lock.
     pub fn back_segment(&self, segment: &Segment, end: u64) -> Result<()> {
         let backed = &self.arena(segment.space).backed;
-        let (start, capacity) = (backed.load(Acquire), self.capacity_of(segment));
+        let start = backed.load(Acquire);
+        self.check_room(segment, end)?;
+        back(&segment.file, start, end.saturating_sub(start))
+            .context(format_args!("grow segment {} in {FOLDER}", segment.id))?;
+        backed.fetch_max(end, Release);
+        Ok(())
+    }
+
+    pub fn check_room(&self, segment: &Segment, end: u64) -> Result<()> {
+        let capacity = self.capacity_of(segment);
         if end > capacity {
             bail!(
                 NoMemory,
@@ -94,9 +103,6 @@ impl Member {
                 segment.id
             );
         }
-        back(&segment.file, start, end.saturating_sub(start))
-            .context(format_args!("grow segment {} in {FOLDER}", segment.id))?;
-        backed.fetch_max(end, Release);
         Ok(())
     }
 }
@@ -202,20 +208,18 @@ impl Locked<'_> {
     }
 
     /// Zeroes all that no message refers to. The whole segment must have its pages.
-    pub fn zero_free_memory(&self, segment: &Segment) {
+    pub fn zero_free_memory(&self, segment: &Segment) -> Result<()> {
         self.collect(Some(segment.space));
         let arena = self.arena(segment.space);
-        // SAFETY: the range is inside the segment, and free while the lock is held.
-        let zero = |offset: u64, length: u64| unsafe {
-            segment.mapping.base().add(offset as usize).write_bytes(0, length as usize)
-        };
+        // What is free stays so while the lock is held.
+        let zero = |offset: u64, length: u64| segment.mapping.zero(offset..offset + length, &self.options.is_leaving);
         for bin in &arena.bins {
             let mut link = bin;
             while let Some(gap) = link.load(Relaxed).checked_sub(1).map(|index| self.control.at(&GAPS, index)) {
-                zero(gap.offset.load(Relaxed), gap.length.load(Relaxed));
+                zero(gap.offset.load(Relaxed), gap.length.load(Relaxed))?;
                 link = &gap.next;
             }
         }
-        zero(arena.top.load(Relaxed), segment.size - arena.top.load(Relaxed));
+        zero(arena.top.load(Relaxed), segment.size - arena.top.load(Relaxed))
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::sync::{Arc, LazyLock, Mutex};
+use std::time::Duration;
 
 use super::files::{self, LockFile, ShmId};
 use super::lock::Locked;
@@ -25,7 +26,11 @@ impl Member {
         let control = open_control(&file, shmid, &options.session)?;
         let index = enrol(&control, &file, options)?;
         let member = Self::new(control, file, shmid, index, options);
-        Locked::new(&member, os::lock(&member.local_lock)).bury_the_dead();
+        let locked = Locked::new(&member, os::lock(&member.local_lock));
+        if member.takes_turn_to_probe(Duration::ZERO) {
+            locked.bury_the_dead();
+        }
+        drop(locked);
         leaving::clean_up_at_exit(&member);
         Ok(member)
     }

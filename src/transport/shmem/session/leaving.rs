@@ -11,7 +11,7 @@ use super::{Control, Locked, Member, files, spaces};
 use crate::os::fork::PerProcess;
 use crate::os::{self, barrier};
 use crate::transport::shmem::crash::crash_point;
-use crate::transport::shmem::layout::{Holder, MEMBERS, MemberState, SLOTS, SPACES, SpaceState};
+use crate::transport::shmem::layout::{Holder, MEMBERS, MemberRecord, MemberState, SLOTS, SPACES, SpaceState};
 
 /// Closed members, each with the first slot that it may still hold.
 type Lingering = Vec<(Arc<Member>, u32)>;
@@ -100,8 +100,18 @@ impl Member {
 }
 
 impl Locked<'_> {
+    /// The dead would keep the last to leave from removing the files. If another stays, it buries them.
+    fn bury_the_dead_if_last(&self) {
+        let stays = |(index, record): (u32, &MemberRecord)| {
+            index != self.index && record.state.is(MemberState::Alive) && self.file.is_alive(index)
+        };
+        if !self.control.all(&MEMBERS).any(stays) {
+            self.bury_the_dead();
+        }
+    }
+
     fn leave(&self) {
-        self.bury_the_dead();
+        self.bury_the_dead_if_last();
         self.disown_groups(|home| home == self.index);
         crash_point!("leave.disowned");
         self.retire_regions();
@@ -150,7 +160,7 @@ extern "C" fn at_exit() {
     let _ = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
         for member in joined.iter().filter_map(Weak::upgrade) {
             if let Some(locked) = member.lock_to_end().filter(|_| !member.has_left.load(Relaxed)) {
-                locked.bury_the_dead();
+                locked.bury_the_dead_if_last();
                 member.control.at(&MEMBERS, member.index).state.set(MemberState::Exiting);
                 locked.remove_files_if_last();
             }

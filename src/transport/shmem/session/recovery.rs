@@ -11,14 +11,14 @@ use crate::transport::shmem::layout::{Holder, LINKS, MEMBERS, MemberRecord, Memb
 
 /// Members share the work of looking for deaths: none looks if another has within this time.
 const PROBE_INTERVAL: Duration = Duration::from_millis(15);
+/// The kernel searches its list of locks for each member, so a look costs about a tenth of this times their number squared.
+const REST_PER_PAIR: Duration = Duration::from_nanos(40);
 
 impl Member {
     /// The service thread's round. It takes the lock only if there is something to do.
     pub fn keep_watch(&self) {
         let state = self.control.lock_state();
-        let now = os::monotonic_ns();
-        if now.wrapping_sub(state.probed_at.load(Relaxed)) >= PROBE_INTERVAL.as_nanos() as u64 {
-            state.probed_at.store(now, Relaxed);
+        if self.takes_turn_to_probe(PROBE_INTERVAL) {
             let is_gone = |(index, record): (u32, &MemberRecord)| self.has_died(index, record);
             let has_work = state.needs_recount.load(Relaxed)
                 || state.has_destroyed_region.load(Relaxed)
@@ -33,6 +33,18 @@ impl Member {
             drop(self.lock_if_prompt());
         }
         self.views.forget_retired(&self.control);
+    }
+
+    /// Whether no member has looked for deaths within `interval`, or so lately that looking would take up much of a core.
+    pub(super) fn takes_turn_to_probe(&self, interval: Duration) -> bool {
+        let (probed_at, now) = (&self.control.lock_state().probed_at, os::monotonic_ns());
+        let rested = Duration::from_nanos(now.wrapping_sub(probed_at.load(Relaxed)));
+        let members = || self.control.all(&MEMBERS).filter(|(_, it)| !it.state.is(MemberState::Free)).count() as u32;
+        let is_due = rested >= interval && rested >= REST_PER_PAIR * members().pow(2);
+        if is_due {
+            probed_at.store(now, Relaxed);
+        }
+        is_due
     }
 
     fn has_died(&self, index: u32, record: &MemberRecord) -> bool {

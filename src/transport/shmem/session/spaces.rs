@@ -11,7 +11,7 @@ use super::{Control, Locked, Member, ShmId, files, slots_in};
 use crate::error::{Context, Result, bail};
 use crate::logging::Severity;
 use crate::os::{self, futex};
-use crate::region::{Mapping, RegionInfo};
+use crate::region::{Mapping, RegionInfo, back, in_steps};
 use crate::transport::shmem::crash::crash_point;
 use crate::transport::shmem::layout::{GRAIN, GROUPS, GroupKind, MAX_SPACES, SPACES, Space, SpaceState};
 
@@ -120,7 +120,12 @@ impl Member {
         let doing = format!("create {} with {size} bytes", path.display());
         let file = files::private().create_new(true).open(&path).context(&doing)?;
         file.set_len(size).context(&doing)?;
-        crate::region::back(&file, 0, size).context(&doing)
+        // In steps, a region that can never fit would fill the file system before it failed.
+        let room = rustix::fs::fstatvfs(&file).ok().filter(|it| it.f_blocks > 0).map(|it| it.f_bavail * it.f_frsize);
+        if let Some(room) = room.filter(|&room| room < size) {
+            bail!(NoMemory, "cannot {doing}: there is room for only {room}; enlarge that file system");
+        }
+        in_steps(0..size, &self.options.is_leaving, |it| back(&file, it.start, it.end - it.start).context(&doing))
     }
 }
 

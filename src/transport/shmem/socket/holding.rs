@@ -142,7 +142,7 @@ impl Custody for ShmemSocket {
     }
 
     fn release(&mut self, mark: u64) -> Result<()> {
-        self.keep_up()?;
+        self.keep_up_patiently()?;
         while let Some(holding) = self.holding.as_mut().filter(|it| it.released < mark && !it.held.is_empty()) {
             holding.release_oldest(&mut self.peers)?;
         }

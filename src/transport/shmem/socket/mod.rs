@@ -12,11 +12,13 @@ use std::collections::VecDeque;
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
 
 use self::broadcast::Topics;
 use self::holding::Holding;
 use self::peers::Peers;
 use self::routing::Routing;
+use super::session::Locked;
 use super::{Shmem, record};
 use crate::error::{Result, bail};
 use crate::logging::log;
@@ -28,6 +30,8 @@ use crate::transport::{
 
 /// Bytes that have to be copied in and out anyway go through the ring up to this size, and need no block.
 const LARGEST_IN_RING: usize = 1024;
+
+const LOCK_RETRY: Duration = Duration::from_millis(5);
 
 pub struct ShmemSocket {
     socket_type: SocketType,
@@ -59,14 +63,32 @@ impl ShmemSocket {
         })
     }
 
+    /// False if a stopped process has the session lock. The socket then moves nothing, so that timeouts still hold.
     #[inline(always)]
-    fn keep_up(&mut self) -> Result<()> {
+    fn keep_up(&mut self) -> Result<bool> {
+        if self.peers.has_changed() { self.follow_changes_if_prompt() } else { Ok(true) }
+    }
+
+    #[inline(always)]
+    fn keep_up_patiently(&mut self) -> Result<()> {
         if self.peers.has_changed() { self.follow_changes() } else { Ok(()) }
     }
 
     #[cold]
+    fn follow_changes_if_prompt(&mut self) -> Result<bool> {
+        let shmem = self.peers.shmem.clone();
+        let locked = shmem.allocator.member.lock_if_prompt();
+        locked.map_or(Ok(false), |locked| self.follow_changes_with(locked).map(|()| true))
+    }
+
+    #[cold]
     fn follow_changes(&mut self) -> Result<()> {
-        let outcome = self.peers.follow_changes();
+        let shmem = self.peers.shmem.clone();
+        self.follow_changes_with(shmem.allocator.member.lock()?)
+    }
+
+    fn follow_changes_with(&mut self, locked: Locked<'_>) -> Result<()> {
+        let outcome = self.peers.follow_changes(locked);
         match self.socket_type {
             SocketType::Pub | SocketType::XPub | SocketType::XSub => {
                 self.topics.follow(&mut self.peers, &mut self.inbox)?
@@ -80,7 +102,9 @@ impl ShmemSocket {
 
     #[inline(always)]
     fn send<const STAMPED: bool>(&mut self, parts: &mut [Message]) -> Result<Sent> {
-        self.keep_up()?;
+        if !self.keep_up()? {
+            return Ok(Sent::Blocked);
+        }
         if !parts.iter().all(|part| peer::is_sendable(self.peers.member(), &part.payload)) {
             return Ok(Sent::NeedsImport);
         }
@@ -203,8 +227,7 @@ impl Socket for ShmemSocket {
     }
 
     fn connect(&mut self, address: &Address) -> Result<()> {
-        self.peers.attach(address, false)?;
-        self.follow_changes()
+        self.peers.attach(address, false)
     }
 
     fn detach(&mut self, address: &Address, _: Deadline) -> Result<u64> {
@@ -224,13 +247,15 @@ impl Socket for ShmemSocket {
     }
 
     fn send_marks(&mut self, next: &[Position], is_last: bool) -> Result<()> {
-        self.keep_up()?;
+        self.keep_up_patiently()?;
         broadcast::send_marks(&mut self.peers, next, is_last)
     }
 
     fn try_receive(&mut self, into: &mut Message) -> Result<bool> {
         if self.inbox.is_empty() {
-            self.keep_up()?;
+            if !self.keep_up()? {
+                return Ok(false);
+            }
             match (self.socket_type, self.routing.open_request) {
                 _ if self.receives_plainly => {
                     let Some(at) = self.peers.next_with_input() else { return Ok(false) };
@@ -250,7 +275,7 @@ impl Socket for ShmemSocket {
     }
 
     fn try_send_copies(&mut self, bytes: &[u8], size: usize) -> usize {
-        if size > LARGEST_IN_RING || !self.sends_plainly() || self.keep_up().is_err() {
+        if size > LARGEST_IN_RING || !self.sends_plainly() || !self.keep_up().unwrap_or(false) {
             return 0;
         }
         let words = record::words_for_bytes(size) as usize;
@@ -272,7 +297,7 @@ impl Socket for ShmemSocket {
     }
 
     fn try_receive_copies(&mut self, buffer: &mut [u8], size: usize) -> usize {
-        if !self.inbox.is_empty() || !self.receives_plainly || self.keep_up().is_err() {
+        if !self.inbox.is_empty() || !self.receives_plainly || !self.keep_up().unwrap_or(false) {
             return 0;
         }
         let mut received = 0;
@@ -286,8 +311,10 @@ impl Socket for ShmemSocket {
     }
 
     fn ready(&mut self, interest: Events) -> Result<Events> {
-        self.keep_up()?;
         let mut ready = Events::empty();
+        if !self.keep_up()? {
+            return Ok(ready);
+        }
         ready.set(Events::INPUT, interest.contains(Events::INPUT) && self.has_input()?);
         ready.set(Events::OUTPUT, interest.contains(Events::OUTPUT) && self.has_room());
         Ok(ready)
@@ -295,7 +322,12 @@ impl Socket for ShmemSocket {
 
     fn arm(&mut self, interest: Events, patient: bool) -> Result<Events> {
         loop {
-            self.keep_up()?;
+            if !self.keep_up()? {
+                // Nothing tells when the lock is free, so the waiter is to look again soon.
+                std::thread::sleep(LOCK_RETRY);
+                self.peers.bell.ring();
+                return Ok(Events::empty());
+            }
             self.peers.arm(interest, patient);
             let is_current = !self.peers.has_changed();
             let ready = self.ready(interest)?;

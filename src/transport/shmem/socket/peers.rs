@@ -1,6 +1,6 @@
 //! A port and its peers: following the link table, taking turns, and sleeping.
 
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -99,6 +99,10 @@ impl Peers {
         if is_bound {
             self.shmem.service.bind(endpoint, address)?;
         } else {
+            if self.queues_before_peer() {
+                self.member().lock()?.link_of_endpoint(self.id.index, endpoint.number)?;
+                self.invalidate();
+            }
             self.shmem.service.connect(endpoint, address);
         }
         self.endpoints.insert(endpoint.number, (address.clone(), is_bound));
@@ -114,14 +118,13 @@ impl Peers {
 
     /// Brings the list up to date with the link table.
     #[cold]
-    pub fn follow_changes(&mut self) -> Result<()> {
-        let shmem = self.shmem.clone();
-        let locked = shmem.allocator.member.lock()?;
+    pub fn follow_changes(&mut self, locked: Locked<'_>) -> Result<()> {
         let changes = self.port().changes.load(Acquire);
         let mut outcome = Ok(());
         if self.queues_before_peer() {
-            let mut connected = self.endpoints.iter().filter(|(_, (_, is_bound))| !is_bound);
-            outcome = connected.try_for_each(|(&number, _)| locked.link_of_endpoint(self.id.index, number).map(drop));
+            let linked: HashSet<u32> = locked.connections_of(self.id.index).map(|(_, endpoint)| endpoint).collect();
+            let mut unlinked = self.endpoints.iter().filter(|(it, (_, is_bound))| !is_bound && !linked.contains(it));
+            outcome = unlinked.try_for_each(|(&number, _)| locked.link_of_endpoint(self.id.index, number).map(drop));
         }
         for (index, link, side) in locked.links_of(self.id.index) {
             if !self.endpoints.contains_key(&locked.side(index, side).endpoint.load(Relaxed)) {
