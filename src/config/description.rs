@@ -10,6 +10,9 @@ use crate::error::{Result, bail};
 use crate::logging::log;
 use crate::text::{closest, parse_whole};
 
+/// Each sub-channel has its own copy of what it inherits, so `numSockets` could turn a small file into gigabytes.
+const MAX_TEXT_BYTES: usize = 64 << 20;
+
 /// Which value counts when a key comes twice. FairMQ's two formats differ.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Keep {
@@ -112,6 +115,7 @@ impl Description {
 pub struct Collector {
     names: HashSet<String>,
     sub_channels: usize,
+    text_bytes: usize,
     pub properties: Properties,
 }
 
@@ -129,7 +133,16 @@ impl Collector {
         for (index, (own, address)) in sub_channels.into_iter().enumerate() {
             let values = channel.common.values.iter().chain(&own.values).map(|(key, value)| (*key, value.as_str()));
             let address = address.map(|address| (Key::Address, address.as_str()));
-            self.properties.extend(channels::properties_of(name, index, values.chain(address))?);
+            let given = values.chain(address);
+            self.text_bytes += name.len() * Key::all().count() + given.clone().map(|it| it.1.len()).sum::<usize>();
+            if self.text_bytes > MAX_TEXT_BYTES {
+                bail!(
+                    Limit,
+                    "the sub-channels' names and values come to over {} MiB; shorten them",
+                    MAX_TEXT_BYTES >> 20
+                );
+            }
+            self.properties.extend(channels::properties_of(name, index, given)?);
         }
         Ok(())
     }

@@ -209,3 +209,13 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn many_copies_of_a_long_text_are_refused() {
+    let long = "x".repeat(1 << 20);
+    for channel in [format!(r#""name": "{long}""#), format!(r#""name": "a", "address": "inproc://{long}""#)] {
+        let device = format!(r#"{{"id": "dev", "channels": [{{"numSockets": 65535, {channel}}}]}}"#);
+        let file = format!(r#"{{"fairMQOptions": {{"devices": [{device}]}}}}"#);
+        assert_refused(parse_json(file.as_bytes(), "t.json", "dev"), "over 64 MiB");
+    }
+}
