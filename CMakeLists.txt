@@ -34,6 +34,7 @@ if(FMQ_BUILD_TESTS)
   add_subdirectory(ctest/packaging)
   add_subdirectory(ctest/programs)
   add_subdirectory(ctest/topology)
+  add_subdirectory(ctest/watch)
   add_subdirectory(bindings/python/tests)
   # Python cannot load an instrumented library.
   if(TARGET fmq::fortran AND TARGET FairMQ::FairMQ AND NOT FMQ_SANITIZE)

@@ -49,6 +49,20 @@ install_rust_linters() {
     { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1 || rustup component add rustfmt clippy
 }
 
+# Installing Debian's package would also start a Prometheus server.
+install_promtool() {
+    ! has promtool && [ ! -x .tools/bin/promtool ] || return 0
+    has apt-get || die "Install promtool, which comes with Prometheus, and try again."
+    folder=$(mktemp -d)
+    mkdir -p "$folder/lists/partial" .tools/bin
+    apt="apt-get --quiet=2 --option Dir::State::Lists=$folder/lists --option Dir::Cache=$folder"
+    chmod 755 "$folder"
+    # A release may have it in a package of its own.
+    (cd "$folder" && $apt update && { $apt download promtool 2>/dev/null || $apt download prometheus; })
+    dpkg-deb --fsys-tarfile "$folder"/*.deb | tar --extract --directory .tools --strip-components 2 ./usr/bin/promtool
+    rm -rf "$folder"
+}
+
 # install_python_tools <a list in scripts/>
 install_python_tools() {
     ! cmp --silent "scripts/$1" ".tools/$1" || return 0
@@ -85,6 +99,7 @@ for purpose in "$@"; do
         need openssl has openssl
         need iproute2 env PATH="$PATH:/usr/sbin:/sbin" ip -Version
         need pkgconf has pkg-config
+        need tmux has tmux
         need python3-venv python3 -c 'import ensurepip'
         ;;
     esac
@@ -101,6 +116,7 @@ for purpose in "$@"; do
         ;;
     test)
         install_rust_linters
+        install_promtool
         install_python_tools requirements.txt
         ;;
     esac

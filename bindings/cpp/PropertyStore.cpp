@@ -54,8 +54,9 @@ template <typename... T> bool ParseAsOneOf(const Property &like, const char *tex
 void *ParseHost(const void *like, const char *text) noexcept {
     void *host = nullptr;
     Guarded([&] {
-        if (Property parsed; ParseAsOneOf<short, unsigned short, unsigned, long, long long, unsigned long long, float,
-                                          long double>(static_cast<const HostValue *>(like)->value, text, parsed)) {
+        if (Property parsed;
+            ParseAsOneOf<short, unsigned short, unsigned, long, long long, unsigned long long, float, long double>(
+                static_cast<const HostValue *>(like)->value, text, parsed)) {
             host = new HostValue{parsed, PropertyHelper::GetPropertyInfo(parsed).first};
         }
         return FMQ_OK;

@@ -91,8 +91,8 @@ impl Server {
             goal: None,
         };
         if let Some(supervisor) = supervisor {
-            let gone = || error!(NotFound, "the supervisor that FMQ_SUPERVISOR names has gone");
-            server.welcome(supervisor.connect()?.ok_or_else(gone)?, true);
+            let wire = supervisor.connect().and_then(|wire| wire.ok_or_else(|| error!(NotFound, "it has gone")));
+            server.welcome(wire.map_err(|cause| cause.at("the supervisor that FMQ_SUPERVISOR names"))?, true);
             survive_broken_pipes();
         }
         device.transports.follow(wind_down.clone());
