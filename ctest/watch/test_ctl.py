@@ -4,8 +4,9 @@ import re
 import signal
 from pathlib import Path
 
-from fmq_testing import Programs
 from watching import STAGE, Bench, handled, pull, push
+
+from fmq_testing import Programs
 
 
 def states(bench: Bench) -> dict[str, str]:
@@ -37,7 +38,7 @@ def test_states_change_for_a_device_a_group_or_all(programs: Programs, transport
 def test_senders_stop_first_and_start_last(programs: Programs) -> None:
     bench = Bench(programs)
     # One file has the lines of all, in the order of their writing.
-    with open("log", "ab") as log:
+    with Path("log").open("ab") as log:
         common = ("--verbosity", "veryhigh")
         links = {"sink": [pull("b")], "middle": [pull("a"), push("b")], "source": [push("a")]}
         for name, channels in links.items():

@@ -6,8 +6,9 @@ import time
 from pathlib import Path
 
 import pytest
-from fmq_testing import Programs, eventually, runtime_files
 from watching import Bench, Client, Supervisor, channel, handled, pull, push
+
+from fmq_testing import Programs, eventually, runtime_files
 
 
 @pytest.mark.parametrize("style", ["data", "turns", "run"])

@@ -8,8 +8,9 @@ import time
 from pathlib import Path
 
 import pytest
-from fmq_testing import BUILD, Programs, eventually, runtime_files
 from watching import Bench, Client, handled, pull, push, root
+
+from fmq_testing import BUILD, Programs, eventually, runtime_files
 
 NOBODY = 65534
 
@@ -31,7 +32,7 @@ def test_bad_clients_harm_nothing(programs: Programs) -> None:
         deaf.socket.sendall(b'{"number": 1, "request": "report"}\n' * 200_000)
     idle = [Client.of("sink") for _ in range(100)]
     assert bench.devices()["sink"]["state"] == "RUNNING"
-    assert len(os.listdir(f"/proc/{sink.pid}/fd")) < len(idle) // 2
+    assert len(list(Path(f"/proc/{sink.pid}/fd").iterdir())) < len(idle) // 2
     bench.fmq("ctl", "stop")
     assert handled(source) == handled(sink)
 

@@ -3,8 +3,9 @@
 import subprocess
 import sys
 
-from fmq_testing import Programs, write
 from watching import HERE, Bench, Supervisor, channel, handled, pull, push
+
+from fmq_testing import Programs, write
 
 PYTHON = """
     import os, sys

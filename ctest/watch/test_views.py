@@ -9,8 +9,9 @@ import urllib.request
 from collections.abc import Iterator
 
 import pytest
-from fmq_testing import Programs, eventually
 from watching import Bench, pull, push
+
+from fmq_testing import Programs, eventually
 
 ODD = 'a "b" \\ \x1b[2J\n\x9b\u202e'
 ODD_IN_PRINT = 'a "b" \\ \\u{1b}[2J\\n\\u{9b}\\u{202e}'
