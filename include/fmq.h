@@ -247,6 +247,19 @@
 
 #define FMQ_TYPE_HOST 7
 
+// Counts the recording's messages from 0.
+#define FMQ_RECORD_INDEX 0
+
+// When the message was recorded, in nanoseconds since 1970.
+#define FMQ_RECORD_TIME 1
+
+// The message's position. From a channel that was not sequenced, stream and epoch are 0, and the number is the index.
+#define FMQ_RECORD_STREAM 2
+
+#define FMQ_RECORD_EPOCH 3
+
+#define FMQ_RECORD_NUMBER 4
+
 #define FMQ_REGION_CREATED 0
 
 #define FMQ_REGION_DESTROYED 1
@@ -299,6 +312,8 @@ typedef enum fmq_result {
   FMQ_ERROR_CALLBACK = 11,
   // A fault in libfmq itself.
   FMQ_ERROR_INTERNAL = 12,
+  // Some of a recording cannot be read. The next read goes on behind it.
+  FMQ_ERROR_DAMAGED = 13,
 } fmq_result;
 
 // One socket: a sub-channel, in FairMQ's terms. One thread at a time may use it, unless a function says "any".
@@ -329,6 +344,9 @@ typedef struct fmq_parts fmq_parts;
 
 // Waits on several channels, of any mix of transports. One thread at a time may use it and its channels.
 typedef struct fmq_poller fmq_poller;
+
+// Reads what `fmq record` has written, or is writing. One thread at a time may use it.
+typedef struct fmq_recording fmq_recording;
 
 // Memory that the caller manages, whose blocks are sent without a copy. Any thread may use it.
 typedef struct fmq_region fmq_region;
@@ -1152,6 +1170,25 @@ enum fmq_result fmq_config_mark_default(struct fmq_config *config, const char *k
 
 // Removes a property, if it exists. Subscribers are not told. Threads: any.
 enum fmq_result fmq_config_delete(struct fmq_config *config, const char *key);
+
+// Opens the recording in a folder, at its oldest message. Free it with `fmq_recording_free`. Threads: any.
+enum fmq_result fmq_recording_open(const char *path, struct fmq_recording **out);
+
+// Goes to a place, written as for `fmq replay --from`: "start", "end", a message's number, "index:N", a position, or a
+// time such as "2025-06-01T14:30:00Z". Threads: the recording's.
+enum fmq_result fmq_recording_seek(struct fmq_recording *recording, const char *start);
+
+// Reads a message, or the next part of one, as `fmq_channel_receive` does. Its checksum has been checked.
+//
+// At the end it waits for the recording to grow, so with a timeout of 0 the end is `FMQ_TIMEOUT`. Each damaged stretch
+// gives one `FMQ_ERROR_DAMAGED`, whose text has the file and the offset. Threads: the recording's.
+enum fmq_result fmq_recording_read(struct fmq_recording *recording, struct fmq_message *message, int32_t timeout_ms);
+
+// One of `FMQ_RECORD_*`, for the message that was read last. Threads: the recording's.
+enum fmq_result fmq_recording_get(const struct fmq_recording *recording, uint32_t field, uint64_t *out);
+
+// The messages that were read stay valid. Null is allowed. Threads: the recording's.
+void fmq_recording_free(struct fmq_recording *recording);
 
 // Creates a region of `size` bytes. Free it with `fmq_region_free`.
 //

@@ -25,6 +25,8 @@ pub enum ErrorKind {
     System,
     /// A callback of the host reported a failure.
     Callback,
+    /// Some of a recording cannot be read.
+    Damaged,
     /// A fault in libfmq itself.
     Internal,
 }

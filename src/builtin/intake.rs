@@ -24,10 +24,13 @@ pub struct Intake {
 
 impl Intake {
     pub fn new(device: &Device) -> Result<Self> {
+        Self::keeping_parts_together(device, is_multipart(&device.config())?)
+    }
+
+    pub fn keeping_parts_together(device: &Device, keeps_parts_together: bool) -> Result<Self> {
         let channels = sub_channels(device, "in-channel", Events::INPUT)?;
         let mut poller = Poller::default();
         channels.iter().try_for_each(|channel| poller.add(channel, Events::INPUT).map(drop))?;
-        let keeps_parts_together = is_multipart(&device.config())?;
         let (turn, parts) = (channels.len() - 1, vec![Message::default()]);
         Ok(Self { channels, poller, turn, left_in_turn: 0, keeps_parts_together, parts, count: 0 })
     }
@@ -35,10 +38,15 @@ impl Intake {
     /// The message in hand, or else the next one. Only a lone sub-channel's `rcvTimeoutMs` applies.
     #[inline(always)]
     pub fn message(&mut self) -> Result<&mut [Message]> {
+        self.message_within(Timeout::Configured)
+    }
+
+    #[inline(always)]
+    pub fn message_within(&mut self, timeout: Timeout) -> Result<&mut [Message]> {
         if self.count == 0 {
             match &self.channels[..] {
-                [only] => only.receive(&mut self.parts[0], Timeout::Configured).map(drop)?,
-                _ => self.receive_in_turn()?,
+                [only] => only.receive(&mut self.parts[0], timeout).map(drop)?,
+                _ => self.receive_in_turn(if let Timeout::Ms(given) = timeout { given } else { -1 })?,
             }
             self.count = 1;
         }
@@ -63,7 +71,7 @@ impl Intake {
         self.count = 0;
     }
 
-    fn receive_in_turn(&mut self) -> Result<()> {
+    fn receive_in_turn(&mut self, timeout_ms: i32) -> Result<()> {
         loop {
             if self.left_in_turn > 0 {
                 self.left_in_turn -= 1;
@@ -74,7 +82,7 @@ impl Intake {
             }
             self.left_in_turn = 0;
             if self.turn + 1 == self.channels.len() {
-                self.poller.wait(-1)?;
+                self.poller.wait(timeout_ms)?;
             }
             self.turn = (self.turn + 1) % self.channels.len();
             if !self.poller.ready(self.turn)?.is_empty() {

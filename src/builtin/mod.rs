@@ -1,4 +1,4 @@
-//! The ready-made programs: FairMQ's six generic devices and its two tools.
+//! The ready-made programs: FairMQ's six generic devices and its two tools, and the recorder and the replayer.
 //!
 //! A device here is a [`Task`] that is built from the properties at `INIT TASK`, and lasts until `RESET TASK`. So what
 //! it has counted, and a message that it has in hand, outlast a `STOP`.
@@ -6,6 +6,8 @@
 mod forwarder;
 mod intake;
 mod monitor;
+mod recorder;
+mod replayer;
 mod sampler;
 mod sink;
 mod tool;
@@ -49,6 +51,8 @@ const DEVICES: &[(&str, &Builtin)] = &[
     ("merger", &forwarder::MERGER),
     ("multiplier", &forwarder::MULTIPLIER),
     ("proxy", &forwarder::PROXY),
+    ("record", &recorder::RECORDER),
+    ("replay", &replayer::REPLAYER),
 ];
 
 impl Builtin {

@@ -28,6 +28,7 @@ mod options;
 mod poller;
 mod program;
 mod property;
+mod recording;
 mod region;
 mod result;
 mod session;

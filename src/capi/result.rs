@@ -33,6 +33,8 @@ pub enum fmq_result {
     FMQ_ERROR_CALLBACK = 11,
     /// A fault in libfmq itself.
     FMQ_ERROR_INTERNAL = 12,
+    /// Some of a recording cannot be read. The next read goes on behind it.
+    FMQ_ERROR_DAMAGED = 13,
 }
 
 impl From<ErrorKind> for fmq_result {
@@ -49,6 +51,7 @@ impl From<ErrorKind> for fmq_result {
             ErrorKind::Limit => Self::FMQ_ERROR_LIMIT,
             ErrorKind::System => Self::FMQ_ERROR_SYSTEM,
             ErrorKind::Callback => Self::FMQ_ERROR_CALLBACK,
+            ErrorKind::Damaged => Self::FMQ_ERROR_DAMAGED,
             ErrorKind::Internal => Self::FMQ_ERROR_INTERNAL,
         }
     }

@@ -18,7 +18,7 @@ pub enum Timeout {
 }
 
 impl Timeout {
-    fn deadline(self, configured: i32) -> Deadline {
+    pub fn deadline(self, configured: i32) -> Deadline {
         Deadline::after_ms(if let Self::Ms(given) = self { given } else { configured })
     }
 }

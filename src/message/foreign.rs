@@ -4,6 +4,7 @@ use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
 use super::{Backing, Claim, Payload};
+use crate::error::{Result, error};
 
 type Keeper = Box<dyn Send + Sync>;
 
@@ -41,4 +42,13 @@ pub fn on_heap(bytes: &[u8]) -> Payload {
     let mut copy = bytes.to_vec();
     // SAFETY: the vector's buffer stays where it is until the vector is dropped.
     unsafe { foreign(copy.as_mut_ptr(), bytes.len(), copy) }
+}
+
+/// Private memory with arbitrary contents, aligned at least as the transports align theirs.
+pub fn heap_block(size: usize, alignment: usize) -> Result<Payload> {
+    let (mut buffer, alignment) = (Vec::<u8>::new(), alignment.max(64));
+    buffer.try_reserve_exact(size + alignment).map_err(|_| error!(NoMemory, "there is no memory for {size} bytes"))?;
+    let data = buffer.as_mut_ptr().map_addr(|address| address.next_multiple_of(alignment));
+    // SAFETY: the buffer has that many bytes from `data` on, and stays where it is until it is dropped.
+    Ok(unsafe { foreign(data, size, buffer) })
 }

@@ -9,8 +9,8 @@ mod position;
 use std::mem;
 use std::ptr;
 
-pub use foreign::on_heap;
 pub use foreign::{FOREIGN, foreign};
+pub use foreign::{heap_block, on_heap};
 pub use position::Position;
 
 use crate::error::{Result, bail};

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
 
-use crate::error::{ErrorKind, Result, error};
+use crate::error::{ErrorKind, Result};
 use crate::message::{self, Payload};
 use crate::os;
 
@@ -78,13 +78,7 @@ impl Relief {
             }
             self.short_until.store(start + (os::monotonic_ns() - start) * RESTS_PER_SEARCH, Relaxed);
         }
-        let (mut buffer, alignment) = (Vec::<u8>::new(), alignment.max(64));
-        buffer
-            .try_reserve_exact(size + alignment)
-            .map_err(|_| error!(NoMemory, "there is no memory for {size} bytes"))?;
-        let data = buffer.as_mut_ptr().map_addr(|address| address.next_multiple_of(alignment));
-        // SAFETY: the buffer has that many bytes from `data` on, and stays where it is until it is dropped.
-        *into = unsafe { message::foreign(data, size, buffer) };
+        *into = message::heap_block(size, alignment)?;
         Ok(())
     }
 }

@@ -17,6 +17,7 @@
 #include "messages.F90"
 #include "channels.F90"
 #include "pollers.f90"
+#include "recordings.f90"
 #include "devices.f90"
 
 module fmq
@@ -28,6 +29,7 @@ module fmq
   use fmq_logging
   use fmq_messages, only: fmq_message
   use fmq_pollers, only: fmq_poller
+  use fmq_recordings, only: fmq_recording
   use fmq_regions, only: fmq_acknowledge, fmq_region
   use fmq_streams, only: fmq_notice, fmq_position, fmq_stream_named
   use fmq_texts, only: fmq_version

@@ -11,6 +11,7 @@ from ._device import Device
 from ._errors import (
     AddressInUseError,
     ConfigError,
+    DamagedError,
     Error,
     Interrupted,
     InvalidError,
@@ -21,6 +22,7 @@ from ._errors import (
     SystemCallError,
 )
 from ._fmq import Message, RateLimiter, stream_id
+from ._recording import Record, Recording
 from ._region import Block, Region, RegionEvent
 from ._session import Session
 from ._stream import Notice, Position
@@ -35,6 +37,7 @@ __all__ = [
     "Config",
     "ConfigError",
     "Counters",
+    "DamagedError",
     "Device",
     "Error",
     "Event",
@@ -50,6 +53,8 @@ __all__ = [
     "Poller",
     "Position",
     "RateLimiter",
+    "Record",
+    "Recording",
     "Region",
     "RegionChange",
     "RegionEvent",

@@ -41,6 +41,10 @@ class LimitError(Error):
     """A stated limit was reached."""
 
 
+class DamagedError(Error):
+    """Some of a recording cannot be read. Reading can go on behind it."""
+
+
 _BY_RESULT = {
     1: TimeoutError,
     2: Interrupted,
@@ -52,6 +56,7 @@ _BY_RESULT = {
     8: AddressInUseError,
     9: LimitError,
     10: SystemCallError,
+    13: DamagedError,
 }
 
 

@@ -110,6 +110,7 @@ handles! {
     fmq_message: fmq_message_free,
     fmq_parts: fmq_parts_free,
     fmq_poller: fmq_poller_free,
+    fmq_recording: fmq_recording_free,
     fmq_region: fmq_region_free,
     fmq_transport: fmq_transport_free,
 }

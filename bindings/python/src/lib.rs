@@ -32,6 +32,7 @@ mod channel;
 mod limiter;
 mod log;
 mod poller;
+mod recording;
 mod region;
 mod session;
 
@@ -50,6 +51,7 @@ mod _fmq {
         message::Message,
         poller::Poller,
         process::{begin_exit, begin_process, version},
+        recording::Recording,
         region::Region,
         session::{free_memory, region_size, remove_session, reset_session, session_id},
         stream::stream_id,

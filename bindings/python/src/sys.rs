@@ -15,6 +15,11 @@ pub const FMQ_TYPE_INT: u32 = 2;
 pub const FMQ_TYPE_UINT: u32 = 3;
 pub const FMQ_TYPE_FLOAT: u32 = 4;
 pub const FMQ_TYPE_LIST: u32 = 6;
+pub const FMQ_RECORD_INDEX: u32 = 0;
+pub const FMQ_RECORD_TIME: u32 = 1;
+pub const FMQ_RECORD_STREAM: u32 = 2;
+pub const FMQ_RECORD_EPOCH: u32 = 3;
+pub const FMQ_RECORD_NUMBER: u32 = 4;
 pub const FMQ_OK: c_int = 0;
 pub const FMQ_TIMEOUT: c_int = 1;
 pub const FMQ_INTERRUPTED: c_int = 2;
@@ -28,7 +33,7 @@ macro_rules! opaque {
 }
 
 opaque!(fmq_channel fmq_config fmq_device fmq_limiter fmq_machine);
-opaque!(fmq_message fmq_parts fmq_poller fmq_region fmq_transport);
+opaque!(fmq_message fmq_parts fmq_poller fmq_recording fmq_region fmq_transport);
 
 #[repr(C)]
 pub struct fmq_block {
@@ -359,6 +364,11 @@ unsafe extern "C" {
     pub fn fmq_config_is_given(config: *const fmq_config, key: *const c_char) -> bool;
     pub fn fmq_config_mark_default(config: *mut fmq_config, key: *const c_char) -> fmq_result;
     pub fn fmq_config_delete(config: *mut fmq_config, key: *const c_char) -> fmq_result;
+    pub fn fmq_recording_open(path: *const c_char, out: *mut *mut fmq_recording) -> fmq_result;
+    pub fn fmq_recording_seek(recording: *mut fmq_recording, start: *const c_char) -> fmq_result;
+    pub fn fmq_recording_read(recording: *mut fmq_recording, message: *mut fmq_message, timeout_ms: i32) -> fmq_result;
+    pub fn fmq_recording_get(recording: *const fmq_recording, field: u32, out: *mut u64) -> fmq_result;
+    pub fn fmq_recording_free(recording: *mut fmq_recording);
     pub fn fmq_region_new(
         transport: *const fmq_transport,
         size: usize,

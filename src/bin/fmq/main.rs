@@ -1,7 +1,9 @@
 //! The `fmq` program. Each subcommand has a module, with its arguments and a `main`.
 
 mod ctl;
+mod device;
 mod directory;
+mod inspect;
 mod table;
 mod watch;
 
@@ -34,6 +36,12 @@ enum Command {
     Ctl(ctl::Arguments),
     /// Load, list and change the names that channels bind and connect to
     Directory(directory::Arguments),
+    /// Be a device that appends what it receives to a recording
+    Record(device::Arguments),
+    /// Be a device that sends the messages of a recording
+    Replay(device::Arguments),
+    /// Show what a recording holds, and check it
+    Inspect(inspect::Arguments),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -46,6 +54,9 @@ impl Command {
             Self::Metrics(arguments) => watch::metrics::main(&arguments),
             Self::Ctl(arguments) => ctl::main(&arguments),
             Self::Directory(arguments) => directory::main(arguments),
+            Self::Record(arguments) => device::main("record", &arguments),
+            Self::Replay(arguments) => device::main("replay", &arguments),
+            Self::Inspect(arguments) => inspect::main(arguments),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Arguments::command(), "fmq", &mut script);

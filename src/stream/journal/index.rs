@@ -120,7 +120,7 @@ pub fn locate(folder: &Folder, segments: &[u64], start: Start) -> Result<Option<
         _ => true,
     };
     let is_past = |Entry { record, .. }: &Entry| match start {
-        Start::First => true,
+        Start::First | Start::Number(_) => true,
         Start::End => false,
         Start::Index(index) => record.index > index,
         // Earlier messages may have the same time.

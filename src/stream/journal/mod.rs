@@ -7,8 +7,10 @@ mod folder;
 mod format;
 mod growth;
 mod index;
+mod playback;
 mod reader;
 mod segment;
+mod start;
 #[cfg(test)]
 mod tests;
 mod write_behind;
@@ -20,7 +22,9 @@ use std::path::PathBuf;
 
 pub use folder::Folder;
 pub use format::{Bookmark, VERSION};
+pub use playback::Playback;
 pub use reader::Reader;
+pub use start::{Start, time_text};
 pub use writer::{Limits, Writer};
 
 use crate::message::Position;
@@ -34,21 +38,6 @@ pub struct Record {
     /// Nanoseconds since 1970 in UTC. It never falls within a journal.
     pub time: u64,
     pub position: Position,
-}
-
-/// Where reading starts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Start {
-    /// At the oldest message that is left.
-    First,
-    /// After the newest message.
-    End,
-    Index(u64),
-    /// At the first message of this time or later.
-    Time(u64),
-    /// At the first message of this stream and epoch with this number or a higher one, or else where the stream's next
-    /// epoch begins.
-    Position(Position),
 }
 
 /// What a read came upon.

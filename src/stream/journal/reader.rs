@@ -13,7 +13,7 @@ use super::segment::{Segment, Step};
 use super::writer::LARGE;
 use super::{Damage, DamageKind, Found, Record, Start};
 use crate::error::{Result, bail};
-use crate::message::{Message, Payload};
+use crate::message::{Message, Payload, Position};
 use crate::os::{Deadline, Latch};
 
 /// Memory for a larger message is allocated only once its checksum has shown that it is real.
@@ -81,6 +81,10 @@ impl Reader {
         let segments = self.folder.segments()?;
         let start = match start {
             Start::End => Start::Index(self.newest_of(&segments)?.map_or(0, |last| last.index + 1)),
+            Start::Number(number) => match self.newest_of(&segments)? {
+                Some(last) => Start::Position(Position { number, ..last.position }),
+                None => Start::Number(number),
+            },
             other => other,
         };
         let place = if start == Start::First { None } else { index::locate(&self.folder, &segments, start)? };
@@ -101,6 +105,20 @@ impl Reader {
             }
         }
         Ok(true)
+    }
+
+    /// Like [`Reader::seek`], for a place that a person has named.
+    pub fn seek_or_fail(&mut self, start: Start) -> Result<()> {
+        match (self.seek(start)?, start) {
+            (false, Start::Position(position)) => {
+                let folder = self.folder.path().display();
+                bail!(
+                    NotFound,
+                    "{folder} has nothing of the stream and epoch of {position}; see `fmq inspect --verify`"
+                )
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The newest message, as of now. It does not move the reader.
@@ -212,7 +230,7 @@ impl Reader {
             let Some(record) = after.next(&self.batch, table, &mut self.sizes) else {
                 return Ok(Err(self.skip_damaged_batch()));
             };
-            if self.target.is_none_or(|(floor, start)| record.index >= floor && has_reached(&record, start)) {
+            if self.target.is_none_or(|(floor, start)| record.index >= floor && start.is_reached_by(&record)) {
                 self.target = None;
                 return Ok(Ok((record, after)));
             }
@@ -319,17 +337,6 @@ impl Reader {
     fn damage(&self, kind: DamageKind, bytes: Range<u64>, lost: Range<u64>) -> Found {
         let file = self.segment.as_ref().map_or(self.folder.path(), |segment| &segment.path).into();
         Found::Damage(Box::new(Damage { kind, file, bytes, lost }))
-    }
-}
-
-fn has_reached(Record { index, time, position }: &Record, start: Start) -> bool {
-    match start {
-        Start::First | Start::End => true,
-        Start::Index(wanted) => *index >= wanted,
-        Start::Time(wanted) => *time >= wanted,
-        Start::Position(wanted) => {
-            position.stream == wanted.stream && (position.epoch != wanted.epoch || position.number >= wanted.number)
-        }
     }
 }
 
