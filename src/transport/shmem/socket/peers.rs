@@ -160,9 +160,18 @@ impl Peers {
             locked.tidy_links();
         }
         self.list.sort_by_key(|peer| peer.serial);
+        self.put_predecessors_first();
         self.with_input.clear();
         self.until_survey = 0;
         outcome.map(|()| self.seen_changes = changes)
+    }
+
+    /// A sender that has been restarted goes on where it left off, as from its swap.
+    fn put_predecessors_first(&mut self) {
+        let mut later = HashSet::new();
+        for Peer { identity, is_ending, goes_first, .. } in self.list.iter_mut().rev() {
+            *goes_first |= !later.insert(&*identity) && *is_ending;
+        }
     }
 
     /// As in ZeroMQ, these types can send as soon as they connect.
