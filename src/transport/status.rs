@@ -19,6 +19,8 @@ pub struct Status {
     pub incoming: Option<Queue>,
     /// Accepted messages that a peer will not get, once for each peer. zeromq tells only those of a disconnect.
     pub dropped: u64,
+    /// The most bytes of messages that count as done, but that libzmq has yet to write. A crash loses them.
+    pub unwritten: u64,
     /// What the wrappers of a socket add, by name: `gaps`, `repeats` and the like.
     pub figures: Vec<(&'static str, u64)>,
 }

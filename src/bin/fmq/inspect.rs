@@ -211,9 +211,12 @@ fn list(reader: &mut Reader, as_json: bool) -> Result<bool> {
             Found::End => Ok(()),
         };
         is_intact &= !matches!(&found, Found::Damage(damage) if damage.kind != DamageKind::TornTail);
+        if found == Found::End {
+            print(&piece);
+            return Ok(is_intact);
+        }
         // A reader such as `head` may have had enough.
-        let must_end = found == Found::End;
-        if (must_end || piece.len() >= PIECE) && (!is_printed(&std::mem::take(&mut piece)) || must_end) {
+        if piece.len() >= PIECE && !is_printed(&std::mem::take(&mut piece)) {
             return Ok(is_intact);
         }
     }

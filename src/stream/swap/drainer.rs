@@ -62,8 +62,8 @@ impl Drainer {
             (state.written, state.stall, state.phase == Phase::Open && state.backlog() > 0)
         };
         let outcome = if is_wanted { self.send_some(shared, written, stall.is_some()) } else { Ok(false) };
-        self.main.check_receipts(written);
-        self.returned.iter_mut().for_each(|(shelf, writer)| shelf.check_receipts(writer.next_index()));
+        self.main.check_receipts(shared, written);
+        self.returned.iter_mut().for_each(|(shelf, writer)| shelf.check_receipts(shared, writer.next_index()));
         self.publish(shared);
         if let Some(outlet) = &mut *lock(&shared.outlet) {
             outlet.keep_promises(lock(&shared.state).backlog());
@@ -86,13 +86,7 @@ impl Drainer {
         };
         let before = shelf.handed();
         shelf.fill_hand(shared, end, step)?;
-        with_outlet(shared, receives, |outlet| {
-            let stall = shelf.in_hand.pass_on(|parts| outlet.offer(parts));
-            if shelf.handed() > before {
-                shelf.await_receipt(outlet.socket.receipt());
-            }
-            stall.map(|stall| note_stall(shared, stall))
-        })?;
+        with_outlet(shared, receives, |outlet| shelf.hand_over(outlet).map(|stall| note_stall(shared, stall)))?;
         Ok(shelf.handed() > before)
     }
 

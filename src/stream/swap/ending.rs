@@ -78,7 +78,7 @@ fn leave(shared: &Shared, mut writer: Writer, mut drainer: Drainer, socket: &mut
     let has_delivered_all = socket.backlog() == Backlog::None;
     let returned = drainer.returned.iter_mut().map(|(shelf, writer)| (shelf, writer.next_index()));
     for (shelf, end) in returned.chain([(&mut drainer.main, writer.next_index())]) {
-        shelf.check_receipts(end);
+        shelf.check_receipts(shared, end);
         if has_delivered_all {
             shelf.note_done(shelf.handed());
         }

@@ -46,7 +46,6 @@ pub struct Swap {
     /// The socket's descriptor, and `news`.
     beacon: Beacon,
     peer_count: PeerCount,
-    gauge: Gauge,
     is_cheap_to_poll: bool,
     receives: bool,
     /// The parts that closing has received and dropped.
@@ -79,6 +78,7 @@ impl Swap {
             label,
             folder,
             options: options.clone(),
+            gauge: socket.gauge(),
             transport: transport.clone(),
             outlet: Mutex::new(None),
             state: Mutex::new(State { written, disk_bytes, high_messages, ..State::default() }),
@@ -94,7 +94,6 @@ impl Swap {
         transport.relief().join();
         let mut swap = Self {
             peer_count: socket.peer_count(),
-            gauge: socket.gauge(),
             is_cheap_to_poll: socket.is_cheap_to_poll(),
             outlet: Some(Outlet::new(socket, transport.clone(), options.clone())),
             shared: shared.clone(),
@@ -257,7 +256,7 @@ impl Socket for Swap {
     }
 
     fn gauge(&self) -> Gauge {
-        let (inner, shared) = (self.gauge.clone(), Arc::downgrade(&self.shared));
+        let (inner, shared) = (self.shared.gauge.clone(), Arc::downgrade(&self.shared));
         Arc::new(move || {
             let mut status: Status = inner();
             if let Some(shared) = shared.upgrade() {

@@ -182,6 +182,11 @@ impl Outlet {
         }
     }
 
+    /// No message takes less than a byte on its way.
+    pub fn bytes_sent(&self) -> u64 {
+        self.sent.bytes + self.sent.messages
+    }
+
     /// The bytes that the drainer sends between two receipts.
     pub fn step(&self) -> u64 {
         self.high_bytes().div_ceil(STEPS)

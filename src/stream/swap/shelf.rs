@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use super::outlet::{Outlet, Stall};
 use super::staging::Staging;
 use super::state::Shared;
 use crate::error::{Context, Result};
@@ -32,8 +33,15 @@ pub struct Shelf {
     lost_below: u64,
     pub done: u64,
     done_file: File,
-    /// Each with the index below which it vouches for all.
-    receipts: VecDeque<(u64, Receipt)>,
+    /// Those that have been handed over, and are not done.
+    rounds: VecDeque<Round>,
+}
+
+struct Round {
+    /// The index after its last message.
+    end: u64,
+    bytes: u64,
+    receipt: Receipt,
 }
 
 impl Shelf {
@@ -46,8 +54,8 @@ impl Shelf {
         let noted = done_file.read_exact_at(&mut bytes, 0).ok().and_then(|()| Bookmark::parse(&bytes));
         let first = folder.segments()?.first().copied().unwrap_or(0);
         let done = noted.map_or(0, |Bookmark(index)| index).max(first).min(writer.next_index());
-        let (in_hand, receipts) = Default::default();
-        let mut shelf = Self { folder, reader: None, in_hand, read: done, lost_below: 0, done, done_file, receipts };
+        let (in_hand, rounds) = Default::default();
+        let mut shelf = Self { folder, reader: None, in_hand, read: done, lost_below: 0, done, done_file, rounds };
         shelf.note_done(done);
         Ok((shelf, writer))
     }
@@ -93,18 +101,29 @@ impl Shelf {
         Ok(())
     }
 
-    /// The receipt is for all that has been handed over so far.
-    pub fn await_receipt(&mut self, receipt: Receipt) {
-        self.receipts.push_back((self.handed(), receipt));
+    /// Offers what is in hand, and asks for a receipt for all that has been handed over.
+    pub fn hand_over(&mut self, outlet: &mut Outlet) -> Result<Option<Stall>> {
+        let before = outlet.bytes_sent();
+        let stall = self.in_hand.pass_on(|parts| outlet.offer(parts));
+        if self.handed() > self.rounds.back().map_or(self.done, |round| round.end) {
+            let bytes = outlet.bytes_sent() - before;
+            self.rounds.push_back(Round { end: self.handed(), bytes, receipt: outlet.socket.receipt() });
+        }
+        stall
     }
 
     /// Notes how far the transport has come. `end` is that of the journal.
-    pub fn check_receipts(&mut self, end: u64) {
-        let mut done = self.done;
-        while let Some((index, _)) = self.receipts.front().filter(|(_, is_done)| is_done()) {
-            done = *index;
-            self.receipts.pop_front();
-        }
+    pub fn check_receipts(&mut self, shared: &Shared, end: u64) {
+        let taken = self.rounds.iter().take_while(|round| (round.receipt)()).count();
+        // The last bytes that the transport has taken may still be in its memory.
+        let mut unwritten = if taken > 0 { (shared.gauge)().unwritten } else { 0 };
+        let is_in_doubt = |round: &&Round| {
+            let is_in_doubt = unwritten > 0;
+            unwritten = unwritten.saturating_sub(round.bytes);
+            is_in_doubt
+        };
+        let safe = taken - self.rounds.range(..taken).rev().take_while(is_in_doubt).count();
+        let done = self.rounds.drain(..safe).next_back().map_or(self.done, |round| round.end);
         if done > self.done {
             self.note_done(done);
         }

@@ -12,7 +12,7 @@ use super::outlet::{self, Outlet, Stall};
 use super::staging::{Amount, Staging};
 use crate::logging::Throttle;
 use crate::os::Latch;
-use crate::transport::Transport;
+use crate::transport::{Gauge, Transport};
 
 /// The least that may wait for the disk, so that the sender does not feel each write.
 const SLACK: u64 = 8 << 20;
@@ -21,6 +21,8 @@ pub struct Shared {
     pub label: String,
     pub folder: PathBuf,
     pub options: SwapOptions,
+    /// Of the transport's socket.
+    pub gauge: Gauge,
     pub transport: Arc<Transport>,
     /// It is here only while the swap is in use.
     pub outlet: Mutex<Option<Outlet>>,

@@ -75,6 +75,15 @@ impl Links {
         move || with_owner(id, |owner, links, _| owner.peers(links)).unwrap_or(0)
     }
 
+    /// Counts the links that libzmq has more to write to.
+    pub fn writer_counter(&self) -> impl Fn() -> usize + use<> {
+        let id = self.0;
+        let count = |owner: &mut Owner, links: &mut HashMap<RawFd, Link>, _: &HashSet<Ends>| {
+            owner.links.iter().filter_map(|it| links.get(it)).filter(|link| link.is_up() && link.is_writing()).count()
+        };
+        move || with_owner(id, count).unwrap_or(0)
+    }
+
     /// A pair socket can neither send nor receive, so libzmq is done with any peer that has left.
     pub fn vacate(&self) {
         with_owner(self.0, |owner, links, _| owner.vacate(links));

@@ -19,7 +19,7 @@ pub fn gauge(member: &Member, port: PortId) -> Gauge {
             outgoing: record.socket_type().can_send().then(|| queue(&member, port, |side| side)),
             incoming: record.socket_type().can_receive().then(|| queue(&member, port, |side| 1 - side)),
             dropped: record.dropped.load(Relaxed),
-            figures: Vec::new(),
+            ..Status::default()
         }
     })
 }

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use self::sources::Sources;
-use super::context::Context;
+use super::context::{BATCH_SIZE, Context};
 use super::ffi::{EFSM, RawSocket, SocketOption};
 use super::frame::Frame;
 use super::greeting::{MAX_IDENTITY, SEQUENCE_PROPERTY};
@@ -375,11 +375,13 @@ impl Socket for ZeromqSocket {
 
     fn gauge(&self) -> Gauge {
         let (peer_count, books, can_send) = (self.peer_count(), self.books.clone(), self.spec.socket_type.can_send());
+        let writers = self.links.writer_counter();
         Arc::new(move || {
             let peers = peer_count();
             let capacity = Some(books.capacity.load(Ordering::Relaxed) * peers.max(1) as u64).filter(|&it| it > 0);
             let outgoing = can_send.then(|| Queue { messages: books.outstanding(), capacity });
-            Status { peers, outgoing, dropped: books.dropped.load(Ordering::Relaxed), ..Status::default() }
+            let unwritten = writers() as u64 * BATCH_SIZE as u64;
+            Status { peers, outgoing, unwritten, dropped: books.dropped.load(Ordering::Relaxed), ..Status::default() }
         })
     }
 
