@@ -230,6 +230,14 @@ impl Socket for Swap {
         self.with_socket(|socket| socket.try_receive(into))
     }
 
+    fn try_send_copies(&mut self, bytes: &[u8], size: usize) -> usize {
+        self.outlet.as_mut().map_or(0, |outlet| outlet.send_copies_on_credit(bytes, size))
+    }
+
+    fn try_receive_copies(&mut self, buffer: &mut [u8], size: usize) -> usize {
+        self.with_socket(|socket| socket.try_receive_copies(buffer, size))
+    }
+
     fn ready(&mut self, interest: Events) -> Result<Events> {
         let wants_input = self.receives && interest.contains(Events::INPUT);
         let input = if wants_input { self.with_socket(|socket| socket.ready(Events::INPUT))? } else { Events::empty() };

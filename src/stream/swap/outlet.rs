@@ -103,6 +103,15 @@ impl Outlet {
         Ok(sent)
     }
 
+    /// The same for `Socket::try_send_copies`.
+    pub fn send_copies_on_credit(&mut self, bytes: &[u8], size: usize) -> usize {
+        let allowed = (self.credit_until.saturating_sub(self.sent.bytes) as usize).next_multiple_of(size.max(1));
+        let count = self.socket.try_send_copies(&bytes[..allowed.min(bytes.len())], size);
+        self.sent =
+            Tally { messages: self.sent.messages + count as u64, bytes: self.sent.bytes + (count * size) as u64 };
+        count
+    }
+
     /// Sends, or else says what is in the way.
     pub fn offer(&mut self, parts: &mut [Message]) -> Result<Option<Stall>> {
         if self.sent.bytes >= self.credit_until
