@@ -8,7 +8,7 @@ if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Debug uses cargo's dev profile, and any other its release profile" FORCE)
 endif()
 option(FMQ_BUILD_TESTS "Build the conformance suite and the examples" ON)
-option(FMQ_SANITIZE "For tests only: AddressSanitizer, and UndefinedBehaviorSanitizer for all but Rust" OFF)
+option(FMQ_SANITIZE "For tests only: AddressSanitizer, and UndefinedBehaviorSanitizer for C and C++" OFF)
 option(FMQ_CRASH_POINTS "For tests only: compile in the points at which shmem can be stopped" OFF)
 
 include(cmake/Library.cmake)

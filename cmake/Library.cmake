@@ -24,7 +24,9 @@ if(FMQ_SANITIZE)
   # Only libfmq's own crate is instrumented, so cargo reuses the rest. The C compiler's runtime serves both languages.
   set(cargo_environment RUSTC_BOOTSTRAP=fmq)
   list(APPEND rustc_flags -Zsanitizer=address -Zexternal-clangrt)
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  # Under the second sanitizer, gfortran takes the address of an empty array for a load through a null pointer.
+  add_compile_options("-fsanitize=address$<$<COMPILE_LANGUAGE:C,CXX>:,undefined>"
+    -fno-sanitize-recover=all -fno-omit-frame-pointer)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
