@@ -126,6 +126,16 @@ static bool act_as_sender(struct end *end) {
     return true;
 }
 
+// A tiny request that came while there was no memory lies on the heap, and needs memory to go back.
+static void reply(fmq_channel *channel, fmq_message *request) {
+    fmq_result result = fmq_channel_send(channel, request, 0);
+    if (result == FMQ_TIMEOUT) {
+        CHECK_OK(fmq_message_clear(request));
+        result = fmq_channel_send(channel, request, 0);
+    }
+    CHECK_OK(result);
+}
+
 static bool act_as_receiver(struct end *end) {
     enum pattern pattern = round_now->edges[end->edge].pattern;
     if (!try_receive(end->channel))
@@ -141,7 +151,7 @@ static bool act_as_receiver(struct end *end) {
         place->seed = header.body_seed;
     }
     if (pattern == REQ_REP)
-        CHECK_OK(fmq_channel_send(end->channel, parts[0], 0));
+        reply(end->channel, parts[0]);
     return true;
 }
 
