@@ -129,7 +129,8 @@ impl ChannelConfig {
         self.parse(key, text.trim()).map_err(|cause| cause.at(key))
     }
 
-    fn parse(&mut self, key: Key, text: &str) -> Result<()> {
+    /// Like [`ChannelConfig::set`], for a caller that names the key in the error itself.
+    pub fn parse(&mut self, key: Key, text: &str) -> Result<()> {
         let given = |placeholder: &str| (!text.is_empty() && !text.eq_ignore_ascii_case(placeholder)).then_some(text);
         let count = || parse_whole(text, 0..=i32::MAX as u32);
         let bytes = || parse_whole(&parse_bytes(text)?.to_string(), 0..=i32::MAX as u32);

@@ -1,43 +1,80 @@
 //! The JSON file of `--mq-config`. Comments, trailing commas, a byte-order mark and repeated keys are allowed.
 
-use std::fmt::{self, Display};
-use std::fs::File;
-use std::io::Read;
+use std::collections::HashMap;
+use std::fmt::Display;
 
 use jsonc_parser::ast::{Object, ObjectProp, Value as Json};
 use jsonc_parser::common::Ranged;
 use jsonc_parser::errors::{ParseError, ParseErrorKind};
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
 
-use super::Properties;
 use super::description::{Collector, Description, Keep, Settings};
-use crate::error::{Error, Result, bail, error};
-use crate::text::closest;
+use super::{Config, Properties, channels};
+use crate::channel::ChannelConfig;
+use crate::error::{Error, Result, error};
+use crate::text::{self, Lines, Mistake, closest};
 
-const MAX_FILE_BYTES: usize = 16 << 20;
+pub const MAX_JSON_MIB: usize = 16;
 const MAX_IDS_SHOWN: usize = 20;
 
 /// The channels of the device whose `key`, or else whose `id`, is `wanted`.
 pub fn read_json(path: &str, wanted: &str) -> Result<Properties> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_FILE_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|cause| error!(Config, "cannot read {path:?}: {cause}"))?;
-    parse_json(&bytes, path, wanted)
+    channels_of(&text::read_file(path.as_ref(), MAX_JSON_MIB)?, path, wanted)
 }
 
 /// Like [`read_json`], from memory. `origin` stands for the file in messages.
 pub fn parse_json(bytes: &[u8], origin: &str, wanted: &str) -> Result<Properties> {
-    if bytes.len() > MAX_FILE_BYTES {
-        bail!(Limit, "{origin} is larger than the limit of {} MiB", MAX_FILE_BYTES >> 20);
+    channels_of(&text::decode(bytes, origin, MAX_JSON_MIB)?, origin, wanted)
+}
+
+/// What all the devices of a file would make of it.
+#[derive(Default)]
+pub struct JsonSurvey {
+    pub devices: usize,
+    /// Those with no mistake.
+    pub channels: Vec<JsonChannel>,
+    /// The first of each channel.
+    pub mistakes: Vec<Mistake>,
+}
+
+pub struct JsonChannel {
+    pub device: String,
+    pub name: String,
+    pub line: usize,
+    pub sub_channels: Vec<ChannelConfig>,
+}
+
+/// Fails only if the text is no JSON at all.
+pub fn survey_json(text: &str, origin: &str) -> Result<JsonSurvey> {
+    let (source, root) = (Source { origin, lines: Lines::of(text) }, parse(text, origin)?);
+    let mut survey = JsonSurvey::default();
+    let devices = source.devices(&root).map_err(|mistake| survey.mistakes.push(mistake)).unwrap_or_default();
+    if devices.is_empty() && survey.mistakes.is_empty() {
+        survey.mistakes.push(source.mistake(&root, source.no_such_device(&[], "")));
     }
-    let text = encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n");
+    let mut collectors = HashMap::new();
+    for device in devices {
+        let id = id_of(device);
+        if id.is_empty() {
+            survey
+                .mistakes
+                .push(source.mistake(device, error!(Config, "the device has no \"id\" or \"key\"; add one")));
+        }
+        let collector = collectors.entry(id).or_default();
+        for channel in source.entries(device, "channels").map_err(|it| survey.mistakes.push(it)).unwrap_or_default() {
+            match source.open(id, channel, collector) {
+                Ok(channel) => survey.channels.push(channel),
+                Err(mistake) => survey.mistakes.push(mistake),
+            }
+        }
+    }
+    Ok(JsonSurvey { devices: collectors.len(), ..survey })
+}
+
+fn parse<'t>(text: &'t str, origin: &str) -> Result<Json<'t>> {
     let options = ParseOptions { allow_missing_commas: false, ..ParseOptions::default() };
-    let parsed = parse_to_ast(&text, &CollectOptions::default(), &options);
-    let Some(root) = parsed.map_err(|cause| malformed(origin, &cause))?.value else {
-        bail!(Config, "{origin} is empty");
-    };
-    Source { origin, newlines: text.match_indices('\n').map(|(at, _)| at).collect() }.channels(&root, wanted)
+    let parsed = parse_to_ast(text, &CollectOptions::default(), &options);
+    parsed.map_err(|cause| malformed(origin, &cause))?.value.ok_or_else(|| error!(Config, "{origin} is empty"))
 }
 
 fn malformed(origin: &str, cause: &ParseError) -> Error {
@@ -50,39 +87,53 @@ fn malformed(origin: &str, cause: &ParseError) -> Error {
     }
 }
 
+fn channels_of(text: &str, origin: &str, wanted: &str) -> Result<Properties> {
+    let (source, root) = (Source { origin, lines: Lines::of(text) }, parse(text, origin)?);
+    let placed = |Mistake { line, cause }| cause.at(format_args!("{origin}:{line}"));
+    let devices = source.devices(&root).map_err(placed)?;
+    if !devices.iter().any(|device| id_of(device) == wanted) {
+        return Err(source.no_such_device(&devices, wanted));
+    }
+    let mut collector = Collector::default();
+    for device in devices.iter().filter(|device| id_of(device) == wanted) {
+        for channel in source.entries(device, "channels").map_err(placed)? {
+            source.collect(channel, &mut collector).map_err(placed)?;
+        }
+    }
+    Ok(collector.properties)
+}
+
 struct Source<'a> {
     origin: &'a str,
-    newlines: Vec<usize>,
+    lines: Lines,
 }
 
-/// `file:line`.
-struct Place<'a>(&'a Source<'a>, usize);
-
-impl Display for Place<'_> {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "{}:{}", self.0.origin, 1 + self.0.newlines.partition_point(|&newline| newline < self.1))
-    }
-}
+type Found<T> = Result<T, Mistake>;
 
 impl Source<'_> {
-    fn channels(&self, root: &Json<'_>, wanted: &str) -> Result<Properties> {
+    fn devices<'j, 't>(&self, root: &'j Json<'t>) -> Found<Vec<&'j Object<'t>>> {
         let mut devices = Vec::new();
         for options in self.members(self.object(root, "the file")?, "fairMQOptions")? {
             devices.extend(self.entries(self.object(&options.value, "\"fairMQOptions\"")?, "devices")?);
         }
-        if !devices.iter().any(|device| id_of(device) == wanted) {
-            return Err(self.no_such_device(&devices, wanted));
-        }
-        let mut collector = Collector::default();
-        for device in devices.iter().filter(|device| id_of(device) == wanted) {
-            for channel in self.entries(device, "channels")? {
-                collector.add(&self.describe(channel)?).map_err(|cause| cause.at(self.place(channel)))?;
-            }
-        }
-        Ok(collector.properties)
+        Ok(devices)
     }
 
-    fn describe(&self, object: &Object<'_>) -> Result<Description> {
+    fn collect(&self, channel: &Object<'_>, collector: &mut Collector) -> Found<()> {
+        collector.add(&self.describe(channel)?).map_err(|cause| self.mistake(channel, cause))
+    }
+
+    /// Takes a channel as far as its device does before it binds.
+    fn open(&self, device: &str, channel: &Object<'_>, collector: &mut Collector) -> Found<JsonChannel> {
+        self.collect(channel, collector)?;
+        let config = Config::from(std::mem::take(&mut collector.properties));
+        let (name, count) = channels::counts(&config).pop_first().unwrap_or_default();
+        let sub_channels = (0..count).map(|index| channels::read(&config, &name, index)).collect::<Result<_>>();
+        let sub_channels = sub_channels.map_err(|cause| self.mistake(channel, cause.at(&name)))?;
+        Ok(JsonChannel { device: device.into(), name, line: self.lines.number_at(channel.start()), sub_channels })
+    }
+
+    fn describe(&self, object: &Object<'_>) -> Found<Description> {
         let mut channel = Description::default();
         self.assign(object, |key, value, place| match key.eq_ignore_ascii_case("sockets") {
             true => Ok(()),
@@ -101,35 +152,37 @@ impl Source<'_> {
         &self,
         object: &Object<'_>,
         mut set: impl FnMut(&str, Option<&str>, &dyn Display) -> Result<()>,
-    ) -> Result<()> {
+    ) -> Found<()> {
         object.properties.iter().filter(|member| member.value.as_null_keyword().is_none()).try_for_each(|member| {
-            let place = self.place(member);
+            let place = format!("{}:{}", self.origin, self.lines.number_at(member.start()));
             if scalar(&member.value).is_some_and(|text| text.contains(char::REPLACEMENT_CHARACTER))
                 && is_called(member, "address")
             {
-                bail!(Config, "{place}: the address has bytes that are not UTF-8; save the file as UTF-8");
+                let cause = error!(Config, "the address has bytes that are not UTF-8; save the file as UTF-8");
+                return Err(self.mistake(member, cause));
             }
-            set(member.name.as_str().trim(), scalar(&member.value), &place).map_err(|cause| cause.at(&place))
+            set(member.name.as_str().trim(), scalar(&member.value), &place).map_err(|cause| self.mistake(member, cause))
         })
     }
 
     /// The members called `name`. If there is none, one that looks like a slip for it is an error.
-    fn members<'j, 't>(&self, object: &'j Object<'t>, name: &str) -> Result<Vec<&'j ObjectProp<'t>>> {
+    fn members<'j, 't>(&self, object: &'j Object<'t>, name: &str) -> Found<Vec<&'j ObjectProp<'t>>> {
         let found: Vec<_> = object.properties.iter().filter(|member| is_called(member, name)).collect();
         if found.is_empty()
             && let Some(slip) = object.properties.iter().find(|member| closest(member.name.as_str(), [name]).is_some())
         {
-            bail!(Config, "{}: unknown key {:?}; did you mean {name:?}?", self.place(slip), slip.name.as_str());
+            let cause = error!(Config, "unknown key {:?}; did you mean {name:?}?", slip.name.as_str());
+            return Err(self.mistake(slip, cause));
         }
         Ok(found)
     }
 
     /// The objects in the lists called `name`.
-    fn entries<'j, 't>(&self, object: &'j Object<'t>, name: &str) -> Result<Vec<&'j Object<'t>>> {
+    fn entries<'j, 't>(&self, object: &'j Object<'t>, name: &str) -> Found<Vec<&'j Object<'t>>> {
         let mut entries = Vec::new();
         for member in self.members(object, name)? {
             let Some(list) = member.value.as_array() else {
-                bail!(Config, "{}: {name:?} must be a list: [{{...}}, {{...}}]", self.place(member));
+                return Err(self.mistake(member, error!(Config, "{name:?} must be a list: [{{...}}, {{...}}]")));
             };
             for entry in &list.elements {
                 entries.push(self.object(entry, format_args!("each entry of {name:?}"))?);
@@ -138,12 +191,12 @@ impl Source<'_> {
         Ok(entries)
     }
 
-    fn object<'j, 't>(&self, value: &'j Json<'t>, what: impl Display) -> Result<&'j Object<'t>> {
-        value.as_object().ok_or_else(|| error!(Config, "{}: {what} must be an object: {{...}}", self.place(value)))
+    fn object<'j, 't>(&self, value: &'j Json<'t>, what: impl Display) -> Found<&'j Object<'t>> {
+        value.as_object().ok_or_else(|| self.mistake(value, error!(Config, "{what} must be an object: {{...}}")))
     }
 
-    fn place(&self, node: &impl Ranged) -> Place<'_> {
-        Place(self, node.start())
+    fn mistake(&self, node: &impl Ranged, cause: Error) -> Mistake {
+        Mistake { line: self.lines.number_at(node.start()), cause }
     }
 
     fn no_such_device(&self, devices: &[&Object<'_>], wanted: &str) -> Error {

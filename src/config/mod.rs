@@ -18,7 +18,7 @@ use std::ops::Bound;
 use std::sync::{Arc, Mutex};
 
 pub use arguments::{Arguments, unknown_option};
-pub use channel_json::{parse_json, read_json};
+pub use channel_json::{JsonChannel, JsonSurvey, MAX_JSON_MIB, parse_json, read_json, survey_json};
 pub use channel_list::parse_channel_list;
 pub use options::{Kind, OptionRow, OptionSpec, Options};
 pub use settings::{follow_log_options, init_timeout, region_options, transport_options};
