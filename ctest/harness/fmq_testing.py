@@ -51,8 +51,9 @@ def shm_files() -> list[Path]:
 
 
 def runtime_files() -> list[Path]:
-    """All but the folders."""
-    return [path for path in Path(os.environ["XDG_RUNTIME_DIR"]).rglob("*") if not path.is_dir()]
+    """The folders of runs, and the files of the default directory."""
+    root = Path(os.environ["FMQ_RUNTIME_DIR"])
+    return [path for path in root.glob("*/**/*") if not (path.is_dir() and "names.d" in path.parts)]
 
 
 def pids_of(program: str) -> list[int]:
@@ -159,7 +160,6 @@ def scratch(monkeypatch: pytest.MonkeyPatch) -> Iterator[Path]:
     with tempfile.TemporaryDirectory(prefix="fmq-test-", dir="/tmp", ignore_cleanup_errors=True) as root:
         for name in ("work", "run", "logs"):
             Path(root, name).mkdir(mode=0o700)
-        monkeypatch.setenv("XDG_RUNTIME_DIR", f"{root}/run")
         monkeypatch.setenv("FMQ_RUNTIME_DIR", f"{root}/run")
         monkeypatch.chdir(f"{root}/work")
         yield Path.cwd()
@@ -179,3 +179,11 @@ def programs(scratch: Path) -> Iterator[Programs]:
 @pytest.fixture(params=["shmem", "zeromq"])
 def transport(request: pytest.FixtureRequest) -> str:
     return str(request.param)
+
+
+def check_example(programs: Programs, file: str, transport: str) -> None:
+    """Runs a topology of the build folder. Apart from the library's lines, it must print its expected.txt."""
+    run = programs.run("fmq", "run", BUILD / file, "--transport", transport)
+    printed = [re.sub(r" +\|", " |", line, count=1) for line in run.stdout.splitlines() if "| [" not in line]
+    assert sorted(printed) == sorted((PROJECT / file).with_name("expected.txt").read_text().splitlines())
+    assert not runtime_files()

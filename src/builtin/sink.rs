@@ -8,6 +8,7 @@ use std::time::Instant;
 use super::intake::Intake;
 use super::{Builtin, Iterations, SEVERAL, Task};
 use crate::config::{Kind, Value};
+use crate::device::remote::Entry;
 use crate::device::{Device, Machine};
 use crate::error::{Context, ErrorKind, Result};
 use crate::logging::log;
@@ -38,7 +39,9 @@ impl Sink {
     fn build(device: &Device) -> Result<Box<dyn Task>> {
         let config = device.config();
         let limit = config.require("max-file-size", Value::to_bytes)?;
-        let limit = if limit == 0 { u64::MAX } else { limit };
+        // In a topology, a default must not end the sink while its sources still send.
+        let is_waived = !config.is_given("max-file-size") && Entry::of_supervisor().is_some();
+        let limit = if limit == 0 || is_waived { u64::MAX } else { limit };
         let recording = config.text("out-filename").map(|path| Recording { path, limit, written: 0, file: None });
         Ok(Box::new(Self { intake: Intake::new(device)?, iterations: Iterations::new(&config)?, recording }))
     }

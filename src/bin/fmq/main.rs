@@ -1,10 +1,17 @@
 //! The `fmq` program. Each subcommand has a module, with its arguments and a `main`.
 
+mod agent;
+mod check;
 mod ctl;
 mod device;
 mod directory;
+mod graph;
 mod inspect;
+mod join;
+mod pipes;
+mod run;
 mod table;
+mod topology;
 mod watch;
 
 use std::process::ExitCode;
@@ -26,6 +33,14 @@ struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Find the mistakes in a topology file, or in a FairMQ JSON file
+    Check(check::Arguments),
+    /// Draw a topology
+    Graph(graph::Arguments),
+    /// Start a topology, and stay until it has ended
+    Run(run::Arguments),
+    /// Start an external device of a run
+    Join(join::Arguments),
     /// Show the devices of a run, their peers, rates and queues, and who holds shared memory
     Status(watch::status::Arguments),
     /// Show the same live, and point out the device that holds the others up
@@ -42,6 +57,8 @@ enum Command {
     Replay(device::Arguments),
     /// Show what a recording holds, and check it
     Inspect(inspect::Arguments),
+    #[command(hide = true)]
+    Agent(agent::Arguments),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -57,6 +74,11 @@ impl Command {
             Self::Record(arguments) => device::main("record", &arguments),
             Self::Replay(arguments) => device::main("replay", &arguments),
             Self::Inspect(arguments) => inspect::main(arguments),
+            Self::Check(arguments) => check::main(arguments),
+            Self::Graph(arguments) => graph::main(arguments),
+            Self::Run(arguments) => run::main(arguments),
+            Self::Join(arguments) => join::main(arguments),
+            Self::Agent(arguments) => agent::main(arguments),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Arguments::command(), "fmq", &mut script);

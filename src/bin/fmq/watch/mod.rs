@@ -23,7 +23,7 @@ use fmq::logging::{self, Output, Severity};
 use fmq::text::plain;
 pub use picture::{Device, Picture, Presence};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-pub use supervisor::{Link, Planned, Supervisor, serve};
+pub use supervisor::{Link, Planned, Serving, Supervisor, serve};
 pub use survey::{Replies, Sighting, ask, ask_each, look};
 
 #[derive(clap::Args)]

@@ -1,0 +1,127 @@
+"""Runs that go wrong: devices that fail or hang, and fmq run itself killed."""
+
+import re
+import signal
+
+import pytest
+from casting import ACTOR, actor, counts, device, is_all_gone, keys, link, pid_of, start, topology
+
+from fmq_testing import Programs, eventually, kill, pids_of, write
+
+CHAIN = link("source.out", "worker.in") + link("worker.out", "sink.in")
+
+
+def test_a_failed_device_ends_the_run_and_is_named(programs: Programs, transport: str) -> None:
+    file = topology(actor("source", "--rate 1000"), actor("worker", count=2), actor("sink"), CHAIN)
+    run = start(programs, file, "--transport", transport)
+    kill(pid_of("worker-1"))
+    assert run.wait(1).stderr.endswith("the run has failed: worker-1 failed: it was ended by SIGKILL in RUNNING\n")
+    assert is_all_gone()
+
+
+def test_nothing_is_left_when_all_devices_crash(programs: Programs) -> None:
+    run = start(programs, topology(actor("source", "--rate 1000"), actor("worker"), actor("sink"), CHAIN))
+    pids = pids_of("actor")
+    for number in (signal.SIGSTOP, signal.SIGKILL):
+        for pid in pids:
+            kill(pid, number)
+    run.wait(1)
+    assert is_all_gone()
+
+
+def test_a_failed_device_is_restarted(programs: Programs, transport: str) -> None:
+    file = topology(actor("source", "--rate 1000"), actor("worker", restart="on-failure"), actor("sink"), CHAIN)
+    run = start(programs, file, "--transport", transport)
+    kill(pid_of("worker"))
+    run.expect("worker failed: it was ended by SIGKILL in RUNNING; restart 1 of 5")
+    seen = len(run.stdout)
+    eventually(lambda: re.search(r"worker .* in: [1-9]", run.stdout[seen:]))
+    run.signal(signal.SIGTERM)
+    assert 0 < counts(run.wait().stdout, "worker")[1] <= counts(run.stdout, "sink")[0]
+
+
+def test_restarts_back_off_and_run_out(programs: Programs) -> None:
+    run = programs.run("fmq", "run", topology(device("a", "false", restart="on-failure", max_restarts=3)), status=1)
+    assert re.findall(r"follows in (\w+)", run.stderr) == ["100ms", "200ms", "400ms"]
+    assert "a failed after 3 restarts: it exited with status 1" in run.stderr
+
+
+def test_the_run_goes_on_without_an_optional_device(programs: Programs) -> None:
+    extra = device("extra", "false", optional=True) + link("worker.out", "extra.in")
+    run = programs.run(
+        "fmq", "run", topology(actor("source", "--count 9"), actor("worker"), actor("sink"), CHAIN, extra)
+    )
+    assert "extra failed: it exited with status 1; the run goes on without it" in run.stderr
+    assert counts(run.stdout, "sink")[0] == 9
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        (["sh", "-c", "sleep 100"], "has not registered, and was killed"),
+        (["true"], "exited before it registered"),
+        ([ACTOR, "--hang", "1"], "has not left INITIALIZING TASK, and was killed"),
+        ([ACTOR, "--count", "many"], "exited with status 1"),
+        (["./broken"], "did not start: the interpreter"),
+    ],
+)
+def test_a_device_that_does_not_start_is_named(programs: Programs, command: list[str], cause: str) -> None:
+    write("broken", "#!/no/such/shell")
+    file = topology(keys(start_timeout=3), actor("source"), device("worker", *command), actor("sink"), CHAIN)
+    assert f"worker failed: it {cause}" in programs.run("fmq", "run", file, status=1).stderr
+    assert is_all_gone() and not pids_of("sleep")
+
+
+def test_a_device_that_does_not_stop_is_named(programs: Programs) -> None:
+    run = start(programs, topology(keys(stop_timeout=2), actor("source"), actor("worker"), actor("sink"), CHAIN))
+    kill(pid_of("worker"), signal.SIGSTOP)
+    run.signal(signal.SIGINT)
+    assert re.search(r"the run has failed: worker failed: it has not answered in RUNNING[^;]*$", run.wait(1).stderr)
+    assert is_all_gone()
+
+
+def test_a_second_ctrl_c_stops_at_once(programs: Programs) -> None:
+    run = start(programs, topology(actor("source"), actor("worker", "--pause-us 900000"), actor("sink"), CHAIN))
+    run.signal(signal.SIGINT)
+    run.expect("press it again")
+    run.signal(signal.SIGINT)
+    assert "what was queued is lost" in run.wait(1, timeout=20).stderr
+    assert is_all_gone()
+
+
+@pytest.mark.parametrize("with_agent", [False, True])
+def test_devices_drain_when_fmq_run_is_killed(programs: Programs, transport: str, with_agent: bool) -> None:
+    logged = write("logged", f'#!/bin/sh\nexec "{ACTOR}" "$@" >"$LOG"')
+    file = topology(
+        'env = { LOG = "{id}.out" }\n',
+        device("source", logged, "--rate", 2000),
+        actor("worker", "--pause-us 1000"),
+        device("sink", logged),
+        device("helper", "sleep", 100, supervised=False),
+        CHAIN,
+    )
+    run = start(programs, file, "--transport", transport)
+    run.expect(r"worker .* in: [1-9]")
+    for pid in pids_of("fmq") if with_agent else [run.pid]:
+        kill(pid)
+    run.wait(-signal.SIGKILL)
+    eventually(lambda: is_all_gone() and not pids_of("sleep"))
+    sent, received = (programs.run("sed", "s/^/it | /", f"{name}.out").stdout for name in ("source", "sink"))
+    assert counts(sent, "it")[1] == counts(received, "it")[0] > 0
+
+
+def test_a_killed_start_leaves_nothing_behind(programs: Programs) -> None:
+    file = topology(actor("source"), device("worker", "sh", "-c", "echo here; sleep 100"), actor("sink"), CHAIN)
+    run = programs.start("fmq", "run", file)
+    run.expect("here")
+    kill(run.pid)
+    run.wait(-signal.SIGKILL)
+    eventually(lambda: is_all_gone() and not pids_of("sleep"))
+
+
+def test_a_killed_agent_is_named(programs: Programs) -> None:
+    run = start(programs, topology(actor("source", "--rate 100"), actor("worker"), actor("sink"), CHAIN))
+    (agent,) = set(pids_of("fmq")) - {run.pid}
+    kill(agent)
+    assert "its agent has gone" in run.wait(1).stderr
+    eventually(is_all_gone)
