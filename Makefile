@@ -14,8 +14,8 @@ MAKEOVERRIDES =
 # INPUT=<file> OUTPUT=<file> carries that file, in place of made-up data.
 demo:
 	@scripts/setup.sh build
-	@scripts/build.sh release --target examples
-	@build-release/examples-c/readout/start.sh shmem
+	@scripts/build.sh release --target examples fmq-program
+	@PATH="$(CURDIR)/build-release/bin:$$PATH" build-release/examples-c/readout/demo.sh
 
 test:
 	@scripts/setup.sh build header test

@@ -1,4 +1,4 @@
-# Builds each example beside a copy of its scripts. This folder also configures on its own, against an installed libfmq.
+# Builds each example beside a copy of its topology. This folder also configures on its own, against an installed libfmq.
 
 cmake_minimum_required(VERSION 3.20)
 if(NOT TARGET fmq::fmq)
@@ -10,9 +10,9 @@ find_package(Threads REQUIRED)
 set(CMAKE_C_STANDARD 11)
 add_compile_options(-Wall -Wextra)
 
-file(GLOB scripts RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS topology.sh */*.sh */*.json)
-foreach(script IN LISTS scripts)
-  configure_file(${script} ${script} COPYONLY)
+file(GLOB files RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS */*.sh */*.toml)
+foreach(file IN LISTS files)
+  configure_file(${file} ${file} COPYONLY)
 endforeach()
 
 add_custom_target(examples)

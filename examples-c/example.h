@@ -28,17 +28,14 @@ static inline uint64_t number_option(const fmq_device *device, const char *name)
     return number;
 }
 
-// Prints a line, after the device's id.
-__attribute__((format(printf, 2, 3))) static inline void say(const fmq_device *device, const char *format, ...) {
-    char *id = NULL, line[256];
-    fmq_config_get_string(fmq_device_config(device), "id", &id);
+// Prints a line at once, also into a pipe.
+__attribute__((format(printf, 1, 2))) static inline void say(const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
+    vprintf(format, arguments);
     va_end(arguments);
-    printf("%s: %s\n", id ? id : "device", line);
+    putchar('\n');
     fflush(stdout);
-    fmq_string_free(id);
 }
 
 static inline int send_copy(fmq_channel *channel, const void *data, size_t size) {

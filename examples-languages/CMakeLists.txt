@@ -1,4 +1,4 @@
-# A chain of four devices, each in another language. Run start.sh in the build folder.
+# A chain of four devices, each in another language. Run topology.toml in the build folder.
 
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra>")
 
@@ -9,4 +9,4 @@ target_link_libraries(pedestal PRIVATE fmq::fmq)
 add_executable(peaks peaks.cpp)
 target_link_libraries(peaks PRIVATE FairMQ::FairMQ)
 configure_file(spectrum.py spectrum.py COPYONLY)
-configure_file(start.sh start.sh COPYONLY)
+configure_file(topology.toml topology.toml COPYONLY)

@@ -19,7 +19,7 @@ function(add_language_test name transport)
   set(test languages.${name}.${transport})
   add_test(NAME ${test} COMMAND ${ARGN})
   set_tests_properties(${test} PROPERTIES LABELS "languages;${transport}" TIMEOUT 60)
-  if(name MATCHES "python|chain")
+  if(name MATCHES "python")
     set_tests_properties(${test} PROPERTIES
       FIXTURES_REQUIRED python ENVIRONMENT_MODIFICATION "${FMQ_PYTHON_ENVIRONMENT}")
   endif()
@@ -32,6 +32,6 @@ foreach(transport shmem zeromq)
         "${CMAKE_CURRENT_SOURCE_DIR}/exchange.sh" ${sender} ${receiver} ${transport})
     endforeach()
   endforeach()
-  add_language_test(chain ${transport} bash -o pipefail -c "\"$0\" ${transport} | diff \"$1\" -"
-    "${PROJECT_BINARY_DIR}/examples-languages/start.sh" "${PROJECT_SOURCE_DIR}/examples-languages/expected.txt")
 endforeach()
+
+fmq_add_pytest(languages test_chain.py NEEDS_PACKAGE)

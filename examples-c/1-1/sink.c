@@ -13,9 +13,9 @@ static int pre_run(fmq_device *device, void *user) {
 }
 
 static int on_data(fmq_device *device, fmq_message *message, size_t index, void *user) {
-    (void)index;
+    (void)device, (void)index;
     struct sink *sink = user;
-    say(device, "%.*s", TEXT_OF(message));
+    say("%.*s", TEXT_OF(message));
     return --sink->remaining == 0 ? FMQ_DONE : FMQ_OK;
 }
 

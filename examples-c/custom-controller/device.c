@@ -17,7 +17,7 @@ static int run(fmq_device *device, void *user) {
 static int go(fmq_device *device, uint32_t transition, uint32_t state) {
     TRY(fmq_device_change_state(device, CONTROLLER, transition));
     TRY(fmq_machine_wait_state(fmq_device_machine(device), state, FMQ_WAIT_FOREVER));
-    say(device, "%s led to %s", fmq_transition_name(transition), fmq_state_name(state));
+    say("%s led to %s", fmq_transition_name(transition), fmq_state_name(state));
     return FMQ_OK;
 }
 

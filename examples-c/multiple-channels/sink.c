@@ -15,7 +15,7 @@ static int on_broadcast(fmq_device *device, fmq_message *message, size_t index, 
     (void)index;
     struct sink *sink = user;
     if (!sink->has_heard)
-        say(device, "heard \"%.*s\"", TEXT_OF(message));
+        say("heard \"%.*s\"", TEXT_OF(message));
     sink->has_heard = true;
     return go_on_or_end(device, sink);
 }
@@ -23,7 +23,7 @@ static int on_broadcast(fmq_device *device, fmq_message *message, size_t index, 
 static int on_data(fmq_device *device, fmq_message *message, size_t index, void *user) {
     (void)index;
     struct sink *sink = user;
-    say(device, "%.*s", TEXT_OF(message));
+    say("%.*s", TEXT_OF(message));
     sink->samples++;
     return go_on_or_end(device, sink);
 }

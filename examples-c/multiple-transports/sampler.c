@@ -29,7 +29,7 @@ static int run(fmq_device *device, void *user) {
     int result = FMQ_OK;
     for (uint64_t number = 1, count = number_option(device, "count"); result == FMQ_OK && number <= count; number++)
         if ((result = deliver(data, ack, reply, number)) == FMQ_OK)
-            say(device, "%" PRIu64 " is acknowledged", number);
+            say("%" PRIu64 " is acknowledged", number);
     fmq_message_free(reply);
     return result;
 }

@@ -28,7 +28,7 @@ static int on_number(fmq_device *device, fmq_message *message, size_t index, voi
 static int on_text(fmq_device *device, fmq_message *message, size_t index, void *user) {
     (void)index;
     struct sink *sink = user;
-    say(device, "%.*s", TEXT_OF(message));
+    say("%.*s", TEXT_OF(message));
     sink->texts++;
     return go_on_or_end(device, sink);
 }

@@ -36,7 +36,7 @@ static int on_piece(fmq_device *device, fmq_message *const *parts, size_t count,
         *timeframe = (struct timeframe){.id = piece.timeframe};
     if (++timeframe->pieces < number_option(device, "senders") || ++receiver->built < number_option(device, "count"))
         return FMQ_OK;
-    say(device, "built %" PRIu64 " timeframes of %" PRIu64 " pieces", receiver->built, timeframe->pieces);
+    say("built %" PRIu64 " timeframes of %" PRIu64 " pieces", receiver->built, timeframe->pieces);
     return FMQ_DONE;
 }
 

@@ -15,7 +15,7 @@ enum { BLOCK_COUNT = 24, BLOCK_SIZE = 1 << 20, PAYLOAD_SIZE = BLOCK_SIZE - sizeo
 enum { STOP_CHECK_MS = 100 };
 
 struct readout {
-    char *path; // Null for made-up data.
+    char *path; // Empty for made-up data.
     int file;
     uint64_t offset, total;
     bool is_midway;
@@ -29,7 +29,8 @@ struct readout {
 static int open_input(fmq_device *device, void *user) {
     struct readout *readout = user;
     readout->is_midway = true;
-    if (fmq_config_get_string(fmq_device_config(device), "input", &readout->path) != FMQ_OK) {
+    TRY(fmq_config_get_string(fmq_device_config(device), "input", &readout->path));
+    if (!*readout->path) {
         readout->total = number_option(device, "size");
         return FMQ_OK;
     }
@@ -90,7 +91,7 @@ static int send_block(const fmq_device *device, struct readout *readout, size_t 
     struct block_header *header = (void *)((char *)fmq_region_data(readout->region) + slot * BLOCK_SIZE);
     void *payload = header + 1;
     size_t size = 0;
-    if (readout->path)
+    if (*readout->path)
         TRY(read_payload(device, readout, payload, &size));
     else
         size = make_up_payload(readout, payload);
@@ -123,7 +124,7 @@ static int run(fmq_device *device, void *user) {
 }
 
 static int set_up(fmq_device *device, void *readout) {
-    TRY(fmq_device_add_option(device, "input", FMQ_OPTION_STRING, NULL, "The file to send"));
+    TRY(fmq_device_add_option(device, "input", FMQ_OPTION_STRING, "", "The file to send"));
     TRY(fmq_device_add_option(device, "size", FMQ_OPTION_BYTES, "8GB", "How much data to make up, without --input"));
     TRY(fmq_device_on(device, FMQ_STAGE_INIT, open_input, readout));
     TRY(fmq_device_on(device, FMQ_STAGE_INIT_TASK, create_region, readout));

@@ -21,30 +21,14 @@ static double now_s(void) {
 static int open_output(fmq_device *device, void *user) {
     struct receiver *receiver = user;
     receiver->is_midway = true;
-    if (fmq_config_get_string(fmq_device_config(device), "output", &receiver->path) != FMQ_OK)
+    TRY(fmq_config_get_string(fmq_device_config(device), "output", &receiver->path));
+    if (!*receiver->path)
         return FMQ_OK;
     receiver->file = fopen(receiver->path, "wb");
     return receiver->file ? FMQ_OK : fail_on_file("create", receiver->path);
 }
 
-// The channel may have chosen its own port. The sender learns it from --address-file.
-static int publish_address(fmq_device *device, void *user) {
-    (void)user;
-    char *path = NULL, *address = NULL;
-    if (fmq_config_get_string(fmq_device_config(device), "address-file", &path) != FMQ_OK)
-        return FMQ_OK;
-    int result = fmq_config_get_string(fmq_device_config(device), "chans.input.0.address", &address);
-    if (result == FMQ_OK) {
-        FILE *file = fopen(path, "w");
-        if (!file || (fputs(address, file) == EOF) + (fclose(file) == EOF))
-            result = fail_on_file("write", path);
-    }
-    fmq_string_free(address);
-    fmq_string_free(path);
-    return result;
-}
-
-static void show_progress(const fmq_device *device, struct receiver *receiver, const struct block_header *header) {
+static void show_progress(struct receiver *receiver, const struct block_header *header) {
     double now = now_s(), megabytes = (double)receiver->received / 1e6;
     if (header->offset == 0)
         receiver->start_s = receiver->report_s = now;
@@ -52,13 +36,13 @@ static void show_progress(const fmq_device *device, struct receiver *receiver, c
         char share[16] = "";
         if (header->total > 0)
             snprintf(share, sizeof share, "%3.0f%%", 100.0 * (double)receiver->received / (double)header->total);
-        say(device, "%s %9.0f MB at %5.0f MB/s", share, megabytes, megabytes / (now - receiver->start_s));
+        say("%s %9.0f MB at %5.0f MB/s", share, megabytes, megabytes / (now - receiver->start_s));
         receiver->report_s = now;
     }
 }
 
 static int on_block(fmq_device *device, fmq_message *block, size_t index, void *user) {
-    (void)index;
+    (void)device, (void)index;
     struct receiver *receiver = user;
     struct block_header header;
     TRY(read_header(block, &header));
@@ -72,22 +56,20 @@ static int on_block(fmq_device *device, fmq_message *block, size_t index, void *
     if (receiver->file && (fwrite(payload, 1, size, receiver->file) != size || fflush(receiver->file) != 0))
         return fail_on_file("write", receiver->path);
     receiver->received += size;
-    show_progress(device, receiver, &header);
+    show_progress(receiver, &header);
     if (!header.is_last)
         return FMQ_OK;
 
     if (receiver->file && fclose(receiver->file) != 0)
         return fail_on_file("write", receiver->path);
-    say(device, "%" PRIu64 " bytes arrived, in order and with the right checksums", receiver->received);
+    say("%" PRIu64 " bytes arrived, in order and with the right checksums", receiver->received);
     receiver->is_midway = false;
     return FMQ_DONE;
 }
 
 static int set_up(fmq_device *device, void *receiver) {
-    TRY(fmq_device_add_option(device, "output", FMQ_OPTION_STRING, NULL, "The file to write"));
-    TRY(fmq_device_add_option(device, "address-file", FMQ_OPTION_STRING, NULL, "Where to note the bound address"));
+    TRY(fmq_device_add_option(device, "output", FMQ_OPTION_STRING, "", "The file to write"));
     TRY(fmq_device_on(device, FMQ_STAGE_INIT, open_output, receiver));
-    TRY(fmq_device_on(device, FMQ_STAGE_BIND, publish_address, NULL));
     return fmq_device_on_data(device, "input", on_block, receiver);
 }
 

@@ -53,7 +53,7 @@ static int run(fmq_device *device, void *user) {
         TRY(send_block(device, sampler, number));
     for (int i = 0; i < BLOCK_COUNT; i++)
         TRY(await_return(device, &sampler->is_out[i]));
-    say(device, "every block is back");
+    say("every block is back");
     return FMQ_OK;
 }
 

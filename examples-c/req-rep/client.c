@@ -6,7 +6,7 @@ static int ask(fmq_device *device, fmq_channel *server, fmq_message *reply) {
     for (uint64_t number = 1, count = number_option(device, "count"); number <= count; number++) {
         TRY(send_numbered_text(server, "Request", number));
         TRY(fmq_channel_receive(server, reply, FMQ_WAIT_DEFAULT));
-        say(device, "%.*s", TEXT_OF(reply));
+        say("%.*s", TEXT_OF(reply));
         if (fmq_device_should_stop(device))
             break;
     }

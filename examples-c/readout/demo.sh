@@ -1,6 +1,7 @@
 #!/bin/bash
-# readout -> builder -> sender on the given transport, and sender -> receiver on zeromq over loopback TCP.
+# `make demo`: runs topology.toml, and guards the user's files. Its arguments go to `fmq run`.
 # INPUT names a file to carry, and OUTPUT where to write it. Without INPUT, SIZE bytes are made up.
+set -e
 
 refuse() {
     echo "$*" >&2
@@ -25,23 +26,7 @@ elif [[ -f $output ]]; then
 fi
 [[ ! -d $output ]] || refuse "OUTPUT \"$OUTPUT\" is a folder: name a file"
 
-source "$(dirname "$0")/../topology.sh"
-
-# A short queue keeps a slow disk from filling the receiver's memory.
-start receiver receiver ${output:+--output "$output"} --address-file address --channel-config \
-    'name=input,type=pair,method=bind,address=tcp://127.0.0.1:*,transport=zeromq,rcvBufSize=4'
-wait_until test -s address
-
-echo "readout -[$transport]-> builder -[$transport]-> sender -[zeromq, $(<address)]-> receiver"
-start sender sender --channel-config \
-    name=input,type=pair,method=bind,address=ipc://frames \
-    "name=output,type=pair,method=connect,address=$(<address),transport=zeromq"
-start builder builder --channel-config \
-    name=input,type=pair,method=connect,address=ipc://blocks \
-    name=output,type=pair,method=connect,address=ipc://frames
-start readout readout ${input:+--input "$input"} ${SIZE:+--size "$SIZE"} --channel-config \
-    name=output,type=pair,method=bind,address=ipc://blocks
-finish
+fmq run "$(dirname "$0")/topology.toml" --set "input=$input" --set "output=$output" ${SIZE:+--set "size=$SIZE"} "$@"
 
 if [[ -f $input && -f $output ]]; then
     cmp "$input" "$output"
