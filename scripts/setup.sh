@@ -19,6 +19,10 @@ links() {
     echo 'int main() {}' | c++ -x c++ - -o /dev/null "-l$1"
 }
 
+has_slurm_libraries() {
+    has slurmctld || dpkg --status slurm-wlm-basic-plugins
+}
+
 missing=""
 
 # need <Debian package> <a command that succeeds if it is there>
@@ -43,6 +47,27 @@ install_missing() {
 install_cbindgen() {
     [ "$(cbindgen --version 2>/dev/null)" = "cbindgen $CBINDGEN_VERSION" ] ||
         cargo install cbindgen --version $CBINDGEN_VERSION --locked --debug --root .tools
+}
+
+# Installing these packages would start system services. The tests start their own, and need only the programs.
+unpack_slurm() {
+    ! has slurmctld || return 0
+    version=$(dpkg-query --show --showformat '${Version}' slurm-wlm-basic-plugins)
+    [ "$(cat .tools/slurm/version 2>/dev/null)" != "$version" ] || return 0
+    mkdir -p .tools/slurm
+    (
+        cd .tools/slurm
+        apt-get download -qq munge "slurmctld=$version" "slurmd=$version" "slurm-client=$version" ||
+            die "Run apt-get update as root, and try again."
+        for package in *.deb; do
+            dpkg-deb --extract "$package" .
+            rm "$package"
+        done
+        for program in usr/sbin/*-wlm; do
+            mv "$program" "${program%-wlm}"
+        done
+        echo "$version" >version
+    )
 }
 
 install_rust_linters() {
@@ -96,6 +121,8 @@ for purpose in "$@"; do
         need clang-format has clang-format
         need etcd-client has etcdctl
         need etcd-server has etcd
+        need graphviz has dot
+        need slurm-wlm-basic-plugins has_slurm_libraries
         need openssl has openssl
         need iproute2 env PATH="$PATH:/usr/sbin:/sbin" ip -Version
         need pkgconf has pkg-config
@@ -118,6 +145,7 @@ for purpose in "$@"; do
         install_rust_linters
         install_promtool
         install_python_tools requirements.txt
+        unpack_slurm
         ;;
     esac
 done

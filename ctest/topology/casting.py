@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from fmq_testing import BUILD, Process, Programs, Word, pids_of, runtime_files, shm_files
+from fmq_testing import BUILD, Process, Programs, Word, eventually, pids_of, runtime_files, shm_files
 
 ACTOR = str(BUILD / "ctest/topology/actor")
 
@@ -20,6 +20,15 @@ def device(name: str, *command: Word, **values: Any) -> str:
 
 def actor(name: str, flags: str = "", **values: Any) -> str:
     return device(name, ACTOR, *flags.split(), **values)
+
+
+def logged_actor(name: str, flags: str = "", **values: Any) -> str:
+    """Its output goes to a file, and so outlasts the run."""
+    return device(name, "sh", "-c", 'exec "$@" >"$0.out"', "{id}", ACTOR, *flags.split(), **values)
+
+
+def logged_counts(name: str) -> tuple[int, int]:
+    return counts(re.sub(r"(?m)^", f"{name} | ", Path(f"{name}.out").read_text()), name)
 
 
 def link(source: str, target: str, pattern: str = "push-pull", **values: Any) -> str:
@@ -43,6 +52,12 @@ def start(programs: Programs, *arguments: Word, **options: Any) -> Process:
     run = programs.start("fmq", "run", *arguments, **options)
     run.expect("is RUNNING")
     return run
+
+
+def await_input(run: Process, id: str) -> None:
+    """Waits for a new rate line that shows some."""
+    seen = len(run.stdout)
+    eventually(lambda: re.search(rf"{id} .* in: [1-9]", run.stdout[seen:]))
 
 
 def pid_of(id: str) -> int:

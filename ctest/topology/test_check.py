@@ -37,7 +37,7 @@ WRONG_TOML = r"""
     from = "a.p"
     to = "b.p"
     pattern = "pair"
-    [[link]]                            # shmem cannot join node 0 and node 1
+    [[link]]                            # shmem cannot join node 1 and node 0
     from = "a.s"
     to = "far.s"
     pattern = "push-pull"

@@ -4,7 +4,21 @@ import re
 import signal
 
 import pytest
-from casting import ACTOR, actor, counts, device, is_all_gone, keys, link, pid_of, start, topology
+from casting import (
+    ACTOR,
+    actor,
+    await_input,
+    counts,
+    device,
+    is_all_gone,
+    keys,
+    link,
+    logged_actor,
+    logged_counts,
+    pid_of,
+    start,
+    topology,
+)
 
 from fmq_testing import Programs, eventually, kill, pids_of, write
 
@@ -34,8 +48,7 @@ def test_a_failed_device_is_restarted(programs: Programs, transport: str) -> Non
     run = start(programs, file, "--transport", transport)
     kill(pid_of("worker"))
     run.expect("worker failed: it was ended by SIGKILL in RUNNING; restart 1 of 5")
-    seen = len(run.stdout)
-    eventually(lambda: re.search(r"worker .* in: [1-9]", run.stdout[seen:]))
+    await_input(run, "worker")
     run.signal(signal.SIGTERM)
     assert 0 < counts(run.wait().stdout, "worker")[1] <= counts(run.stdout, "sink")[0]
 
@@ -91,23 +104,20 @@ def test_a_second_ctrl_c_stops_at_once(programs: Programs) -> None:
 
 @pytest.mark.parametrize("with_agent", [False, True])
 def test_devices_drain_when_fmq_run_is_killed(programs: Programs, transport: str, with_agent: bool) -> None:
-    logged = write("logged", f'#!/bin/sh\nexec "{ACTOR}" "$@" >"$LOG"')
     file = topology(
-        'env = { LOG = "{id}.out" }\n',
-        device("source", logged, "--rate", 2000),
+        logged_actor("source", "--rate 2000"),
         actor("worker", "--pause-us 1000"),
-        device("sink", logged),
+        logged_actor("sink"),
         device("helper", "sleep", 100, supervised=False),
         CHAIN,
     )
     run = start(programs, file, "--transport", transport)
-    run.expect(r"worker .* in: [1-9]")
+    await_input(run, "worker")
     for pid in pids_of("fmq") if with_agent else [run.pid]:
         kill(pid)
     run.wait(-signal.SIGKILL)
     eventually(lambda: is_all_gone() and not pids_of("sleep"))
-    sent, received = (programs.run("sed", "s/^/it | /", f"{name}.out").stdout for name in ("source", "sink"))
-    assert counts(sent, "it")[1] == counts(received, "it")[0] > 0
+    assert logged_counts("source")[1] == logged_counts("sink")[0] > 0
 
 
 def test_a_killed_start_leaves_nothing_behind(programs: Programs) -> None:

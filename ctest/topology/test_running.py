@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from casting import ACTOR, actor, counts, device, is_all_gone, keys, link, pid_of, start, topology
+from casting import ACTOR, actor, await_input, counts, device, is_all_gone, keys, link, pid_of, start, topology
 
 from fmq_testing import LONG, Programs, eventually, write
 
@@ -80,7 +80,7 @@ def test_no_subscriber_misses_the_start(programs: Programs, transport: str, bind
 def test_ctrl_c_loses_nothing_that_is_queued(programs: Programs, transport: str) -> None:
     file = topology(actor("source", count=2), actor("worker", "--pause-us 20", count=2), actor("sink"), CHAIN)
     run = start(programs, file, "--transport", transport, "--", "--rate", "20000", process_group=0)
-    run.expect(r"sink .* in: [1-9]")
+    await_input(run, "sink")
     os.killpg(run.pid, signal.SIGINT)
     output = run.wait().stdout
     assert counts(output, "source")[1] == counts(output, "sink")[0] > 0
@@ -103,7 +103,7 @@ def loop(source: str) -> str:
 def test_a_loop_is_emptied_before_it_ends(programs: Programs, transport: str) -> None:
     assert counts(programs.run("fmq", "run", loop("--count 50"), "--transport", transport).stdout, "sink")[0] == 50
     run = start(programs, loop("--rate 300"), "--transport", transport)
-    run.expect(r"sink .* in: [1-9]")
+    await_input(run, "sink")
     run.signal(signal.SIGINT)
     assert counts(run.wait().stdout, "source")[1] == counts(run.stdout, "sink")[0]
 
