@@ -9,7 +9,7 @@ override OUTPUT := $(value OUTPUT)
 export INPUT OUTPUT
 MAKEOVERRIDES =
 
-.PHONY: demo test chaos soak fuzz bench header wheel test-wheel
+.PHONY: demo test chaos merges soak fuzz bench header wheel test-wheel
 
 # INPUT=<file> OUTPUT=<file> carries that file, in place of made-up data.
 demo:
@@ -20,6 +20,15 @@ demo:
 test:
 	@scripts/setup.sh build header test
 	@scripts/test.sh
+
+# MERGES=<count> and SEED=<number> choose the campaign.
+merges:
+	@scripts/setup.sh build
+	@scripts/build.sh release --target test-campaign
+	@for transport in shmem zeromq; do \
+		FMQ_NO_TIME_LIMIT=1 FMQ_MERGES=$(or $(MERGES),1000) FMQ_SEED=$(or $(SEED),1) ctest/harness/in-pid-namespace.sh \
+			build-release/ctest/streams/cases/test-campaign random_merges_show_no_gap_and_no_repeat.$$transport || exit; \
+	done
 
 # KILLS=<count> and SEED=<number> choose the campaign.
 chaos:

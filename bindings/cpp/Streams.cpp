@@ -24,8 +24,8 @@ std::optional<Notice> NextNotice(Channel &channel, int timeoutMs) {
     Notice notice{};
     uint32_t kind = 0;
     auto &[stream, epoch, number] = notice.position;
-    const fmq_result result =
-        fmq_channel_next_notice(channel.Handle(), timeoutMs, &kind, &notice.peer, &stream, &epoch, &number, &notice.count);
+    const fmq_result result = fmq_channel_next_notice(channel.Handle(), timeoutMs, &kind, &notice.peer, &stream, &epoch,
+                                                      &number, &notice.count);
     if (result == FMQ_TIMEOUT || result == FMQ_INTERRUPTED) {
         return std::nullopt;
     }

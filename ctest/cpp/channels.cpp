@@ -2,6 +2,8 @@
 
 #include "fixtures.h"
 
+#include <fairmq/Streams.h>
+
 #include <poll.h>
 
 using namespace fair::mq;
@@ -44,6 +46,31 @@ CASE(transfers_return_their_codes, EACH_TRANSPORT) {
     CHECK_EQ(link.receiver.Receive(message, -2), TransferCode::interrupted);
     link.transport->Resume();
     CHECK_EQ(link.receiver.ReceiveAsync(message), TransferCode::timeout);
+}
+
+CASE(positions_sources_and_notices_are_additions, EACH_TRANSPORT, .labels = "streams") {
+    Link link;
+    Channel push("out", "push", link.transport), pull("in", "pull", link.transport);
+    SetChannelProperty(push, "sequence", "keep");
+    SetChannelProperty(pull, "sequence", "on");
+    Attach(push, "@inproc://numbered");
+    Attach(pull, "+inproc://numbered");
+    MessagePtr message;
+    for (const uint64_t number : {3, 6}) {
+        message = link.transport->NewSimpleMessage(1);
+        CHECK(!GetPosition(*message));
+        SetPosition(*message, {StreamId("adc"), 9, number});
+        CHECK_EQ(push.Send(message), sizeof(int));
+        CHECK_EQ(pull.Receive(message), sizeof(int));
+        CHECK_EQ(GetPosition(*message).value().number, number);
+    }
+    CHECK_EQ(NextNotice(pull).value().peer, GetSource(*message));
+    CHECK_STRING(GetPeerName(pull, GetSource(*message)), "tester: out");
+    const Notice gap = NextNotice(pull).value();
+    CHECK(gap.kind == Notice::Kind::gap && gap.position.number == 4 && gap.count == GetFigure(pull, "lost"));
+    CHECK(!NextNotice(pull, 0));
+    CHECK_EQ(Detach(pull, "inproc://numbered"), 0);
+    CHECK_THROWS(Detach(pull, "inproc://numbered"), SocketError, "not among its addresses");
 }
 
 CASE(a_copied_channel_has_settings_and_no_socket, EACH_TRANSPORT) {

@@ -9,6 +9,7 @@ mod monitor;
 mod recorder;
 mod replayer;
 mod sampler;
+mod serving;
 mod sink;
 mod tool;
 mod uuid_gen;

@@ -1,8 +1,10 @@
 //! The recorder, which appends what it receives to a recording.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::intake::Intake;
+use super::serving::Serving;
 use super::{Builtin, SEVERAL, Task};
 use crate::channel::Timeout;
 use crate::config::{Config, Kind, Value};
@@ -10,7 +12,9 @@ use crate::device::{Device, Machine, Progress};
 use crate::error::{ErrorKind, Result, bail, error};
 use crate::logging::{Throttle, log};
 use crate::os::{self, Deadline};
+use crate::stream::history::Recorded;
 use crate::stream::journal::{Folder, Limits, Writer};
+use crate::transport::{Transport, TransportKind};
 
 const SMALLEST_LIMIT: u64 = 64 << 10;
 /// Messages that were queued together share one reading of the clock, up to about this many bytes.
@@ -26,6 +30,7 @@ pub const RECORDER: Builtin = Builtin {
         ("max-size", Kind::Bytes, Some("0"), "Delete the oldest messages to stay within this size. 0 deletes none."),
         ("segment-size", Kind::Bytes, Some("268435456"), "Start a new file at this size."),
         ("max-messages", Kind::Uint64, Some("0"), "End after this many messages. 0 never ends."),
+        ("serve", Kind::Text, Some(""), "Bind at this address, and let subscribers replay the recording from there."),
     ],
     channels: &[("data", SEVERAL)],
     build: Recorder::build,
@@ -51,6 +56,9 @@ struct Recorder {
     /// Opened by the first run.
     writer: Option<Writer>,
     throttle: Throttle,
+    /// With `--serve`: its address and its transport, until the first run binds it.
+    to_serve: Option<(String, Arc<Transport>)>,
+    serving: Option<Serving>,
 }
 
 impl Recorder {
@@ -70,6 +78,11 @@ impl Recorder {
             intake: Intake::keeping_parts_together(device, true)?,
             writer: None,
             throttle: Throttle::default(),
+            to_serve: config
+                .text("serve")
+                .map(|address| Result::<_>::Ok((address, device.transport(Some(TransportKind::Zeromq))?)))
+                .transpose()?,
+            serving: None,
         }))
     }
 
@@ -124,6 +137,11 @@ impl Recorder {
 impl Task for Recorder {
     fn run(&mut self, machine: &Machine) -> Result<()> {
         let mut writer = self.writer.take().map_or_else(|| self.open(), Ok)?;
+        if let Some((address, transport)) = self.to_serve.take() {
+            let path = self.folder.path().to_owned();
+            let serving = Serving::start(&transport, &address, move || Box::new(Recorded::new(&path)));
+            self.serving = Some(serving.map_err(|cause| cause.at("--serve"))?);
+        }
         let (first, start) = (writer.next_index(), Instant::now());
         let outcome = self.record(&mut writer, machine);
         let synced = writer.sync();

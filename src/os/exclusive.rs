@@ -14,6 +14,7 @@ use crate::error::{Result, bail};
 
 /// A user that neither returns nor sleeps for this long is waiting for something else, such as memory.
 const LONGEST_KNOCK: Duration = Duration::from_secs(10);
+const SPINS: u32 = 200;
 const KNOCK_INTERVAL: Duration = Duration::from_micros(100);
 
 /// For its users it is not a lock: one atomic exchange for each message would cost most of the speed. It turns the
@@ -91,6 +92,8 @@ impl<T> Exclusive<T> {
         let _wanted = Wanted(self);
         barrier::heavy();
         let deadline = Deadline::after(LONGEST_KNOCK);
+        // A user that streams is outside in a moment, and then waits for this thread.
+        (0..SPINS).take_while(|_| self.in_use.load(Relaxed)).for_each(|_| std::hint::spin_loop());
         loop {
             // SAFETY: a user that has lent the value, or is outside, waits for `visit` before it touches it again.
             match unsafe { self.lent.load(Acquire).as_mut() } {

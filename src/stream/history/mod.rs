@@ -15,8 +15,9 @@ pub use client::Client;
 pub use recorded::Recorded;
 pub use server::Server;
 
+use super::journal::Start;
 use crate::error::{Error, Result, error};
-use crate::message::{self, Message, Payload, Position};
+use crate::message::{Message, Payload, Position};
 
 /// Where a replay starts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -80,30 +81,19 @@ pub trait History: Send {
     }
 }
 
-/// An [`Allocate`] for private memory.
-pub fn allocate_on_heap(into: &mut Payload, size: usize) -> Result<()> {
-    let mut bytes = Vec::<u8>::new();
-    bytes
-        .try_reserve_exact(size)
-        .map_err(|_| error!(NoMemory, "cannot allocate a message of {size} bytes: out of memory"))?;
-    // SAFETY: the vector's buffer has that size, and stays where it is until the vector is dropped.
-    *into = unsafe { message::foreign(bytes.as_mut_ptr(), size, bytes) };
-    Ok(())
-}
-
 impl FromStr for Origin {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let position = || {
-            let [stream, epoch, number] = text.split(':').collect::<Vec<_>>().try_into().ok()?;
-            let stream = u64::from_str_radix(stream, 16).ok()?;
-            Some(Self::Position(Position { stream, epoch: epoch.parse().ok()?, number: number.parse().ok()? }))
-        };
-        let origin = text.eq_ignore_ascii_case("start").then_some(Self::Start);
-        origin.or_else(|| text.parse().ok().map(Self::Number)).or_else(position).ok_or_else(|| {
-            error!(Config, "{text:?} is not start, live, a message's number, or a position as STREAM:EPOCH:NUMBER")
-        })
+        match text.parse() {
+            Ok(Start::First) => Ok(Self::Start),
+            Ok(Start::Number(number)) => Ok(Self::Number(number)),
+            Ok(Start::Position(position)) => Ok(Self::Position(position)),
+            _ => Err(error!(
+                Config,
+                "{text:?} is not start, live, a message's number, or a position as STREAM:EPOCH:NUMBER"
+            )),
+        }
     }
 }
 

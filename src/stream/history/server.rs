@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::time::{Duration, Instant};
 
 use super::protocol::{Outcome, Reply, Request};
-use super::{History, Recall, allocate_on_heap};
+use super::{Allocate, History, Recall};
 use crate::message::Message;
 
 /// A reply ends with the message that takes it past this.
@@ -34,7 +34,7 @@ impl<F: FnMut() -> Box<dyn History>> Server<F> {
     }
 
     /// The reply to a request from the peer with that identity, or `None` if the bytes are no request.
-    pub fn answer(&mut self, client: &[u8], request: &[u8]) -> Option<Vec<u8>> {
+    pub fn answer(&mut self, client: &[u8], request: &[u8], allocate: Allocate<'_>) -> Option<Vec<u8>> {
         let Request { id, wish } = Request::decode(request)?;
         let mut history =
             self.cursors.remove(client).filter(|it| it.id == id).map(|it| it.history).unwrap_or_else(|| {
@@ -44,7 +44,7 @@ impl<F: FnMut() -> Box<dyn History>> Server<F> {
             });
         let (mut reply, mut outcome) = (Reply::to(id), Outcome::More);
         for _ in 0..MOST_READS {
-            match history.read(&mut self.parts, &mut allocate_on_heap) {
+            match history.read(&mut self.parts, allocate) {
                 Ok(Recall::Message(position)) => reply.add(position, &self.parts),
                 Ok(Recall::Busy) => {}
                 Err(cause) if reply.is_empty() => {

@@ -1,10 +1,12 @@
 //! One stream at a receiver: where it has got to, where each of its paths has, and what has come too early.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use super::Reporter;
 use crate::message::{Message, Position};
+use crate::stream::history::{Origin, Wish};
 
 /// Of the paths and of the earlier epochs that a lane remembers.
 const MOST_REMEMBERED: usize = 64;
@@ -26,8 +28,12 @@ pub struct Lane {
     pub has_begun: bool,
     /// By source. A path keeps its order, so it will bring nothing below its position.
     pub paths: Vec<(u32, Position)>,
-    /// The same for the history.
+    /// The peers, in rising order, when it last waited in vain. It does not wait for them again until they speak.
+    pub excused: Arc<[u32]>,
+    /// How far the history has got.
     pub recalled: Option<Position>,
+    /// It has waited for the history in vain, and does not again until that has answered this.
+    pub overdue: Option<Wish>,
     /// A mark has no parts.
     pub held: BTreeMap<Position, Vec<Message>>,
     /// Where each earlier epoch has got to.
@@ -46,7 +52,9 @@ impl Lane {
             next,
             has_begun,
             paths: Vec::new(),
+            excused: Arc::default(),
             recalled: None,
+            overdue: None,
             held: BTreeMap::new(),
             past: Vec::new(),
             is_listed: false,
@@ -55,15 +63,12 @@ impl Lane {
         }
     }
 
-    /// Says whether the path is new.
     #[inline(always)]
-    pub fn note_path(&mut self, source: u32, progress: Position) -> bool {
-        if let Some((_, known)) = self.paths.iter_mut().find(|(it, _)| *it == source) {
-            *known = progress;
-            return false;
+    pub fn note_path(&mut self, source: u32, progress: Position) {
+        match self.paths.iter_mut().find(|(it, _)| *it == source) {
+            Some((_, known)) => *known = progress,
+            None => push_bounded(&mut self.paths, (source, progress)),
         }
-        push_bounded(&mut self.paths, (source, progress));
-        true
     }
 
     /// A message that is due counts as handed on.
@@ -114,8 +119,26 @@ impl Lane {
         self.paths.iter().any(|(_, progress)| *progress <= self.next)
     }
 
+    /// Whether one of the peers may turn out to be a path.
+    pub fn has_unheard(&self, peers: &[u32]) -> bool {
+        peers
+            .iter()
+            .any(|peer| self.excused.binary_search(peer).is_err() && self.paths.iter().all(|(it, _)| it != peer))
+    }
+
     pub fn is_passed_by_history(&self) -> bool {
         self.recalled.is_some_and(|progress| progress > self.next)
+    }
+
+    /// Whether a history, if there is one, may yet fill its hole.
+    pub fn awaits_history(&self) -> bool {
+        self.has_hole() && self.overdue.is_none() && !self.is_passed_by_history()
+    }
+
+    /// What it asks of a history.
+    pub fn wish(&self) -> Wish {
+        let origin = if self.has_begun { Origin::Position(self.next) } else { Origin::Start };
+        self.overdue.unwrap_or(Wish { stream: Some(self.next.stream), origin })
     }
 
     /// Gives up on what is missing ahead of the first thing held.

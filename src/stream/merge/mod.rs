@@ -11,6 +11,7 @@ mod report;
 #[cfg(test)]
 mod tests;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 pub use report::{Figures, Reporter};
@@ -121,6 +122,11 @@ impl Merge {
     /// After a receive that found nothing: when to try again, even if no descriptor becomes readable.
     pub fn pause(&self) -> Option<Duration> {
         self.pause
+    }
+
+    /// Whether it leaves the live socket alone, for want of room to hold what comes.
+    pub fn is_full(&self) -> bool {
+        self.order.is_full()
     }
 
     /// Goes before the last receive ahead of a sleep.
@@ -268,12 +274,16 @@ impl Merge {
             Err(other) => {
                 self.rest.clear();
                 if other == Recall::End {
-                    replay.note_end(&mut self.order, live.now());
+                    replay.note_end(&self.order, live.now());
                 }
                 return if other == Recall::Busy { Step::Again } else { Step::Nothing };
             }
         };
         let verdict = self.order.arrive(Path::History, position, false);
+        // It is back, but far behind by now.
+        if self.order.lanes.get_mut(self.order.current).is_some_and(|lane| lane.overdue.take().is_some()) {
+            replay.rest();
+        }
         if verdict == Verdict::Spent {
             self.rest.clear();
             return Step::Again;
@@ -296,10 +306,8 @@ impl Merge {
         let Some(&oldest) = order.waiting.front() else { return Step::Nothing };
         let is_hopeless = |at: &usize| {
             let lane = &order.lanes[*at];
-            let may_be_recalled =
-                self.replay.as_ref().is_some_and(|it| it.overdue.is_none()) && !lane.is_passed_by_history();
-            let has_unheard_peer = || live.peers().iter().any(|peer| !order.heard.contains(peer));
-            let may_come = || lane.has_begun && (lane.has_lagging_path() || has_unheard_peer());
+            let may_be_recalled = self.replay.is_some() && lane.awaits_history();
+            let may_come = || lane.has_begun && (lane.has_lagging_path() || lane.has_unheard(&live.peers()));
             lane.has_hole() && !may_be_recalled && (order.is_full() || !may_come())
         };
         match [order.current, oldest].into_iter().chain(self.overtaken).find(is_hopeless) {
@@ -320,7 +328,7 @@ impl Merge {
         let mut wake_at = None;
         if !self.order.waiting.is_empty() {
             if now >= self.watched_at + WATCH_INTERVAL {
-                let peers = live.peers();
+                let peers = live.peers().into();
                 // A peer that had left before the socket was found empty has brought all that it will.
                 if !self.order.is_full() && live.receive(into)? {
                     return self.admit(live, into);
@@ -347,10 +355,9 @@ impl Merge {
     }
 
     /// Forgets the paths that have ended, and those that a hole has waited for in vain. They count again when they speak.
-    fn stop_waiting(&mut self, peers: &[u32], now: Duration) {
+    fn stop_waiting(&mut self, peers: &Arc<[u32]>, now: Duration) {
         let has_progressed = self.replay.as_mut().is_some_and(|replay| std::mem::take(&mut replay.has_progressed));
         let is_drained = !self.order.is_full();
-        self.order.heard.retain(|peer| peers.binary_search(peer).is_ok());
         for turn in 0..self.order.waiting.len() {
             let at = self.order.waiting[turn];
             let lane = &mut self.order.lanes[at];
@@ -363,18 +370,17 @@ impl Merge {
                 continue;
             }
             lane.paths.retain(|(_, progress)| *progress > next);
-            let was_history_awaited = !lane.is_passed_by_history();
-            self.order.heard.extend(peers);
-            if let Some(replay) = self.replay.as_mut().filter(|it| it.overdue.is_none() && was_history_awaited) {
+            lane.excused = peers.clone();
+            if let Some(replay) = self.replay.as_mut().filter(|_| lane.awaits_history()) {
                 let cause = replay.trouble.as_deref().unwrap_or("it ends before that");
                 let text = format_args!(
                     "goes on without its recording, which has not given position {next} within gapTimeoutMs: {cause}"
                 );
                 self.order.reporter.complain("overdue", text);
-                replay.give_up_on(&self.order, at);
+                lane.overdue = Some(lane.wish());
+                replay.rest();
             }
             // What the recording should have had is lost, as far as that is known.
-            let lane = &mut self.order.lanes[at];
             if let Some((first, _)) = lane.held.first_key_value().filter(|_| !lane.has_begun) {
                 (lane.next, lane.has_begun) = (Position { number: 0, ..*first }, true);
                 self.order.current = at;

@@ -1,6 +1,6 @@
 //! All streams of one receiver, and the bounded store of what has come too early.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{HashMap, VecDeque};
 
 use super::lane::{Lane, Verdict};
 use super::{MAX_STREAMS, Reporter, Settings};
@@ -25,8 +25,6 @@ pub struct Order {
     pub current: usize,
     /// The lanes that hold something, or did lately.
     pub waiting: VecDeque<usize>,
-    /// The peers that have sent something, or have been waited for once.
-    pub heard: HashSet<u32>,
     held_bytes: usize,
 }
 
@@ -39,7 +37,6 @@ impl Order {
             by_stream: HashMap::new(),
             current: 0,
             waiting: VecDeque::new(),
-            heard: HashSet::new(),
             held_bytes: 0,
         }
     }
@@ -54,8 +51,7 @@ impl Order {
         let lane = &mut self.lanes[self.current];
         let progress = if is_mark { position } else { position.next() };
         match path {
-            Path::Live(source) if lane.note_path(source, progress) => _ = self.heard.insert(source),
-            Path::Live(_) => {}
+            Path::Live(source) => lane.note_path(source, progress),
             Path::History => lane.recalled = Some(progress),
         }
         lane.judge(position, is_mark, &self.reporter)

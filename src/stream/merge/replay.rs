@@ -11,20 +11,21 @@ use crate::message::{Message, Position};
 use crate::stream::history::{Allocate, History, Origin, Recall, Wish};
 
 const FIRST_RETRY: Duration = Duration::from_millis(1);
-/// While a hole waits for it, and otherwise.
-const LONGEST_RETRIES: (Duration, Duration) = (Duration::from_millis(20), Duration::from_millis(500));
-/// The history of a silent stream is looked at for a tail that the live path has lost, at these intervals.
-const PROBES: (Duration, Duration) = (Duration::from_millis(250), Duration::from_secs(4));
+const LONGEST_RETRY_FOR_HOLE: Duration = Duration::from_millis(20);
+const LONGEST_RETRY: Duration = Duration::from_millis(500);
+/// The history of a silent stream is looked at for a tail that the live path has lost.
+const FIRST_PROBE: Duration = Duration::from_millis(250);
+const LONGEST_PROBE: Duration = Duration::from_secs(4);
 
 pub struct Replay {
     pub history: Box<dyn History>,
     /// What the history was last asked for, unless it rests.
     wish: Option<Wish>,
-    /// It has not come to the end since.
+    /// It is read until it comes to its end.
     pub is_reading: bool,
-    /// A hole has waited for it in vain. None does until it has answered this.
-    pub overdue: Option<Wish>,
-    /// It has brought something since this was last cleared.
+    /// It has not come to its end since its last message. A search that starts anew for each stream is no progress.
+    is_searching: bool,
+    /// It has brought something, or searched on, since this was last cleared.
     pub has_progressed: bool,
     /// Why it could not be read when last asked.
     pub trouble: Option<String>,
@@ -32,7 +33,8 @@ pub struct Replay {
     retry: Duration,
     probed_at: Duration,
     probe: Duration,
-    next_to_probe: usize,
+    /// The lanes take turns.
+    served: usize,
 }
 
 impl Replay {
@@ -41,14 +43,14 @@ impl Replay {
             history,
             wish: None,
             is_reading: false,
-            overdue: None,
+            is_searching: true,
             has_progressed: false,
             trouble: None,
             ended_at: Duration::ZERO,
             retry: FIRST_RETRY,
             probed_at: Duration::ZERO,
-            probe: PROBES.0,
-            next_to_probe: 0,
+            probe: FIRST_PROBE,
+            served: 0,
         };
         let origin = order.settings.origin;
         match origin {
@@ -65,6 +67,7 @@ impl Replay {
 
     pub fn rest(&mut self) {
         (self.wish, self.is_reading) = (None, false);
+        self.is_searching = true;
         self.history.rest();
     }
 
@@ -80,49 +83,47 @@ impl Replay {
 
     /// Goes on where it is, if that will come to the lane's next message.
     fn serve(&mut self, order: &Order, lane: usize) {
-        let wish = wish_of(order, lane);
+        let wish = order.lanes[lane].wish();
+        self.served = lane;
         match self.wish {
-            Some(known) if known.stream.is_none_or(|_| known.stream == wish.stream) => self.is_reading = true,
+            Some(known) if known.stream == wish.stream || known == (Wish { stream: None, origin: Origin::Start }) => {
+                self.is_reading = true;
+            }
             _ => self.ask(wish),
         }
     }
 
-    pub fn give_up_on(&mut self, order: &Order, lane: usize) {
-        self.overdue = Some(wish_of(order, lane));
-        self.rest();
+    fn whose_turn(&self, lanes: impl Iterator<Item = usize>) -> Option<usize> {
+        // A failure does not end a turn, or a search might never finish.
+        let first = self.served + usize::from(self.trouble.is_none());
+        lanes.min_by_key(|at| at.wrapping_sub(first))
     }
 
     /// Starts to read if that is due. Otherwise it says when to call again.
     pub fn consider(&mut self, order: &mut Order, now: Duration) -> Option<Duration> {
-        let needy = order
-            .waiting
-            .iter()
-            .copied()
-            .find(|&at| order.lanes[at].has_hole() && !order.lanes[at].is_passed_by_history());
-        let is_urgent = needy.is_some() && self.overdue.is_none();
-        let retry_at = self.ended_at + self.retry.min(if is_urgent { LONGEST_RETRIES.0 } else { LONGEST_RETRIES.1 });
-        match (self.overdue, needy) {
-            _ if self.is_reading => {}
-            (None, None) if !self.is_opening(order) => return self.consider_probe(order, now),
+        if self.is_reading {
+            return None;
+        }
+        let needy = self.whose_turn(order.waiting.iter().copied().filter(|&at| order.lanes[at].awaits_history()));
+        let retry_at = self.ended_at + needy.map_or(self.retry, |_| self.retry.min(LONGEST_RETRY_FOR_HOLE));
+        match needy {
+            None if !self.is_opening(order) => return self.consider_probe(order, now),
             _ if now < retry_at => return Some(retry_at),
-            (Some(wish), _) if self.is_resting() => self.ask(wish),
-            (None, Some(lane)) => self.serve(order, lane),
-            _ => self.is_reading = true,
+            Some(lane) => self.serve(order, lane),
+            None => self.is_reading = true,
         }
         None
     }
 
     fn consider_probe(&mut self, order: &mut Order, now: Duration) -> Option<Duration> {
         if now >= self.probed_at + self.probe {
-            let count = order.lanes.len();
-            let silent =
-                (0..count).map(|at| (self.next_to_probe + at) % count).find(|&at| !order.lanes[at].is_stirring);
-            let is_any_stirring =
-                order.lanes.iter_mut().fold(false, |any, lane| any | std::mem::take(&mut lane.is_stirring));
+            let lanes = &mut order.lanes;
+            let due =
+                self.whose_turn((0..lanes.len()).filter(|&at| !lanes[at].is_stirring || lanes[at].overdue.is_some()));
+            let is_any_stirring = lanes.iter_mut().fold(false, |any, lane| any | std::mem::take(&mut lane.is_stirring));
             self.probed_at = now;
-            self.probe = if is_any_stirring { PROBES.0 } else { (self.probe * 2).min(PROBES.1) };
-            if let Some(lane) = silent {
-                self.next_to_probe = lane + 1;
+            self.probe = if is_any_stirring { FIRST_PROBE } else { (self.probe * 2).min(LONGEST_PROBE) };
+            if let Some(lane) = due {
                 self.serve(order, lane);
                 return None;
             }
@@ -134,17 +135,16 @@ impl Replay {
     #[inline]
     pub fn read(&mut self, parts: &mut Vec<Message>, allocate: Allocate<'_>) -> Result<Position, Recall> {
         match self.history.read(parts, allocate) {
-            // It is back, but far behind by now.
-            Ok(Recall::Message(_)) if self.overdue.take().is_some() => {
-                self.rest();
-                Err(Recall::Busy)
-            }
             Ok(Recall::Message(position)) => {
-                (self.has_progressed, self.retry) = (true, FIRST_RETRY);
+                (self.has_progressed, self.is_searching, self.retry) = (true, true, FIRST_RETRY);
                 Ok(position)
             }
+            Ok(Recall::End) => {
+                (self.trouble, self.is_searching) = (None, false);
+                Err(Recall::End)
+            }
             Ok(other) => {
-                self.trouble.take_if(|_| other == Recall::End);
+                self.has_progressed |= other == Recall::Busy && self.is_searching;
                 Err(other)
             }
             Err(cause) => {
@@ -155,20 +155,10 @@ impl Replay {
     }
 
     /// After [`Recall::End`].
-    pub fn note_end(&mut self, order: &mut Order, now: Duration) {
-        (self.is_reading, self.ended_at, self.retry) = (false, now, (self.retry * 2).min(LONGEST_RETRIES.1));
+    pub fn note_end(&mut self, order: &Order, now: Duration) {
+        (self.is_reading, self.ended_at, self.retry) = (false, now, (self.retry * 2).min(LONGEST_RETRY));
         if self.is_opening(order) && self.trouble.is_none() && !order.lanes.is_empty() {
             self.rest();
         }
-        // Another stream's hole gets its turn.
-        order.waiting.rotate_left(order.waiting.len().min(1));
-    }
-}
-
-fn wish_of(order: &Order, lane: usize) -> Wish {
-    let lane = &order.lanes[lane];
-    Wish {
-        stream: Some(lane.next.stream),
-        origin: if lane.has_begun { Origin::Position(lane.next) } else { Origin::Start },
     }
 }

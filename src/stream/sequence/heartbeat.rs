@@ -10,6 +10,8 @@ use crate::os;
 const INTERVAL: Duration = Duration::from_millis(100);
 /// Marks take places in the zeromq queue of a subscriber that does not read, so they thin out while nothing happens.
 const LONGEST_INTERVAL: Duration = Duration::from_secs(5);
+/// A beat holds the publisher up for a moment. A busy one needs it only for those of its streams that are quiet.
+const BUSY_INTERVAL: Duration = Duration::from_secs(2);
 
 pub struct Heartbeat {
     /// The thread ends when this is dropped.
@@ -29,10 +31,12 @@ impl Heartbeat {
             let (mut seen, mut changed_at, mut beaten_at) = (activity(), Instant::now(), Instant::now());
             while ended.recv_timeout(interval.unwrap_or(INTERVAL)) == Err(RecvTimeoutError::Timeout) {
                 let (latest, now) = (activity(), Instant::now());
-                if latest != seen {
+                let is_busy = latest != seen;
+                if is_busy {
                     (seen, changed_at) = (latest, now);
                 }
-                if interval.is_some() || now - beaten_at >= ((now - changed_at) / 2).min(LONGEST_INTERVAL) {
+                let due = if is_busy { BUSY_INTERVAL } else { ((now - changed_at) / 2).min(LONGEST_INTERVAL) };
+                if interval.is_some() || now - beaten_at >= due {
                     beat();
                     beaten_at = now;
                 }

@@ -8,7 +8,7 @@ use super::{Mode, Options};
 use crate::error::Result;
 use crate::message::{self, Message, Payload, Position};
 use crate::os::{Beacon, Deadline, Timer};
-use crate::stream::history::{self, History};
+use crate::stream::history::History;
 use crate::stream::merge::{Figures, Live, Merge, Reporter, Settings};
 use crate::transport::{
     Address, Backlog, Buffers, Bulletin, Events, Gauge, PeerCount, Receipt, Sent, Socket, SocketSpec, Transport,
@@ -100,7 +100,9 @@ impl Live for Inlet {
 
     fn allocate(&self, into: &mut Payload, size: usize) -> Result<()> {
         // A full segment must not stop a replay: it may be full of the very messages that wait for this one.
-        self.transport.allocate_into(into, size, 0, Deadline::Now).or_else(|_| history::allocate_on_heap(into, size))
+        self.transport
+            .allocate_into(into, size, 0, Deadline::Now)
+            .or_else(|_| message::heap_block(size, 0).map(|block| *into = block))
     }
 
     fn set_aside(&self, payload: &mut Payload) {
@@ -153,9 +155,13 @@ impl Socket for Receiver {
 
     fn arm(&mut self, interest: Events, patient: bool) -> Result<Events> {
         self.merge.arm()?;
-        let output = self.inlet.socket.arm(interest, patient)? & Events::OUTPUT;
-        let has_input = interest.contains(Events::INPUT) && self.has_input()?;
-        let pause = self.merge.pause().filter(|_| interest.contains(Events::INPUT) && !has_input);
+        let wants_input = interest.contains(Events::INPUT);
+        let has_input = wants_input && self.has_input()?;
+        // It comes last, since reading a run of repeats would disarm the socket.
+        let found = self.inlet.socket.arm(interest, patient)?;
+        let is_unread = found.contains(Events::INPUT) && !self.merge.is_full();
+        let pause = if is_unread { Some(Duration::ZERO) } else { self.merge.pause() };
+        let (output, pause) = (found & Events::OUTPUT, pause.filter(|_| wants_input && !has_input));
         self.timer.set(pause)?;
         self.inlet.clock.2 = pause.unwrap_or_default() + MOST_LATENESS;
         Ok(if has_input { output | Events::INPUT } else { output })

@@ -18,6 +18,7 @@ use super::owner::Owner;
 use crate::logging::{Throttle, log};
 use crate::os::fork::{PerProcess, Private};
 use crate::os::lock;
+use crate::transport::Address;
 use crate::transport::Name;
 
 #[derive(Default)]
@@ -28,6 +29,8 @@ pub struct Network {
     pub collectors: HashMap<u64, RawSocket>,
     pub tcp_ends: HashSet<Ends>,
     pub placeholders: HashMap<Ipv4Addr, Name>,
+    /// Addresses that their sockets are giving up. A peer that came back now would send into a link about to be cut.
+    pub barred: Vec<(u64, Address)>,
     last_id: u64,
     shortages: Throttle,
     /// Logged once the lock is free, since the host's log sink may call the library.
@@ -62,6 +65,9 @@ impl Network {
 
     /// How many of the `size` bytes that libzmq asks for it may read now, if any.
     pub fn screen(&mut self, descriptor: RawFd, size: usize) -> Option<usize> {
+        if !self.barred.is_empty() {
+            self.hold_if_barred(descriptor);
+        }
         let Some(link) = self.link(descriptor) else { return Some(size) };
         match link.stage() {
             Stage::Greeted | Stage::Up | Stage::Refused => Some(size),
@@ -85,6 +91,14 @@ impl Network {
                 Err(Errno::AGAIN)
             }
             _ => outcome,
+        }
+    }
+
+    fn hold_if_barred(&mut self, descriptor: RawFd) {
+        self.read_monitors();
+        let Some(link) = self.links.get_mut(&descriptor).filter(|link| link.stage() == Stage::Opening) else { return };
+        if self.barred.iter().any(|(owner, address)| link.owner == Some(*owner) && link.came_by(address)) {
+            link.enter(Stage::Held);
         }
     }
 

@@ -110,11 +110,19 @@ impl Links {
         with_owner(self.0, |owner, _, _| owner.departed.retain(|(_, link)| !departed.contains(&link.peer)));
     }
 
-    /// Counts the links of one address that are up and pass the test.
+    /// No new link of that address finishes its handshake. `None` lifts that.
+    pub fn bar(&self, address: Option<&Address>) {
+        with(|network| {
+            network.barred.retain(|(owner, _)| *owner != self.0);
+            network.barred.extend(address.map(|address| (self.0, address.clone())));
+        });
+    }
+
+    /// Counts the links of one address that pass the test.
     pub fn count_at(&self, address: &Address, test: impl Fn(&Link) -> bool) -> usize {
         let count = with_owner(self.0, |owner, links, _| {
             let own = owner.links.iter().filter_map(|descriptor| links.get(descriptor));
-            own.filter(|link| link.is_up() && link.came_by(address) && test(link)).count()
+            own.filter(|link| link.came_by(address) && test(link)).count()
         });
         count.unwrap_or(0)
     }

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use rustix::net::Shutdown;
 
 use super::ZeromqSocket;
+use crate::logging::log;
 use crate::os::Deadline;
 use crate::transport::Address;
 use crate::transport::zeromq::frame::Frame;
@@ -14,51 +15,77 @@ use crate::transport::zeromq::link::Link;
 const STEP: Duration = Duration::from_micros(200);
 /// libzmq's threads have acted on all that they were told once nothing has changed for this long.
 const SETTLING_TIME: Duration = Duration::from_millis(20);
+const CLOSING_TIME: Duration = Duration::from_secs(1);
 /// Other sources may stream all the while, and their messages must be taken too.
 const MOST_RESCUED_BYTES: usize = 256 << 20;
 
 impl ZeromqSocket {
     /// Returns how many sent messages were dropped.
     pub(super) fn drain_and_detach(&mut self, address: &Address, deadline: Deadline) -> io::Result<u64> {
-        let mut room = MOST_RESCUED_BYTES;
-        let has_peer = self.links.count_at(address, |_| true) > 0;
+        let is_drained = self.drain_output(address, deadline)?;
+        self.links.bar(Some(address));
+        let outcome = self.drain_input(address, deadline).and_then(|()| self.cut(address, is_drained));
+        self.links.bar(None);
+        outcome
+    }
+
+    /// Says whether all that was queued for the address has been written.
+    fn drain_output(&mut self, address: &Address, deadline: Deadline) -> io::Result<bool> {
         let mut quiet_since = Instant::now();
-        let mut is_drained = false;
-        while !is_drained && !deadline.has_passed() {
+        loop {
             self.raw.events()?;
             let is_empty = self.books.outstanding() == 0;
-            if self.links.count_at(address, Link::is_writing) > 0 || !(has_peer || is_empty) {
+            let has_peer = self.links.count_at(address, Link::is_up) > 0;
+            if self.links.count_at(address, |link| link.is_up() && link.is_writing()) > 0 || !(has_peer || is_empty) {
                 quiet_since = Instant::now();
-            } else {
-                is_drained = is_empty || quiet_since.elapsed() > SETTLING_TIME;
+            } else if is_empty || quiet_since.elapsed() > SETTLING_TIME {
+                return Ok(true);
+            }
+            if deadline.has_passed() {
+                return Ok(false);
             }
             std::thread::sleep(STEP);
         }
-        if self.spec.socket_type.can_receive() {
+    }
+
+    fn drain_input(&mut self, address: &Address, deadline: Deadline) -> io::Result<()> {
+        let mut room = MOST_RESCUED_BYTES;
+        while self.spec.socket_type.can_receive() {
             // A peer that reads the end of the stream closes its own, after all that it has written.
-            self.links.count_at(address, |link| {
-                link.shut(Shutdown::Write);
-                true
-            });
-            loop {
-                let has_ended = self.links.count_at(address, |_| true) == 0;
-                self.rescue_input(&mut room)?;
-                if has_ended || deadline.has_passed() {
-                    break;
-                }
-                std::thread::sleep(STEP);
+            let has_ended =
+                self.links.count_at(address, |link| link.is_up().then(|| link.shut(Shutdown::Write)).is_some()) == 0;
+            self.rescue_input(&mut room)?;
+            if room == 0 || (deadline.has_passed() && !has_ended) {
+                log!(
+                    Error,
+                    "{}: dropping {address} may lose messages that are still on their way from it",
+                    self.spec.label
+                );
+                break;
             }
+            if has_ended {
+                break;
+            }
+            std::thread::sleep(STEP);
         }
-        let queued = self.books.outstanding();
-        match address {
-            Address::Inproc(name) => self.inproc.leave(&self.raw, |it| it == name),
-            _ => self.network_endpoint(address).map(|endpoint| self.raw.detach(&endpoint))?,
-        }
-        // An inproc peer keeps its queue.
-        if is_drained || matches!(address, Address::Inproc(_)) {
+        Ok(())
+    }
+
+    fn cut(&mut self, address: &Address, is_drained: bool) -> io::Result<u64> {
+        if let Address::Inproc(name) = address {
+            // Its peer keeps the queue.
+            self.inproc.leave(&self.raw, |it| it == name);
             return Ok(0);
         }
-        self.settle().map(|left| queued - left)
+        let (queued, endpoint) = (self.books.outstanding(), self.network_endpoint(address)?);
+        self.raw.detach(&endpoint);
+        // A link closes only once this thread has answered libzmq's, and the host may make no further call.
+        let deadline = Deadline::after(CLOSING_TIME);
+        while self.links.count_at(address, |_| true) > 0 && !deadline.has_passed() {
+            std::thread::sleep(STEP);
+            self.raw.events()?;
+        }
+        if is_drained { Ok(0) } else { self.settle().map(|left| queued - left) }
     }
 
     /// Lets libzmq release the queues that have ended, and returns how many messages it still holds.

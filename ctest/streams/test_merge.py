@@ -1,0 +1,101 @@
+"""Sequencing and replay merge with unchanged programs, and with plain ZeroMQ sockets."""
+
+import struct
+from collections.abc import Iterator
+from hashlib import sha256
+from pathlib import Path
+
+import pytest
+import zmq
+
+import fmq
+from fmq_testing import LONG, Process, Programs, eventually
+
+FRAME = struct.Struct("<4sBBxxQQQ")
+
+
+def device(programs: Programs, command: str, transport: str, *channels: str) -> Process:
+    flags = f"{command} --transport {transport} --shm-segment-size 20000000 --control static --channel-config"
+    return programs.start(*flags.split(), *channels)
+
+
+@pytest.mark.parametrize("recording", ["tape", "ipc://served"])
+def test_an_unchanged_sink_that_comes_late_gets_everything(programs: Programs, transport: str, recording: str) -> None:
+    count, size = 3000, 4
+    serve = "fmq record --id recorder --recording tape --serve ipc://served"
+    device(programs, serve, transport, "name=data,type=pull,method=bind,address=ipc://in,sequence=on").expect("Serving")
+    with fmq.Transport(transport) as own, own.channel("pub") as pub, own.channel("push") as push:
+        for channel, address in ((pub, "@ipc://live"), (push, "+ipc://in")):
+            channel.set("sequence", "keep")
+            channel.attach(address)
+
+        def publish(numbers: range) -> None:
+            for number in numbers:
+                message = own.message(number.to_bytes(size))
+                message.position = fmq.Position(1, 2, number)
+                pub.send(message.share())
+                push.send(message, LONG)
+
+        publish(range(count - 100))
+        live = f"name=data,type=sub,method=connect,address=ipc://live,recording={recording},replayFrom=start"
+        sink = device(
+            programs, f"fairmq-sink --id sink --out-filename out --max-iterations {count - 1}", transport, live
+        )
+        sink.expect("has joined the live stream")
+        assert "merges" in programs.run("fmq", "status").stdout
+        publish(range(count - 100, count))
+        assert "ERROR" not in sink.wait().output
+    assert Path("out").read_bytes() == b"".join(number.to_bytes(size) for number in range(count))
+
+
+@pytest.fixture
+def context() -> Iterator[zmq.Context[zmq.Socket[bytes]]]:
+    context = zmq.Context()
+    yield context
+    context.destroy(linger=0)
+
+
+def test_a_plain_socket_gets_the_frame_only_if_it_is_trusted(
+    programs: Programs, context: zmq.Context[zmq.Socket[bytes]]
+) -> None:
+    pull = context.socket(zmq.PULL)
+    pull.bind("ipc://plain")
+    sampler = "fairmq-bsampler --id adc --msg-size 3 --max-iterations 1"
+    channel = "name=data,type=push,method=connect,address=ipc://plain,sequence=on"
+    device(programs, sampler, "zeromq", channel).expect("it is not sequenced, and this end is")
+    assert not pull.poll(100)
+    device(programs, sampler, "zeromq", f"{channel},trustPeers=true")
+    for number in range(2):
+        assert pull.poll(LONG * 1000)
+        frame, part = pull.recv_multipart()
+        magic, version, kind, stream, _, found = FRAME.unpack(frame)
+        assert (magic, version, kind, found, len(part)) == (b"FMQS", 1, 0, number, 3)
+        assert stream.to_bytes(8, "little") == sha256(b"adc.data[0]").digest()[:8]
+
+
+def test_a_message_without_the_frame_is_dropped_whole(
+    programs: Programs, context: zmq.Context[zmq.Socket[bytes]]
+) -> None:
+    channel = "name=data,type=pull,method=bind,address=ipc://plain,sequence=on,trustPeers=true"
+    sink = device(programs, "fairmq-sink --id sink --out-filename out --max-iterations 1", "zeromq", channel)
+    push = context.socket(zmq.PUSH)
+    push.connect("ipc://plain")
+    good = [FRAME.pack(b"FMQS", 1, 0, 5, 6, number) for number in range(2)]
+    for parts in ([b"bare"], [b"", good[0], b"x"], [FRAME.pack(b"FMQS", 2, 0, 5, 6, 0), b"x"], [good[0]]):
+        push.send_multipart(parts)
+    for frame in good:
+        push.send_multipart([frame, b"ok"])
+    assert "do not begin with the frame of a sequenced channel" in sink.wait().output
+    assert Path("out").read_bytes() == b"okok"
+
+
+def test_the_server_ignores_what_is_no_request(programs: Programs, context: zmq.Context[zmq.Socket[bytes]]) -> None:
+    serve = "fmq record --id recorder --recording tape --serve ipc://served"
+    recorder = device(programs, serve, "zeromq", "name=data,type=pull,method=bind,address=ipc://in")
+    dealer = context.socket(zmq.DEALER)
+    dealer.connect("ipc://served")
+    for parts in ([b""], [b"FMQR\x01"], [b"a", b"b"], [b"FMQR\x01\x09" + bytes(34)], [b"FMQR\x01" + bytes(35)]):
+        dealer.send_multipart(parts)
+    assert eventually(lambda: dealer.poll(0))
+    assert dealer.recv_multipart() == [b"FMQA\x01\x01" + bytes(10)]
+    recorder.expect("ignoring what is no request")

@@ -1,0 +1,95 @@
+//! Answers subscribers' requests for a history, on a router channel.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread::JoinHandle;
+
+use crate::channel::{Channel, ChannelConfig, Method, Timeout};
+use crate::error::{ErrorKind, Result};
+use crate::logging::{Throttle, log};
+use crate::message::{self, Message, Payload};
+use crate::os::{self, Deadline};
+use crate::stream::history::{History, Server};
+use crate::transport::{SocketType, Transport};
+
+/// Between looks at whether to go on.
+const NAP_MS: i32 = 100;
+
+/// It serves until it is dropped, also while its device is stopped.
+pub struct Serving {
+    must_end: Arc<AtomicBool>,
+    thread: Option<JoinHandle<()>>,
+}
+
+impl Serving {
+    /// Binds at `address`, on a zeromq transport. `open` makes one more cursor over the history, for each subscriber that reads it.
+    pub fn start(
+        transport: &Arc<Transport>,
+        address: &str,
+        open: impl FnMut() -> Box<dyn History> + Send + 'static,
+    ) -> Result<Self> {
+        let config =
+            ChannelConfig { socket_type: Some(SocketType::Router), linger_ms: Some(0), ..ChannelConfig::default() };
+        let channel = Channel::new(transport, "serve", config)?;
+        log!(Info, "Serving replays at {}.", channel.attach(address, Some(Method::Bind))?);
+        let must_end = Arc::new(AtomicBool::new(false));
+        let thread = os::spawn("fmq-serve", {
+            let (transport, must_end) = (transport.clone(), must_end.clone());
+            move || serve(&channel, &transport, Server::new(open), &must_end)
+        })?;
+        Ok(Self { must_end, thread: Some(thread) })
+    }
+}
+
+impl Drop for Serving {
+    fn drop(&mut self) {
+        self.must_end.store(true, Ordering::Relaxed);
+        self.thread.take().into_iter().for_each(os::join);
+    }
+}
+
+fn serve(
+    channel: &Channel,
+    transport: &Transport,
+    mut server: Server<impl FnMut() -> Box<dyn History>>,
+    must_end: &AtomicBool,
+) {
+    let complaints = Throttle::default();
+    while !must_end.load(Ordering::Relaxed) {
+        match answer_one(channel, transport, &mut server) {
+            Ok(true) => {}
+            Ok(false) if complaints.allows("stranger") => {
+                log!(Warn, "{}: ignoring what is no request for a replay", channel.name())
+            }
+            Ok(false) => {}
+            Err(cause) if matches!(cause.kind(), ErrorKind::Timeout | ErrorKind::Interrupted) => server.forget_idle(),
+            Err(cause) => {
+                if complaints.allows("failure") {
+                    log!(Error, "{cause}");
+                }
+                let _ = os::sleep(Deadline::after_ms(NAP_MS));
+            }
+        }
+    }
+}
+
+/// Says whether what came was a request.
+fn answer_one(
+    channel: &Channel,
+    transport: &Transport,
+    server: &mut Server<impl FnMut() -> Box<dyn History>>,
+) -> Result<bool> {
+    let [mut client, mut request] = [Message::default(), Message::default()];
+    channel.receive(&mut client, Timeout::Ms(NAP_MS))?;
+    request.more = true;
+    while request.more {
+        channel.receive(&mut request, Timeout::Ms(0))?;
+    }
+    let mut allocate = |into: &mut Payload, size| transport.allocate_into(into, size, 0, Deadline::Never);
+    let Some(mut reply) = server.answer(client.payload.bytes(), request.payload.bytes(), &mut allocate) else {
+        return Ok(false);
+    };
+    // SAFETY: the vector's buffer stays where it is until the vector is dropped.
+    let reply = unsafe { message::foreign(reply.as_mut_ptr(), reply.len(), reply) };
+    channel.send(&mut [client, Message::new(reply)], Timeout::Ms(0)).map(|_| true)
+}
