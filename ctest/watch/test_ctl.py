@@ -42,7 +42,7 @@ def test_senders_stop_first_and_start_last(programs: Programs) -> None:
         common = ("--verbosity", "veryhigh")
         links = {"sink": [pull("b")], "middle": [pull("a"), push("b")], "source": [push("a")]}
         for name, channels in links.items():
-            program = ["bash", "-c", f'exec -a {name} "$0" "$@"', STAGE]
+            program = ["bash", "-c", f'exec -a {name} "$0" "$@"', str(STAGE)]
             bench.start(name, channels, "--rate", 50, *common, program=program, stdout=log)
     bench.until_running(3)
     bench.fmq("ctl", "state", "ready")

@@ -35,7 +35,7 @@ def test_a_full_chain_loses_nothing(programs: Programs, transport: str, style: s
 def test_the_work_on_the_last_message_is_not_cut_short(programs: Programs, transport: str) -> None:
     bench = Bench(programs, transport)
     sink = bench.start("sink", [pull("a")], "--style", "data", "--delay-ms", 300)
-    source = bench.start("source", [push("a")], "--rate", 0.001)
+    source = bench.start("source", [push("a")], "--rate", "0.001")
     bench.until_running(2)
     bench.fmq("ctl", "stop")
     assert handled(source) == handled(sink) == 2
@@ -77,7 +77,7 @@ def test_a_paused_device_runs_again_for_its_queue(programs: Programs, transport:
 def test_a_device_that_waits_on_a_dry_input_ends(programs: Programs, transport: str) -> None:
     bench = Bench(programs, transport)
     zipper = bench.start("zipper", [pull("a") + ",address=ipc://@b"])
-    slow, fast = bench.start("slow", [push("a")], "--rate", 0.001), bench.start("fast", [push("b")])
+    slow, fast = bench.start("slow", [push("a")], "--rate", "0.001"), bench.start("fast", [push("b")])
     bench.until_running(3)
     bench.until_blocked("fast")
     bench.fmq("ctl", "stop")
@@ -138,7 +138,7 @@ def test_orphans_outlive_the_pipe_of_their_log(programs: Programs) -> None:
     supervisor = Supervisor(bench)
     reader, writer = os.pipe()
     sink = bench.start("sink", [pull("a")])
-    source = bench.start("source", [push("a")], "--rate", 0.001, stdout=writer, stderr=writer)
+    source = bench.start("source", [push("a")], "--rate", "0.001", stdout=writer, stderr=writer)
     supervisor.start(2)
     bench.until(lambda devices: devices["sink"]["channels"][0]["received"]["messages"])
     os.close(reader)

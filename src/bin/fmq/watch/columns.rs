@@ -171,12 +171,14 @@ pub fn verdict(picture: &Picture) -> Option<String> {
     picture.bottleneck.as_ref().map(|it| format!("{} holds the others up: {}", it.label, it.reason))
 }
 
-/// With its largest holders.
+/// With the process and the queue that hold most.
 pub fn memory(segment: &Segment, names_host: bool) -> String {
     let Segment { host, id, size, used, holders, .. } = segment;
-    let holders = holders.iter().take(3).map(|it| format!("; {} by {}", bytes(it.bytes), it.name));
+    let largest = [true, false].map(|is_process| holders.iter().find(|it| it.pid().is_some() == is_process));
+    let holders = largest.into_iter().flatten().map(|it| format!("; {} by {}", bytes(it.bytes), it.name));
+    let holders: String = std::iter::once(format!(", {} in queues", bytes(segment.queued()))).chain(holders).collect();
     let place = if names_host { format!(" on {host}") } else { String::new() };
-    plain(&format!("segment {id}{place}: {} of {} used{}", bytes(*used), bytes(*size), holders.collect::<String>()))
+    plain(&format!("segment {id}{place}: {} of {} used{}", bytes(*used), bytes(*size), holders))
 }
 
 pub fn has_several_hosts(picture: &Picture) -> bool {

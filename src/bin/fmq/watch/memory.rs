@@ -32,6 +32,10 @@ pub struct Holder {
 }
 
 impl Segment {
+    pub fn queued(&self) -> u64 {
+        self.holders.iter().filter(|holder| holder.pid().is_none()).map(|holder| holder.bytes).sum()
+    }
+
     pub fn is_nearly_full(&self) -> bool {
         self.used >= self.size - self.size / 5
     }

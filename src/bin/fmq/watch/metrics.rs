@@ -77,8 +77,7 @@ impl Families {
                 with(&with(&run, "host", &segment.host), "segment", &format!("{}.{}", segment.shmid, segment.id));
             self.add("segment_size_bytes", "The size of a shared memory segment.", &labels, segment.size);
             self.add("segment_used_bytes", "What messages refer to.", &labels, segment.used);
-            let queued: u64 = segment.holders.iter().filter(|it| it.pid().is_none()).map(|it| it.bytes).sum();
-            self.add("segment_queued_bytes", "What lies in queues between devices.", &labels, queued);
+            self.add("segment_queued_bytes", "What lies in queues between devices.", &labels, segment.queued());
         }
     }
 

@@ -119,8 +119,8 @@ impl Screen {
         frame.render_stateful_widget(table.row_highlight_style(Style::new().reversed()), list, &mut state);
         devices.get(at).inspect(|device| draw_details(device, frame, details));
         let names_hosts = columns::has_several_hosts(picture);
-        let memory_lines: Vec<_> = segments.iter().map(|it| Line::from(columns::memory(it, names_hosts))).collect();
-        frame.render_widget(Paragraph::new(memory_lines), memory);
+        let memory_lines = segments.iter().map(|it| whole_parts(columns::memory(it, names_hosts), memory.width));
+        frame.render_widget(Paragraph::new(memory_lines.collect::<Vec<_>>()), memory);
         frame.render_widget(Line::from(KEYS).dim(), foot);
         let place = format!(" {} of {}", devices.len().min(at + 1), devices.len());
         frame.render_widget(Line::from(place).right_aligned(), foot);
@@ -174,6 +174,16 @@ fn table<'a, T: 'a>(
     let mut rows = cells.into_iter().map(row);
     let header = rows.next().unwrap_or_default();
     Table::new(rows, widths.iter().map(|&width| Constraint::Length(width as u16))).header(header)
+}
+
+/// Leaves out the parts, from the last `;` on, that do not fit.
+fn whole_parts(mut text: String, width: u16) -> Line<'static> {
+    while Span::raw(&text).width() > width.into()
+        && let Some(end) = text.rfind("; ")
+    {
+        text.truncate(end);
+    }
+    text.into()
 }
 
 /// Cuts the middle out, since names and addresses often differ only at their ends.
