@@ -3,6 +3,7 @@
 #include "CommandLine.h"
 
 #include "Calls.h"
+#include "LibraryOptions.h"
 #include "ProgOptionsState.h"
 #include "PropertyStore.h"
 
@@ -79,7 +80,7 @@ po::parsed_options detail::SplitCommandLine(const std::vector<std::string> &word
 
 void ProgOptions::AddToCmdLineOptions(po::options_description options, bool /*visible*/) {
     const std::lock_guard lock(fCommandLine->mutex);
-    fCommandLine->options.add(options);
+    fCommandLine->options.add(MakingWayFor(fCommandLine->options, options));
 }
 
 po::options_description &ProgOptions::GetCmdLineOptions() {

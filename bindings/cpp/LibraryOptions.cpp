@@ -8,6 +8,7 @@
 
 #include <boost/program_options/value_semantic.hpp>
 
+#include <algorithm>
 #include <set>
 #include <string_view>
 
@@ -15,6 +16,8 @@ namespace fair::mq::detail {
 namespace {
 
 namespace po = boost::program_options;
+
+constexpr const char *kTitles[] = {"General", "Every device", "Control"};
 
 OptionGroup GroupOf(std::string_view name) {
     static const std::set<std::string_view> general{"help",      "version", "severity",    "file-severity",
@@ -109,12 +112,32 @@ void AddOption(const char *name, uint32_t kind, const char *defaultText, const c
 } // namespace
 
 po::options_description LibraryOptions(OptionGroup group) {
-    constexpr const char *titles[] = {"General", "Every device", "Control"};
-    Group filled{group, po::options_description(titles[static_cast<int>(group)])};
+    Group filled{group, po::options_description(kTitles[static_cast<int>(group)])};
     const Catcher catcher;
     Check(fmq_options_list(AddOption, &filled));
     catcher.Rethrow();
     return filled.options;
+}
+
+po::options_description MakingWayFor(const po::options_description &present, const po::options_description &added) {
+    const auto has = [](const po::options_description &options, const char *name) {
+        return std::any_of(options.options().begin(), options.options().end(),
+                           [&](const auto &option) { return option->long_name() == name; });
+    };
+    const bool areTheLibrarys = has(added, "network-interface");
+    if (!areTheLibrarys || !has(present, "directory")) {
+        return added;
+    }
+    po::options_description renamed(kTitles[static_cast<int>(OptionGroup::Config)]);
+    for (const auto &option : added.options()) {
+        if (option->long_name() == "directory") {
+            renamed.add_options()("fmq-directory", NewSemantic("fmq-directory", FMQ_OPTION_STRING, ""),
+                                  option->description().c_str());
+        } else {
+            renamed.add(option);
+        }
+    }
+    return renamed;
 }
 
 void AddBuiltinOptions(const char *device, po::options_description &options) {

@@ -11,6 +11,10 @@ enum class OptionGroup { General, Config, Control };
 
 boost::program_options::options_description LibraryOptions(OptionGroup group);
 
+// FairMQ has no --directory, so a program may have its own among `present`. The library's is then --fmq-directory.
+boost::program_options::options_description MakingWayFor(const boost::program_options::options_description &present,
+                                                         const boost::program_options::options_description &added);
+
 // Adds those of a built-in device, such as "sink".
 void AddBuiltinOptions(const char *device, boost::program_options::options_description &options);
 

@@ -47,6 +47,19 @@ const std::string kClean = "name=data,type=pull,method=bind,address=ipc://a,addr
 
 } // namespace
 
+CASE(a_program_keeps_its_own_directory_option, ONCE) {
+    ProgOptions config;
+    po::options_description own;
+    own.add_options()("directory", po::value<std::string>(), "Where the files go.");
+    config.AddToCmdLineOptions(own);
+    PluginManager plugins;
+    plugins.LoadPlugins({"s:config"});
+    plugins.ForEachPluginProgOptions([&](const po::options_description &it) { config.AddToCmdLineOptions(it); });
+    config.ParseAll({"program", "--directory", "output", "--fmq-directory", "names"}, false);
+    CHECK(config.GetProperty<std::string>("directory") == "output");
+    CHECK(config.GetProperty<std::string>("fmq-directory") == "names");
+}
+
 CASE(common_options_have_fairmq_s_types, ONCE) {
     DeviceOptions config;
     config.Parse({"--shmid", "77", "--shm-segment-size", "2GiB", "--rate=0.5", "--shm-monitor", "no"});

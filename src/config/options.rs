@@ -84,6 +84,10 @@ impl OptionSpec {
     }
 }
 
+/// FairMQ has no such option, so a program may have its own. The common one then takes the second name.
+pub const DIRECTORY: &str = "directory";
+pub const DISPLACED_DIRECTORY: &str = "fmq-directory";
+
 #[rustfmt::skip]
 const COMMON: &[OptionRow] = &[
     ("help", Kind::Flag, None, "Show this text and exit. Also -h."),
@@ -101,7 +105,7 @@ const COMMON: &[OptionRow] = &[
     ("rate", Kind::Float, Some("0"), "Conditional-run calls a second, or 0 for no limit."),
     ("init-timeout", Kind::Int32, Some("120"), "Seconds that a connecting channel waits for its address."),
     ("network-interface", Kind::Text, Some("default"), "Where a channel with no address, or a name, binds."),
-    ("directory", Kind::Text, Some(""), "Where name:// is looked up: a folder, etcd://HOST:PORT,... or etcds://..."),
+    (DIRECTORY, Kind::Text, Some(""), "Where name:// is looked up: a folder, etcd://HOST:PORT,... or etcds://..."),
     ("io-threads", Kind::Int32, Some("1"), "Threads that move zeromq's data."),
     ("peer-timeout", Kind::Int32, Some("10"), "Seconds of silence after which zeromq takes a host for dead."),
     ("severity", Kind::Text, Some(""), "The least severe console line: trace, debug, info, warn, error, nolog..."),
@@ -148,6 +152,9 @@ impl Options {
         let name = &option.name;
         if name.is_empty() || name.starts_with('-') || name.contains(['=', ' ']) {
             bail!(Invalid, "{name:?} cannot name an option; write it as in \"max-events\", with no dashes in front");
+        }
+        if let Some(common) = self.0[..COMMON.len()].iter_mut().find(|it| it.name == *name && name == DIRECTORY) {
+            common.name = DISPLACED_DIRECTORY.into();
         }
         if self.find(name).is_some() {
             bail!(Invalid, "there is an option --{name} already");

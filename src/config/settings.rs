@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::options::{DIRECTORY, DISPLACED_DIRECTORY};
 use super::{Config, Value};
 use crate::error::{Result, bail};
 use crate::logging::{self, Output, Severity, log};
@@ -44,7 +45,7 @@ pub fn transport_options(config: &Config) -> Result<TransportOptions> {
         regions_only: is_on("shm-regions-only")?,
         when_full: when_full(config)?,
         directory: DirectoryOptions {
-            location: config.text("directory"),
+            location: config.text(config.get(DISPLACED_DIRECTORY).map_or(DIRECTORY, |_| DISPLACED_DIRECTORY)),
             interface: config.text("network-interface"),
             timeout: init_timeout(config)?,
         },

@@ -219,3 +219,14 @@ fn many_copies_of_a_long_text_are_refused() {
         assert_refused(parse_json(file.as_bytes(), "t.json", "dev"), "over 64 MiB");
     }
 }
+
+#[test]
+fn a_program_keeps_its_own_directory_option() {
+    let mut options = Options::default();
+    options.add(OptionSpec::from(&("directory", Kind::Text, Some("output"), "Where the files go."))).unwrap();
+    let config = Config::default();
+    config.merge(&options.defaults());
+    assert_eq!(transport_options(&config).unwrap().directory.location, None);
+    config.set("fmq-directory", Value::Text("names".into()));
+    assert_eq!(transport_options(&config).unwrap().directory.location.as_deref(), Some("names"));
+}
