@@ -57,6 +57,9 @@ static fmq_result obey(const char *line, FILE *values) {
     uint32_t first, second;
     if (strncmp(line, "attach ", 7) == 0)
         return fmq_channel_bind(channel, line + 7);
+    uint64_t lost;
+    if (strncmp(line, "drop ", 5) == 0)
+        return fmq_channel_detach(channel, line + 5, &lost);
     if (sscanf(line, "send %" SCNu32 " %" SCNu32, &first, &second) == 2)
         return send_numbers(first, second);
     if (sscanf(line, "receive %" SCNu32 " %" SCNu32, &first, &second) == 2)

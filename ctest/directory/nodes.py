@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import pytest
+
 from etcd import Etcd
 from fmq_testing import BUILD, LONG, Programs, eventually
 from hosts import OWN_IP, Host
@@ -60,6 +61,9 @@ class Node:
     def peers(self) -> int:
         return self._values("peers")[0]
 
+    def await_peers(self, count: int) -> None:
+        eventually(lambda: self.peers() == count)
+
     def fork(self) -> int:
         child = self._values("fork")[0]
         self.process.expect("the child waits")
@@ -106,7 +110,8 @@ class Site:
         return {it["name"]: it for it in self._programs.run("fmq", "directory", "list", "--json", *prefix).json()}
 
     def state(self, name: str) -> str | None:
-        return self.entries().get(name, {}).get("state")
+        entry = self.entries().get(name)
+        return str(entry["state"]) if entry else None
 
     def await_state(self, name: str, state: str | None) -> None:
         eventually(lambda: self.state(name) == state)

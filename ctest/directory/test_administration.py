@@ -4,8 +4,9 @@ import json
 from pathlib import Path
 
 import pytest
-from fmq_testing import Programs, write
 from nodes import Site, passes
+
+from fmq_testing import Programs, write
 
 pytest_plugins = ["nodes"]
 

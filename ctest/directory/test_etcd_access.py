@@ -3,9 +3,10 @@
 from collections.abc import Callable
 
 import pytest
+from nodes import Site, passes
+
 from etcd import Authority, Etcd
 from fmq_testing import eventually, write
-from nodes import Site, passes
 
 pytest_plugins = ["nodes"]
 

@@ -8,9 +8,10 @@ from pathlib import Path
 from urllib.parse import quote
 
 import pytest
+from nodes import Site, passes
+
 from fmq_testing import Programs, eventually, kill
 from hosts import OWN_IP, Host
-from nodes import Site, passes
 
 pytest_plugins = ["nodes"]
 
@@ -35,7 +36,7 @@ def test_a_device_that_returns_on_a_new_port_gets_its_queue(site: Site, store: s
     sender, first = site.node("push").connect("store"), site.node("pull").bind("store")
     passes(sender, first)
     first.kill()
-    eventually(lambda: sender.peers() == 0)
+    sender.await_peers(0)
     sender.send(range(100, 600))
     site.admin("set", "store")
     started = time.monotonic()
@@ -53,7 +54,7 @@ def test_a_killed_device_restarts_at_once_on_another_host(site: Site, store: str
     first = site.node("pull", on=here, has_own_pids=True).bind("store")
     passes(sender, first)
     first.kill()
-    eventually(lambda: sender.peers() == 0)
+    sender.await_peers(0)
     sender.send(range(100, 600))
     started = time.monotonic()
     second = site.node("pull", on=there).bind("store")
@@ -79,6 +80,7 @@ def test_a_second_live_holder_is_an_error_that_names_the_first(site: Site, store
     for rival in (second, first):
         assert f"name://store is held by first: data (pid {first.process.pid} on " in rival.ask("attach @name://store")
     passes(site.node("push").connect("store"), first)
+    assert "cannot both bind and connect" in first.ask("attach +name://store")
     first.stop()
     second.bind("store")
 
@@ -148,7 +150,7 @@ def test_a_fixed_address_is_bound_and_reaches_plain_sockets(site: Site, transpor
         passes(sender, plain)
         assert f"name://n{number}: " in site.node("pull").ask(f"attach @name://n{number}")
         plain.stop()
-        eventually(lambda sender=sender: sender.peers() == 0)  # type: ignore[misc]
+        sender.await_peers(0)
         passes(sender, site.node("pull").bind(f"n{number}"))
         assert site.entries()[f"n{number}"]["address"] == address.replace("localhost", "127.0.0.1")
 
@@ -182,16 +184,29 @@ def test_each_pattern_follows_a_name(site: Site, transport: str, connects: str, 
     follower = site.node(connects).connect("peer")
     for number in range(2):
         holder = site.node(binds).bind("peer")
-        eventually(lambda holder=holder: holder.peers() == 1 == follower.peers())  # type: ignore[misc]
+        holder.await_peers(1)
+        follower.await_peers(1)
         if connects == "req":
             passes(follower, holder, range(1))
         if connects == "sub":
             # Its subscription may still be on the way.
-            eventually(lambda holder=holder: holder.ask("send 7 1") and follower.ask("receive 1 100") == "ok 7")  # type: ignore[misc]
+            while follower.ask("receive 1 100") != f"ok {number}":
+                holder.send(range(number, number + 1))
         else:
             passes(holder, follower, range(number, number + 1))
         holder.stop()
-        eventually(lambda: follower.ask("receive 0 0") and follower.peers() == 0)
+        follower.await_peers(0)
+
+
+def test_a_name_can_be_dropped(site: Site, transport: str) -> None:
+    sender, receiver = site.node("push").connect("store"), site.node("pull").bind("store")
+    passes(sender, receiver)
+    assert (receiver.ask("drop name://store"), site.entries()) == ("ok", {})
+    sender.await_peers(0)
+    successor = site.node("pull").bind("store")
+    passes(sender, successor)
+    assert sender.ask("drop name://store") == "ok"
+    successor.await_peers(0)
 
 
 def test_names_stay_names(site: Site, store: str) -> None:
@@ -212,7 +227,7 @@ def test_names_stay_names(site: Site, store: str) -> None:
     for name in names:
         receiver.bind(quote(name))
         sender.connect(quote(name))
-    eventually(lambda: receiver.peers() == len(names))
+    receiver.await_peers(len(names))
     assert set(site.entries()) == set(names)
     assert set(site.entries("a/")) == {"a/b"}
     rows = site.admin("list").splitlines()[1:]
@@ -235,7 +250,7 @@ def test_one_thread_serves_all_names_and_only_while_they_are_used(site: Site, st
         node.bind(f"own/{number}").connect(f"other/{number}")
     assert threads() == 1
     connections = Path("/proc/net/tcp").read_text().count(f" {socket.inet_aton(OWN_IP)[::-1].hex().upper()}:094B 01 ")
-    # The watch and the requests, and the gateway's own.
+    # One for the watch, one for requests, and the one from etcd's gateway to etcd.
     assert connections <= 3
     assert node.ask("close") == "ok"
     eventually(lambda: len(list(Path(f"/proc/{node.process.pid}/task").iterdir())) <= 3)

@@ -7,9 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pytest
+from nodes import Site, passes
+
 from etcd import Etcd
 from fmq_testing import Programs, eventually
-from nodes import Site, passes
 
 pytest_plugins = ["nodes"]
 

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
+
 from fmq_testing import Process, Programs, eventually
 
 

@@ -96,6 +96,9 @@ impl Open {
     fn attach_name(&mut self, name: &Name, method: Method, label: &str) -> Result<()> {
         let user = User { options: self.transport.directory(), label, interrupt: self.transport.interrupt() };
         let address = Address::Name(name.clone());
+        if self.attached.iter().any(|it| it.address == address && it.method != method) {
+            bail!(Config, "it cannot both bind and connect to {address}");
+        }
         if method == Method::Connect {
             self.names.follow(name, &user)?;
             return self.socket.connect(&address);

@@ -35,11 +35,11 @@ impl Aliases {
 
     /// Returns the address to connect to.
     pub fn connect(&mut self, name: &Name) -> Address {
-        let alias = self.0.entry(name.text().into()).or_insert_with(|| {
-            let placeholder = Placeholder::new(name);
-            (Address::Tcp { host: placeholder.0.to_string(), port: 1 }, Some(placeholder))
-        });
-        alias.0.clone()
+        // A bind that failed has left its address here.
+        let placeholder = self.remove(name).and_then(|(_, known)| known).unwrap_or_else(|| Placeholder::new(name));
+        let address = Address::Tcp { host: placeholder.0.to_string(), port: 1 };
+        self.0.insert(name.text().into(), (address.clone(), Some(placeholder)));
+        address
     }
 
     pub fn remove(&mut self, name: &Name) -> Option<(Address, Option<Placeholder>)> {
