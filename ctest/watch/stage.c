@@ -74,7 +74,10 @@ static int hang(fmq_device *device, void *user) {
 static int post_run(fmq_device *device, void *user) {
     (void)user;
     int result = find(device, "in", 0) ? FMQ_OK : make(device);
-    say(device, "handled %" PRIu64, handled);
+    char *id;
+    TRY(fmq_config_get_string(fmq_device_config(device), "id", &id));
+    say("%s: handled %" PRIu64, id, handled);
+    fmq_string_free(id);
     return result;
 }
 
