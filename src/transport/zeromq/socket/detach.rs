@@ -32,11 +32,13 @@ impl ZeromqSocket {
     /// Says whether all that was queued for the address has been written.
     fn drain_output(&mut self, address: &Address, deadline: Deadline) -> io::Result<bool> {
         let mut quiet_since = Instant::now();
+        // A TCP link that closes with bytes unacknowledged is logged as a loss.
+        let is_sending = |link: &Link| link.is_writing() || (link.ends.is_some() && link.has_bytes_in_flight());
         loop {
             self.raw.events()?;
             let is_empty = self.books.outstanding() == 0;
             let has_peer = self.links.count_at(address, Link::is_up) > 0;
-            if self.links.count_at(address, |link| link.is_up() && link.is_writing()) > 0 || !(has_peer || is_empty) {
+            if self.links.count_at(address, |link| link.is_up() && is_sending(link)) > 0 || !(has_peer || is_empty) {
                 quiet_since = Instant::now();
             } else if is_empty || quiet_since.elapsed() > SETTLING_TIME {
                 return Ok(true);
