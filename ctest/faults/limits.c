@@ -107,21 +107,27 @@ CASE(a_member_past_the_limit_of_a_session_is_refused, SHMEM_ONLY, FAULT) {
     fmq_transport_free(test_transport()), fmq_transport_free(first);
 }
 
+// A region that lasts keeps its place in the session, and needs no thread once it is freed.
+static fmq_result add_lasting_region(const fmq_transport *transport, unsigned id) {
+    fmq_config *options;
+    fmq_region *region = NULL;
+    CHECK_OK(fmq_config_new(&options));
+    CHECK_OK(fmq_config_set_uint(options, "id", id));
+    CHECK_OK(fmq_config_set_bool(options, "removeOnDestruction", false));
+    fmq_result result = fmq_region_new(transport, KIB, options, NULL, NULL, &region);
+    fmq_region_free(region), fmq_config_free(options);
+    return result;
+}
+
 CASE(a_region_past_the_limit_of_a_session_is_refused, SHMEM_ONLY, .timeout_s = 120, FAULT) {
-    static fmq_region *regions[MAX_SPACES];
-    CHECK_EQ(setrlimit(RLIMIT_CPU, &(struct rlimit){60, 60}), 0);
+    cap(256, 60);
     fmq_transport *transport = test_transport();
-    size_t count = 0;
-    fmq_result result;
-    while ((result = fmq_region_new(transport, KIB, NULL, NULL, NULL, &regions[count])) == FMQ_OK)
-        count++;
-    CHECK_ERROR(result, FMQ_ERROR_LIMIT, "limit of 4096 segments and regions");
-    CHECK_EQ(count, MAX_SPACES - 1);
-    fmq_region_free(regions[0]);
-    CHECK_OK(fmq_region_new(transport, KIB, NULL, NULL, NULL, &regions[0]));
-    while (count > 0)
-        fmq_region_free(regions[--count]);
+    for (unsigned id = 1; id < MAX_SPACES; id++)
+        CHECK_OK(add_lasting_region(transport, id));
+    CHECK_ERROR(add_lasting_region(transport, MAX_SPACES), FMQ_ERROR_LIMIT, "limit of 4096 segments and regions");
+    CHECK_OK(try_allocation(transport, MIB, FMQ_WAIT_FOREVER));
     fmq_transport_free(transport);
+    CHECK_OK(fmq_session_remove(test_shmid(), false));
 }
 
 static void expect_refusal_of(const char *file, const char *cause) {

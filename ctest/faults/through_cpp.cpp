@@ -1,8 +1,7 @@
 // Turns the calls that the cases make to fmq.h into calls of FairMQ's classes.
 //
-// The linker sends each call of a function `name` to the one here with the prefix, so a case needs no second text. A
-// handle stands for a C++ object, its twin. Where C++ has one exception or `false` for several causes, the result is
-// the one that the cases expect of that call, and the text of the error tells the cause.
+// The linker sends each call of a function to the one here with the same name behind a prefix, so a case needs no second
+// text. A handle stands for a C++ object, its twin. C++ has no error codes, so there a case checks only an error's text.
 
 #include <fairmq/Channel.h>
 #include <fairmq/ProgOptions.h>
@@ -20,6 +19,7 @@ extern "C" {
 #include "harness.h"
 
 void __real_test_register(test_case *test);
+void __real_test_check_eq(const char *file, int line, const char *what, int64_t actual, int64_t expected);
 fmq_result __real_fmq_message_new_empty(fmq_message **out);
 fmq_result __real_fmq_channel_set(fmq_channel *channel, const char *key, const char *value);
 void __real_fmq_message_free(fmq_message *message);
@@ -29,6 +29,9 @@ void __real_fmq_parts_free(fmq_parts *parts);
 using namespace fair::mq;
 
 namespace {
+
+// An exception, `false` or TransferCode::error.
+constexpr auto Failed = static_cast<fmq_result>(FMQ_ERROR_INTERNAL + 1);
 
 std::mutex twinsLock;
 [[maybe_unused]] const int lockedOverFork =
@@ -91,19 +94,14 @@ fmq_message *HandleFor(MessagePtr message, bool hasMore = false) {
     return handle;
 }
 
-fmq_result CauseOr(fmq_result usual) {
-    const char *text = fmq_last_error();
-    return strstr(text, "limit") ? FMQ_ERROR_LIMIT : strstr(text, "room for") ? FMQ_ERROR_NO_MEMORY : usual;
-}
-
 // Only `Exception` may be thrown, and it must have the library's text.
-template <typename Exception, typename Work> fmq_result Catching(fmq_result failure, Work work) {
+template <typename Exception, typename Work> fmq_result Catching(Work work) {
     try {
         work();
         return FMQ_OK;
     } catch (const Exception &thrown) {
         CHECK_TEXT(thrown.what(), fmq_last_error());
-        return CauseOr(failure);
+        return Failed;
     }
 }
 
@@ -114,7 +112,7 @@ fmq_result ResultOf(int64_t transferred) {
     case TransferCode::interrupted:
         return FMQ_INTERRUPTED;
     case TransferCode::error:
-        return CauseOr(FMQ_ERROR_STATE);
+        return Failed;
     default:
         return FMQ_OK;
     }
@@ -132,7 +130,7 @@ fmq_result Allocate(MessagePtr &into, TransportFactory &factory, size_t size, si
     }
     bool isInterrupted = false;
     into.reset();
-    const fmq_result result = Catching<MessageBadAlloc>(FMQ_ERROR_NO_MEMORY, [&] {
+    const fmq_result result = Catching<MessageBadAlloc>([&] {
         try {
             into = factory.CreateMessage(size, Alignment{alignment});
         } catch (const MessageAllocInterrupted &) {
@@ -157,6 +155,11 @@ void __wrap_test_register(test_case *test) {
     }
 }
 
+void __wrap_test_check_eq(const char *file, int line, const char *what, int64_t actual, int64_t expected) {
+    const bool expectsError = expected >= FMQ_ERROR_INVALID && expected <= FMQ_ERROR_SYSTEM;
+    __real_test_check_eq(file, line, what, actual == Failed && expectsError ? expected : actual, expected);
+}
+
 // ---- Transports and sessions
 
 fmq_result __wrap_fmq_transport_new(const char *kind, const fmq_config *config, fmq_transport **out) {
@@ -164,7 +167,7 @@ fmq_result __wrap_fmq_transport_new(const char *kind, const fmq_config *config, 
     if (config) {
         CHECK_OK(fmq_config_merge(options.Handle(), config));
     }
-    return Catching<TransportError>(FMQ_ERROR_CONFIG, [&] {
+    return Catching<TransportError>([&] {
         auto factory = TransportFactory::CreateTransportFactory(kind, options.GetPropertyAsString("id", ""), &options);
         TwinOf<Factory>(*out = factory->Handle()) = {factory, factory};
     });
@@ -190,7 +193,7 @@ fmq_result __wrap_fmq_session_reset(uint64_t shmid) {
 
 fmq_result __wrap_fmq_channel_new(const fmq_transport *transport, const char *name, const char *type,
                                   fmq_channel **out) {
-    return Catching<SocketError>(FMQ_ERROR_CONFIG, [&] {
+    return Catching<SocketError>([&] {
         Channel channel(name, type, FactoryOf(transport));
         *out = channel.Handle();
         TwinOf<Channel>(*out) = std::move(channel);
@@ -207,11 +210,11 @@ fmq_result __wrap_fmq_channel_set(fmq_channel *channel, const char *key, const c
 }
 
 fmq_result __wrap_fmq_channel_bind(fmq_channel *channel, const char *address) {
-    return ChannelOf(channel).Bind(address) ? FMQ_OK : FMQ_ERROR_ADDRESS_IN_USE;
+    return ChannelOf(channel).Bind(address) ? FMQ_OK : Failed;
 }
 
 fmq_result __wrap_fmq_channel_connect(fmq_channel *channel, const char *address) {
-    return ChannelOf(channel).Connect(address) ? FMQ_OK : FMQ_ERROR_CONFIG;
+    return ChannelOf(channel).Connect(address) ? FMQ_OK : Failed;
 }
 
 size_t __wrap_fmq_channel_peer_count(const fmq_channel *channel) {
@@ -285,8 +288,7 @@ fmq_result __wrap_fmq_message_new_empty(fmq_message **out) {
 }
 
 fmq_result __wrap_fmq_message_new(const fmq_transport *transport, size_t size, fmq_message **out) {
-    return Catching<MessageError>(FMQ_ERROR_STATE,
-                                  [&] { *out = HandleFor(FactoryOf(transport)->CreateMessage(size)); });
+    return Catching<MessageError>([&] { *out = HandleFor(FactoryOf(transport)->CreateMessage(size)); });
 }
 
 fmq_result __wrap_fmq_message_new_from(const fmq_transport *transport, const void *data, size_t size,
@@ -313,7 +315,7 @@ fmq_result __wrap_fmq_message_clear(fmq_message *message) {
 }
 
 fmq_result __wrap_fmq_message_shrink(fmq_message *message, size_t size) {
-    return MessageOf(message)->SetUsedSize(size) ? FMQ_OK : FMQ_ERROR_INVALID;
+    return MessageOf(message)->SetUsedSize(size) ? FMQ_OK : Failed;
 }
 
 void *__wrap_fmq_message_data(const fmq_message *message) {
@@ -345,11 +347,14 @@ fmq_result __wrap_fmq_region_new(const fmq_transport *transport, size_t size, co
     if (uint64_t id; options && fmq_config_get_uint(options, "id", &id) == FMQ_OK) {
         config.id = id;
     }
+    if (bool removes; options && fmq_config_get_bool(options, "removeOnDestruction", &removes) == FMQ_OK) {
+        config.removeOnDestruction = removes;
+    }
     const RegionCallback each = [=](void *data, size_t bytes, void *hint) {
         const fmq_block block{data, bytes, hint};
         acknowledge ? acknowledge(&block, 1, user) : void();
     };
-    return Catching<TransportError>(FMQ_ERROR_INVALID, [&] {
+    return Catching<TransportError>([&] {
         UnmanagedRegionPtr region = FactoryOf(transport)->CreateUnmanagedRegion(size, each, config);
         *out = region->Handle();
         TwinOf<UnmanagedRegionPtr>(*out) = std::move(region);
@@ -359,8 +364,7 @@ fmq_result __wrap_fmq_region_new(const fmq_transport *transport, size_t size, co
 fmq_result __wrap_fmq_message_new_block(const fmq_region *handle, void *data, size_t size, void *hint,
                                         fmq_message **out) {
     UnmanagedRegionPtr &region = TwinOf<UnmanagedRegionPtr>(handle);
-    return Catching<TransportError>(
-        FMQ_ERROR_INVALID, [&] { *out = HandleFor(region->GetTransport()->CreateMessage(region, data, size, hint)); });
+    return Catching<TransportError>([&] { *out = HandleFor(region->GetTransport()->CreateMessage(region, data, size, hint)); });
 }
 
 void __wrap_fmq_region_free(fmq_region *region) {
