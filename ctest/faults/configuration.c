@@ -92,7 +92,8 @@ CASE(a_file_may_be_written_loosely, ONCE, FAULT) {
 CASE(a_repeated_address_makes_a_sub_channel_each_time, ONCE, FAULT) {
     const char *both = SEGMENT CLEAN_CHANNEL " | pull bind ipc://in2 zeromq rcvBufSize=50 autoBind=true .";
     expect_clean_report(start_with_file(FILE_WITH(DATA SOCKET ", \"address\": \"ipc://in2\"")), both);
-    expect_clean_report(start_with_file(FILE_WITH(DATA "\"sockets\": [{" SOCKET ", \"address\": \"ipc://in2\"}]")), both);
+    expect_clean_report(start_with_file(FILE_WITH(DATA "\"sockets\": [{" SOCKET ", \"address\": \"ipc://in2\"}]")),
+                        both);
     expect_clean_report(
         DEVICE("--channel-config", "name=data,type=pull,method=bind,address=ipc://in,address=ipc://in2,rcvBufSize=50"),
         both);
@@ -114,7 +115,8 @@ CASE(a_wrong_file_is_refused_with_its_line, ONCE, FAULT) {
     for (size_t at = 0; at < COUNT(mistakes); at++)
         expect_refusal(start_with_file(mistakes[at][0]), "topology.json:3:", mistakes[at][1]);
     expect_refusal(start_with_file(FILE_WITH(DATA SOCKET " \"linger\": 0")), "topology.json", "line 3");
-    expect_refusal(start_with_file(FILE_WITH(DATA "\"address\": \"tcp://127.0.0.1:99999\"")), "data[0]", "99999 is outside");
+    expect_refusal(start_with_file(FILE_WITH(DATA "\"address\": \"tcp://127.0.0.1:99999\"")), "data[0]",
+                   "99999 is outside");
     expect_refusal(start_with_file(""), "topology.json", "is empty");
     expect_refusal(DEVICE("--mq-config", "absent.json"), "absent.json", "No such file");
 }
@@ -146,7 +148,8 @@ CASE(a_channel_list_may_be_written_loosely, ONCE, FAULT) {
 CASE(each_word_for_false_is_false, ONCE, FAULT) {
     static const char *const words[] = {"false", "False", "no", "OFF", "0"};
     for (size_t at = 0; at < COUNT(words); at++)
-        expect_clean_report(DEVICE("--channel-config", test_format(LISTED ",autoBind=%s", words[at])), "autoBind=false");
+        expect_clean_report(DEVICE("--channel-config", test_format(LISTED ",autoBind=%s", words[at])),
+                            "autoBind=false");
 }
 
 CASE(sizes_in_bytes_take_units, ONCE, FAULT) {

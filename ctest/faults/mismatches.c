@@ -9,10 +9,17 @@
 
 // Each type, and those that it may talk to.
 static const char *const TYPES[][2] = {
-    {"push", " pull "},       {"pull", " push "},      {"pub", " sub xsub "},
-    {"xpub", " sub xsub "},   {"sub", " pub xpub "},   {"xsub", " pub xpub "},
-    {"req", " rep router "},  {"rep", " req dealer "}, {"dealer", " rep dealer router "},
-    {"router", " req dealer router "}, {"pair", " pair "},
+    {"push", " pull "},
+    {"pull", " push "},
+    {"pub", " sub xsub "},
+    {"xpub", " sub xsub "},
+    {"sub", " pub xpub "},
+    {"xsub", " pub xpub "},
+    {"req", " rep router "},
+    {"rep", " req dealer "},
+    {"dealer", " rep dealer router "},
+    {"router", " req dealer router "},
+    {"pair", " pair "},
 };
 
 static bool log_names_both(const char *channel, const char *one, const char *other) {
@@ -40,7 +47,8 @@ CASE(any_two_types_that_do_not_match_are_named_at_both_ends, EACH_TRANSPORT, FAU
             if (!strstr(TYPES[bound][1], test_format(" %s ", TYPES[at][0])))
                 ends[1 + at] = attach(transport, test_format("client%zu-", at), TYPES[at][0], address);
         for (size_t at = 0; at < COUNT(TYPES); at++) {
-            CHECK_EVENTUALLY(!ends[1 + at] || log_names_both(test_format("client%zu-", at), TYPES[bound][0], TYPES[at][0]));
+            CHECK_EVENTUALLY(!ends[1 + at] ||
+                             log_names_both(test_format("client%zu-", at), TYPES[bound][0], TYPES[at][0]));
             CHECK_EVENTUALLY(!ends[1 + at] || log_names_both("server", TYPES[bound][0], TYPES[at][0]));
         }
         for (size_t at = 0; at < COUNT(ends); at++) {
@@ -61,7 +69,8 @@ CASE(a_mistyped_session_gets_nothing_in_any_pattern, SHMEM_ONLY, FAULT) {
         fmq_channel *input = attach(right, names[0], patterns[at][1], NULL);
         fmq_channel *output = attach(wrong, names[1], patterns[at][0], channel_property(input, "address"));
         SEND_TEXTS(output, "misdirected", "frame");
-        CHECK_EVENTUALLY(log_names_both(names[0], "physics", "phsyics") && log_names_both(names[1], "physics", "phsyics"));
+        CHECK_EVENTUALLY(log_names_both(names[0], "physics", "phsyics") &&
+                         log_names_both(names[1], "physics", "phsyics"));
         expect_silence(input);
         fmq_channel_free(output), fmq_channel_free(input);
     }

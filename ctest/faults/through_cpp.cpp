@@ -1,7 +1,8 @@
 // Turns the calls that the cases make to fmq.h into calls of FairMQ's classes.
 //
-// The linker sends each call of a function to the one here with the same name behind a prefix, so a case needs no second
-// text. A handle stands for a C++ object, its twin. C++ has no error codes, so there a case checks only an error's text.
+// The linker sends each call of a function to the one here with the same name behind a prefix, so a case needs no
+// second text. A handle stands for a C++ object, its twin. C++ has no error codes, so there a case checks only an
+// error's text.
 
 #include <fairmq/Channel.h>
 #include <fairmq/ProgOptions.h>
@@ -14,6 +15,7 @@
 #include <future>
 #include <mutex>
 #include <unordered_map>
+#include <utility>
 
 extern "C" {
 #include "harness.h"
@@ -30,8 +32,13 @@ using namespace fair::mq;
 
 namespace {
 
-// An exception, `false` or TransferCode::error.
-constexpr auto Failed = static_cast<fmq_result>(FMQ_ERROR_INTERNAL + 1);
+thread_local bool hasJustFailed;
+
+// For an exception, `false` or TransferCode::error.
+fmq_result Failed() {
+    hasJustFailed = true;
+    return FMQ_ERROR_CALLBACK;
+}
 
 std::mutex twinsLock;
 [[maybe_unused]] const int lockedOverFork =
@@ -101,7 +108,7 @@ template <typename Exception, typename Work> fmq_result Catching(Work work) {
         return FMQ_OK;
     } catch (const Exception &thrown) {
         CHECK_TEXT(thrown.what(), fmq_last_error());
-        return Failed;
+        return Failed();
     }
 }
 
@@ -112,7 +119,7 @@ fmq_result ResultOf(int64_t transferred) {
     case TransferCode::interrupted:
         return FMQ_INTERRUPTED;
     case TransferCode::error:
-        return Failed;
+        return Failed();
     default:
         return FMQ_OK;
     }
@@ -156,8 +163,9 @@ void __wrap_test_register(test_case *test) {
 }
 
 void __wrap_test_check_eq(const char *file, int line, const char *what, int64_t actual, int64_t expected) {
+    const bool isFailure = std::exchange(hasJustFailed, false) && actual == FMQ_ERROR_CALLBACK;
     const bool expectsError = expected >= FMQ_ERROR_INVALID && expected <= FMQ_ERROR_SYSTEM;
-    __real_test_check_eq(file, line, what, actual == Failed && expectsError ? expected : actual, expected);
+    __real_test_check_eq(file, line, what, isFailure && expectsError ? expected : actual, expected);
 }
 
 // ---- Transports and sessions
@@ -210,11 +218,11 @@ fmq_result __wrap_fmq_channel_set(fmq_channel *channel, const char *key, const c
 }
 
 fmq_result __wrap_fmq_channel_bind(fmq_channel *channel, const char *address) {
-    return ChannelOf(channel).Bind(address) ? FMQ_OK : Failed;
+    return ChannelOf(channel).Bind(address) ? FMQ_OK : Failed();
 }
 
 fmq_result __wrap_fmq_channel_connect(fmq_channel *channel, const char *address) {
-    return ChannelOf(channel).Connect(address) ? FMQ_OK : Failed;
+    return ChannelOf(channel).Connect(address) ? FMQ_OK : Failed();
 }
 
 size_t __wrap_fmq_channel_peer_count(const fmq_channel *channel) {
@@ -315,7 +323,7 @@ fmq_result __wrap_fmq_message_clear(fmq_message *message) {
 }
 
 fmq_result __wrap_fmq_message_shrink(fmq_message *message, size_t size) {
-    return MessageOf(message)->SetUsedSize(size) ? FMQ_OK : Failed;
+    return MessageOf(message)->SetUsedSize(size) ? FMQ_OK : Failed();
 }
 
 void *__wrap_fmq_message_data(const fmq_message *message) {
@@ -364,7 +372,8 @@ fmq_result __wrap_fmq_region_new(const fmq_transport *transport, size_t size, co
 fmq_result __wrap_fmq_message_new_block(const fmq_region *handle, void *data, size_t size, void *hint,
                                         fmq_message **out) {
     UnmanagedRegionPtr &region = TwinOf<UnmanagedRegionPtr>(handle);
-    return Catching<TransportError>([&] { *out = HandleFor(region->GetTransport()->CreateMessage(region, data, size, hint)); });
+    return Catching<TransportError>(
+        [&] { *out = HandleFor(region->GetTransport()->CreateMessage(region, data, size, hint)); });
 }
 
 void __wrap_fmq_region_free(fmq_region *region) {
