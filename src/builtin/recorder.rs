@@ -96,7 +96,7 @@ impl Recorder {
     /// Writes a batch whenever the input runs dry, so that little is in memory and readers are never far behind.
     fn record_until(&mut self, end: u64, writer: &mut Writer, machine: &Machine) -> Result<()> {
         let (mut time, mut until_clock) = (0, 0usize);
-        while !machine.must_yield() && writer.next_index() < end {
+        while (!machine.must_yield() || self.intake.has_message()) && writer.next_index() < end {
             let parts = match self.intake.message_within(Timeout::Ms(0)) {
                 Err(cause) if cause.kind() == ErrorKind::Timeout => {
                     until_clock = 0;

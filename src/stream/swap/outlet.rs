@@ -48,8 +48,9 @@ pub struct Outlet {
     credit_until: u64,
     /// `sent` at the start of each step that the transport may still hold some of.
     steps: VecDeque<Tally>,
-    /// The messages that the transport was done with at the last look.
+    /// The messages that the transport was done with at the last look, and when credit was last given.
     done: u64,
+    done_at_credit: u64,
     has_peer: bool,
     /// How long a send may wait, and `sent` when that was last topped up.
     patience: (Duration, Tally),
@@ -81,6 +82,7 @@ impl Outlet {
             credit_until: 0,
             steps: VecDeque::new(),
             done: 0,
+            done_at_credit: 0,
             has_peer: false,
             patience: (MOST_PATIENCE, Tally::default()),
             promised: VecDeque::new(),
@@ -227,21 +229,21 @@ impl Outlet {
     }
 
     fn renew_credit(&mut self) -> Option<Stall> {
-        let (high, done_before) = (self.high_bytes(), self.done);
+        let high = self.high_bytes();
         let mut credit = high.div_ceil(STEPS);
         if !self.has_peer || self.queued_bytes() >= high {
             match self.look().0 {
                 0 => return Some(Stall::NoPeer),
                 _ if self.queued_bytes() < high => {}
                 // The queue of a stalled receiver must not starve the others. Each gets its turn while any reads.
-                peers @ 2.. if self.done > done_before => {
+                peers @ 2.. if self.done > self.done_at_credit => {
                     credit = credit.max(peers as u64 * self.queued_bytes().div_ceil(self.sent.messages - self.done));
                 }
                 _ => return Some(Stall::QueueFull),
             }
         }
         self.steps.push_back(self.sent);
-        self.credit_until = self.sent.bytes.saturating_add(credit);
+        (self.credit_until, self.done_at_credit) = (self.sent.bytes.saturating_add(credit), self.done);
         None
     }
 }
