@@ -5,6 +5,7 @@
 mod address;
 mod budget;
 mod configuration;
+mod recording;
 mod shmem_hello;
 mod zeromq_greeting;
 
@@ -25,6 +26,7 @@ const TARGETS: &[Target] = &[
     Target { name: "channel_json", check: configuration::check_json, bytes_per_byte: SUB_CHANNEL_BYTES / 4 },
     Target { name: "channel_list", check: configuration::check_list, bytes_per_byte: SUB_CHANNEL_BYTES },
     Target { name: "command_line", check: configuration::check_command_line, bytes_per_byte: 512 },
+    Target { name: "recording", check: recording::check, bytes_per_byte: 256 },
     Target { name: "shmem_hello", check: shmem_hello::check, bytes_per_byte: 1 },
     Target { name: "zeromq_greeting", check: zeromq_greeting::check, bytes_per_byte: 32 },
 ];
