@@ -58,6 +58,10 @@ def test_qc(programs: Programs, transport: str) -> None:
     check_example(programs, "examples-c/qc/topology.toml", transport)
 
 
+def test_record(programs: Programs, transport: str) -> None:
+    check_example(programs, "examples-c/record/topology.toml", transport)
+
+
 def test_builtin_devices(programs: Programs, transport: str) -> None:
     shutil.copy(PROJECT / "examples-c/builtin-devices/topology.toml", ".")
     programs.run("fmq", "run", "topology.toml", "--transport", transport)

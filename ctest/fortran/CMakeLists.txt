@@ -35,6 +35,12 @@ add_test(NAME fortran.first_program_of_the_guide COMMAND fortran-guide)
 set_tests_properties(fortran.first_program_of_the_guide PROPERTIES LABELS fortran TIMEOUT 60
   PASS_REGULAR_EXPRESSION "^3 values, sum 7.5\n$")
 
+add_executable(fortran-recording read_recording.f90)
+target_link_libraries(fortran-recording PRIVATE fmq::fortran)
+add_test(NAME fortran.reads_a_recording COMMAND fortran-recording "${CMAKE_CURRENT_SOURCE_DIR}/../streams/recording-v1")
+set_tests_properties(fortran.reads_a_recording PROPERTIES LABELS "fortran;streams" TIMEOUT 60
+  PASS_REGULAR_EXPRESSION "^10 3 204 ?\n11 4 3204 ?\nend\n$")
+
 add_test(NAME fortran.every_function_is_reachable COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/reachable.sh"
   "${CMAKE_Fortran_COMPILER}" $<TARGET_FILE:fmq::fmq> $<TARGET_PROPERTY:fmq::fortran,INTERFACE_INCLUDE_DIRECTORIES>)
 set_tests_properties(fortran.every_function_is_reachable PROPERTIES LABELS fortran TIMEOUT 60)
