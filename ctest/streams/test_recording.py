@@ -173,6 +173,7 @@ def test_a_full_disk_makes_the_recorder_wait(programs: Programs, transport: str,
         push.set("linger", 0)
 
 
+@pytest.mark.timeout(120 + 3 * KILLS)
 def test_a_killed_recorder_loses_only_its_last_batch(programs: Programs) -> None:
     chance, number = random.Random(SEED), 0
     with fmq.Transport("shmem") as sender:

@@ -56,6 +56,7 @@ def test_status_shows_the_swap(programs: Programs) -> None:
     eventually(lambda: re.search(r'"swap_bytes": ?[1-9]', programs.run("fmq", "status", "--json").output))
 
 
+@pytest.mark.timeout(120 + 3 * KILLS)
 def test_a_killed_sender_loses_only_what_was_in_memory(programs: Programs, transport: str) -> None:
     chance, seen_on_disk, got = random.Random(SEED), set(), []
 
