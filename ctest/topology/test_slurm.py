@@ -37,6 +37,10 @@ class Cluster:
 def cluster(programs: Programs, add_host: Callable[[], Host], monkeypatch: pytest.MonkeyPatch) -> Iterator[Cluster]:
     hosts, state = [add_host() for _ in range(3)], Path("slurm").absolute()
     nodes = "\n".join(f"NodeName={host.name} NodeAddr={host.ip} CPUs=1" for host in hosts)
+    # srun passes the environment on, and these hosts differ only by it.
+    prolog = write(
+        "slurm/prolog", '#!/bin/sh\necho "export FMQ_RUNTIME_DIR=/run/fmq-hosts/${SLURMD_NODENAME#host}/run"'
+    )
     settings = f"""
         ClusterName=test
         SlurmctldHost={socket.gethostname().split(".")[0]}({OWN_IP})
@@ -49,6 +53,7 @@ def cluster(programs: Programs, add_host: Callable[[], Host], monkeypatch: pytes
         ProctrackType=proctrack/linuxproc
         TaskPlugin=task/none
         SlurmdParameters=config_overrides
+        TaskProlog={prolog}
         ReturnToService=2
         MessageTimeout=60
         PartitionName=all Nodes=ALL Default=YES

@@ -2,7 +2,7 @@
 //!
 //! To watch or steer a run, list [`Run::devices`] and open a [`Client`] to each. To supervise one:
 //!
-//! 1. Call [`Run::supervise`], and start each device with `--id`, and with [`Run::environment`]. Give it a process
+//! 1. Listen as [`Role::Supervisor`], and start each device with `--id`, and with [`Run::environment`]. Give it a process
 //!    group of its own, since a signal ends a device at once.
 //! 2. Each device connects, whatever its `--control`, and waits in `IDLE`. Take its client from [`Listener::accept`].
 //!    The first [`Notice`] is its [`Hello`], and every state that it enters follows. Never close that connection early.

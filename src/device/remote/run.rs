@@ -111,11 +111,6 @@ impl Run {
         entries
     }
 
-    /// Opens the socket that supervised devices connect to.
-    pub fn supervise(&self) -> Result<Listener> {
-        self.listen(Role::Supervisor, "")
-    }
-
     /// The variables that put a device into this run, under that supervisor.
     pub fn environment(&self, supervisor: &Listener) -> [(&'static str, OsString); 2] {
         [(RUN_VARIABLE, self.name.clone().into()), (SUPERVISOR_VARIABLE, supervisor.path.clone().into())]

@@ -12,7 +12,7 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitCode, ExitStatus};
 
-use fmq::device::remote::{Client, Listener, Notice, Request, Role, Run};
+use fmq::device::remote::{Client, Entry, Listener, Notice, Request, Role, Run};
 use fmq::error::{Context, Result, bail, error};
 use fmq::logging::{Output, Severity};
 use fmq::os::{self, Deadline};
@@ -36,6 +36,8 @@ const LAST_READS: usize = 32;
 pub struct Arguments {
     /// The release of the fmq run that starts it
     release: String,
+    /// In JSON
+    setup: String,
 }
 
 struct Agent {
@@ -51,7 +53,7 @@ struct Agent {
     strangers: Vec<Client>,
 }
 
-pub fn main(Arguments { release }: Arguments) -> Result<ExitCode> {
+pub fn main(Arguments { release, setup }: Arguments) -> Result<ExitCode> {
     let own = env!("CARGO_PKG_VERSION");
     if release != own {
         bail!(State, "this host has fmq {own}, and the run has {release}; install one release on all hosts");
@@ -62,13 +64,7 @@ pub fn main(Arguments { release }: Arguments) -> Result<ExitCode> {
     Output::Console.set_threshold(Severity::Nolog);
     let mut orders = Intake::new(std::io::stdin().as_fd().try_clone_to_owned().context("read orders")?, usize::MAX)?;
     let events = Outlet::standard()?;
-    let setup = loop {
-        match orders.read().as_deref().map(serde_json::from_str) {
-            Some(Ok(Order::Open(setup))) => break setup,
-            None if !orders.has_ended() => os::poll(&mut [orders.poll_fd()], Deadline::Never)?,
-            _ => bail!(Config, "only fmq run starts an agent"),
-        }
-    };
+    let setup = serde_json::from_str(&setup).map_err(|_| error!(Config, "only fmq run starts an agent"))?;
     let outcome = Agent::open(setup, events.clone()).and_then(|mut agent| {
         let outcome = agent.serve(&mut orders, &mut signals);
         agent.clear_up(orders.has_ended());
@@ -100,13 +96,15 @@ fn mention_gap(events: &Outlet, is_last_chance: bool) {
 impl Agent {
     fn open(setup: Setup, events: Outlet) -> Result<Self> {
         let run = Run::named(&setup.run);
-        if run.entries(Role::Supervisor).iter().any(|entry| matches!(entry.connect(), Ok(Some(_)))) {
+        // One machine may play several nodes of the same run.
+        let is_rival = |entry: &Entry| entry.name != setup.token && matches!(entry.connect(), Ok(Some(_)));
+        if run.entries(Role::Supervisor).iter().any(is_rival) {
             bail!(State, "a run called {:?} is here already; choose another with --name", setup.run);
         }
         if let Some(names) = setup.names.as_ref().filter(|names| !names.is_dir()) {
             bail!(Config, "{names:?} is not shared with this host; give a --directory that all hosts reach");
         }
-        let listener = run.supervise()?;
+        let listener = run.listen(Role::Supervisor, &setup.token)?;
         let folder = File::open(run.folder()).context("open the run's folder")?;
         let (wards, instances, strangers) = Default::default();
         let agent = Self { setup, run, listener, folder, events, wards, instances, strangers };
@@ -239,7 +237,7 @@ impl Agent {
                 ward => ward.into_iter().for_each(|ward| ward.signal(Signal::KILL)),
             },
             Order::Errand(ticket, errand) => self.run_errand(ticket, errand),
-            Order::Open(_) | Order::Close => {}
+            Order::Close => {}
         }
     }
 

@@ -11,8 +11,6 @@ use crate::watch::{Replies, Sighting};
 
 #[derive(Serialize, Deserialize)]
 pub enum Order {
-    /// The first.
-    Open(Setup),
     Start(usize, Launch),
     Ask(usize, Purpose, Request),
     /// With SIGTERM.
@@ -25,9 +23,12 @@ pub enum Order {
     Close,
 }
 
+/// It goes on the agent's command line.
 #[derive(Serialize, Deserialize)]
 pub struct Setup {
     pub run: String,
+    /// Tells this run from another of the same name.
+    pub token: String,
     pub session: String,
     /// The run made the session up, so nothing of it is meant to stay.
     pub owns_session: bool,

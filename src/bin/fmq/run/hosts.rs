@@ -7,9 +7,19 @@ use std::process::{Child, Command, Stdio};
 
 use fmq::error::{Context, Result, bail};
 
-use crate::agent::protocol::{Event, Order};
+use crate::agent::protocol::{Event, Order, Setup};
 use crate::pipes::{Intake, Outlet};
 use crate::topology::Hosts;
+
+/// They would change what comes out of srun and where it goes, or confine the agent to the CPUs of one task.
+const UNWANTED_BY_SRUN: [&str; 6] = [
+    "SLURM_LABELIO",
+    "SLURM_UNBUFFEREDIO",
+    "SLURM_STDINMODE",
+    "SLURM_STDOUTMODE",
+    "SLURM_CPU_BIND",
+    "SRUN_CPUS_PER_TASK",
+];
 
 /// `all_here` ignores both the file's hosts and an allocation.
 pub fn available(all_here: bool) -> Result<Hosts> {
@@ -37,22 +47,18 @@ pub struct Agent {
 }
 
 impl Agent {
-    pub fn start(hosts: &Hosts, host: &str) -> Result<Self> {
+    pub fn start(hosts: &Hosts, host: &str, setup: &Setup) -> Result<Self> {
         let own = env::current_exe().context("find the fmq program")?;
         let mut command = Command::new(&own);
         if let Hosts::Allocation(_) = hosts {
             command = Command::new("srun");
             // The agent gets all that the job has on its node, whatever the job's own count and size of tasks.
-            command.args(["--nodes=1", "--ntasks=1", "--ntasks-per-node=1", "--overlap", "--whole", "--cpu-bind=none"]);
-            command.args(["--mpi=none", "--export=ALL", "--job-name=fmq", "--quiet", "--nodelist", host]).arg(own);
-            // These would change what comes out of srun, or where it goes.
-            for name in
-                ["SLURM_LABELIO", "SLURM_UNBUFFEREDIO", "SLURM_STDINMODE", "SLURM_STDOUTMODE", "SRUN_CPUS_PER_TASK"]
-            {
-                command.env_remove(name);
-            }
+            command.args(["--nodes=1", "--ntasks=1", "--ntasks-per-node=1", "--overlap", "--whole", "--mpi=none"]);
+            command.args(["--export=ALL", "--job-name=fmq", "--quiet", "--nodelist", host]).arg(own);
+            UNWANTED_BY_SRUN.iter().for_each(|name| _ = command.env_remove(name));
         }
-        command.args(["agent", env!("CARGO_PKG_VERSION")]).stdin(Stdio::piped()).stdout(Stdio::piped());
+        command.args(["agent", env!("CARGO_PKG_VERSION"), Outlet::encode(setup).trim_end()]);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
         command.env_remove("FMQ_SUPERVISOR");
         // SAFETY: it makes one system call. In a session of its own, no key and no hang-up reaches the agent.
         unsafe { command.pre_exec(|| Ok(rustix::process::setsid().map(drop)?)) };

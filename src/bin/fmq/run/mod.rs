@@ -27,7 +27,7 @@ use self::conductor::Conductor;
 use self::console::Console;
 use self::desk::Desk;
 use self::hosts::Agent;
-use crate::agent::protocol::{Event, Order, Setup};
+use crate::agent::protocol::{Event, Setup};
 use crate::pipes::Signals;
 use crate::topology::{Hosts, Mistakes, Plan, Site, Source, Topology, program};
 
@@ -163,17 +163,16 @@ impl Drop for Directory {
 
 fn open(plan: Plan, directory: &Directory, witness: Option<PipeWriter>) -> Result<Conductor> {
     crate::agent::raise_descriptor_limit();
-    let agents = plan.hosts.iter().map(|host| Agent::start(&plan.site.hosts, host)).collect::<Result<Vec<_>>>()?;
-    for agent in &agents {
-        agent.send(Order::Open(Setup {
-            run: plan.site.run.clone(),
-            session: plan.session().into(),
-            owns_session: plan.topology.session.is_none(),
-            names: directory.own.clone(),
-            // The devices give up by themselves first.
-            patience: plan.topology.stop_timeout * (starting::ORPHAN_TIMEOUTS + 2),
-        }));
-    }
+    let setup = Setup {
+        run: plan.site.run.clone(),
+        token: plan.site.token.clone(),
+        session: plan.session().into(),
+        owns_session: plan.topology.session.is_none(),
+        names: directory.own.clone(),
+        // The devices give up by themselves first.
+        patience: plan.topology.stop_timeout * (starting::ORPHAN_TIMEOUTS + 2),
+    };
+    let agents = plan.hosts.iter().map(|host| Agent::start(&plan.site.hosts, host, &setup)).collect::<Result<_>>()?;
     let mut environment: Vec<_> = directory.location.iter().map(|it| (DIRECTORY_VARIABLE.into(), it.clone())).collect();
     // Into a pipe, these would hold lines back.
     environment.extend(

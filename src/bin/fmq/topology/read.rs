@@ -154,6 +154,15 @@ fn pattern(text: &str) -> Result<[SocketType; 2]> {
     Ok([from, to])
 }
 
+/// The one end of a link at which a property makes sense.
+fn only_side(key: Key) -> Option<Side> {
+    match key {
+        Key::SwapSize | Key::SwapDir | Key::SwapHighBytes | Key::SwapLowBytes => Some(Side::From),
+        Key::Recording | Key::ReplayFrom => Some(Side::To),
+        _ => None,
+    }
+}
+
 /// Takes the channel properties out of a table.
 fn properties(fields: &mut Fields<'_, '_>) -> Vec<(Key, String)> {
     let keys = Key::all().filter(|key| !matches!(key, Key::Type | Key::Method | Key::Address | Key::Transport));
@@ -300,7 +309,7 @@ impl Reader<'_, '_> {
         let ends = Side::BOTH.map(|side| {
             let (device, channel) = channels[side].clone()?;
             let own = own[side].clone().unwrap_or_default();
-            let applies = |key: &Key| side == Side::From || !key.name().starts_with("swap");
+            let applies = |&key: &Key| only_side(key).is_none_or(|only| only == side);
             let inherited = common.iter().filter(|(key, _)| applies(key) && own.iter().all(|it| it.0 != *key));
             let properties = inherited.chain(&own).cloned().collect();
             let has_sub_channels = sub_channels.is_some_and(|sides| sides[side]);
