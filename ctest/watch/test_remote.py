@@ -59,7 +59,7 @@ def test_killed_devices_leave_no_pile(programs: Programs) -> None:
         device.expect("RUNNING")
         device.popen.kill()
         device.wait(-9)
-        assert len(runtime_files()) == 1
+        assert len(runtime_files()) == 2, "only the last run's folder and socket are left"
     assert "no run" in bench.fmq("status", status=1).stderr
     assert not list(root().iterdir())
 
@@ -100,7 +100,7 @@ def test_another_user_is_kept_out(programs: Programs) -> None:
     bench = Bench(programs)
     bench.start("sink", [pull("a")])
     bench.until(lambda devices: devices["sink"]["state"] == "RUNNING")
-    (path,) = runtime_files()
+    (path,) = root().glob("*/*.device")
     assert stat.S_IMODE(root().stat().st_mode) == 0o700
     for folder in (root().parents[1], root().parent, Path.cwd()):
         folder.chmod(0o755)

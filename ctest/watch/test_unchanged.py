@@ -15,7 +15,7 @@ PYTHON = """
         def run(self):
             poller = fmq.Poller([self.channel("in")])
             while not self.should_stop:
-                if poller.wait(0.05):
+                if poller.wait():
                     self.channel("out").send(self.channel("in").receive())
 
     class Asker(fmq.Device):

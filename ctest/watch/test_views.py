@@ -9,9 +9,9 @@ import urllib.request
 from collections.abc import Iterator
 
 import pytest
-from watching import Bench, pull, push
+from watching import STAGE, Bench, pull, push
 
-from fmq_testing import Programs, eventually
+from fmq_testing import Programs, eventually, write
 
 ODD = 'a "b" \\ \x1b[2J\n\x9b\u202e'
 ODD_IN_PRINT = 'a "b" \\ \\u{1b}[2J\\n\\u{9b}\\u{202e}'
@@ -97,6 +97,37 @@ def test_a_stopped_device_stalls_nothing(programs: Programs) -> None:
         sink.signal(signal.SIGSTOP)
     status = programs.start("fmq", "status").wait(timeout=15).stdout
     assert status.startswith("run default: 20 devices; 19 no answer, 1 RUNNING\nsink1 holds the others up")
+
+
+def test_the_plan_is_set_against_what_is_there(programs: Programs) -> None:
+    topology = f"""
+        [device.source]
+        command = ["{STAGE}", "--rate", "50"]
+        count = 2
+
+        [device.store]
+        command = ["{STAGE}"]
+
+        [[link]]
+        from = "source.out"
+        to = "store.in"
+        pattern = "push-pull"
+    """
+    bench, run = Bench(programs), programs.start("fmq", "run", write("plan.toml", topology))
+    first, *_ = bench.until_running(3)
+    bench.fmq("status", "--check")
+    bench.fmq("ctl", "state", "idle", "-d", first)
+    bench.until(lambda devices: devices["store"]["channels"][0]["peers"] == 1)
+    text = bench.fmq("status", "--check", status=3).stdout
+    assert "3 of 3 planned devices; 1 IDLE, 2 RUNNING" in text
+    assert re.search(r"^store +RUNNING +1/2 ", text, re.MULTILINE)
+    bench.fmq("ctl", "state", "running", "-d", "source")
+    run.signal(signal.SIGSTOP)
+    status = bench.status()
+    assert (status["warning"], len(status["devices"])) == ("`fmq run` does not answer", 3)
+    run.signal(signal.SIGCONT)
+    bench.fmq("ctl", "stop")
+    run.wait()
 
 
 def test_several_runs_are_listed(programs: Programs) -> None:
