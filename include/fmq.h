@@ -508,8 +508,10 @@ enum fmq_result fmq_channel_receive_copies(struct fmq_channel *channel,
                                            int32_t timeout_ms,
                                            size_t *received);
 
-// Gives a device the options and the work of a built-in one: "bsampler", "sink", "splitter", "merger", "multiplier"
-// or "proxy". It takes the stages `INIT_TASK`, `RUN` and `RESET_TASK`. Threads: any, before the device runs.
+// Gives a device the options and the work of a built-in one: "bsampler", "sink", "splitter", "merger", "multiplier",
+// "proxy", "record" or "replay". It takes the stages `INIT_TASK`, `RUN` and `RESET_TASK`.
+//
+// Threads: any, before the device runs.
 enum fmq_result fmq_builtin_install(const char *name, struct fmq_device *device);
 
 // Like `fmq_options_list`, for the options that a built-in device adds. Threads: any.

@@ -93,7 +93,9 @@ def test_replay_keeps_the_recorded_pace(programs: Programs, transport: str, ends
     assert (
         float(process.expect(r"Replayed 2 messages in ([\d.]+)ms")[1]) >= (second.time_ns - first.time_ns) / 2e6 > 500
     )
-    assert [record.number for record in fmq.Recording("run", first.time + (second.time - first.time) / 2)] == [1]
+    assert [record.position.number for record in fmq.Recording("run", first.time + (second.time - first.time) / 2)] == [
+        1
+    ]
 
 
 def test_a_growing_recording_can_be_followed(programs: Programs, transport: str, ends: fmq.Transport) -> None:
@@ -204,4 +206,4 @@ def test_a_recording_of_version_1_is_still_read(programs: Programs) -> None:
     expected = (KEPT / "listing.txt").read_text()
     assert programs.run("fmq", "inspect", "--list", KEPT).stdout == expected
     assert numbers_in(fmq.Recording(KEPT)) == list(range(len(expected.splitlines())))
-    assert numbers_in(fmq.Recording(KEPT, "index:9"))[0] == 9
+    assert numbers_in(fmq.Recording(KEPT, next(fmq.Recording(KEPT, "index:9")).position)) == [9, 10, 11]

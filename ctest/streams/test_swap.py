@@ -194,6 +194,17 @@ def test_what_a_departed_receiver_left_unread_is_kept_too() -> None:
     assert not list(Path("swap").iterdir())
 
 
+def test_positions_outlast_the_swap_and_a_restart(sender: fmq.Transport, receiver: fmq.Transport) -> None:
+    with sender.channel("push", bind=ADDRESS, sequence="on", **SWAP) as push:
+        send(push, range(500))
+    push = sender.channel("push", bind=ADDRESS, sequence="on", **SWAP)
+    send(push, range(500))
+    pull = receiver.channel("pull", connect=ADDRESS, sequence="on")
+    positions = [pull.receive_parts(LONG)[0].position for _ in range(1000)]
+    assert [position and position.number for position in positions] == [*range(500), *range(500)]
+    assert len({position and position.epoch for position in positions}) == 2
+
+
 def test_damage_costs_only_its_batch(
     sender: fmq.Transport, receiver: fmq.Transport, caplog: pytest.LogCaptureFixture
 ) -> None:
@@ -209,7 +220,7 @@ def test_damage_costs_only_its_batch(
 
 def test_settings_that_cannot_work_are_refused(sender: fmq.Transport, transport: str) -> None:
     Path("file").touch()
-    for kind, changes, cause in [
+    cases: list[tuple[str, dict[str, Any], str]] = [
         ("pub", {}, "a push of its own"),
         ("pull", {}, "belongs on a push"),
         ("req", {}, "belongs on a push"),
@@ -217,7 +228,8 @@ def test_settings_that_cannot_work_are_refused(sender: fmq.Transport, transport:
         ("push", {"swapSize": "lots"}, "not a size"),
         ("push", {"swapLowBytes": "2MB"}, "larger"),
         ("push", {"swapDir": "file/below"}, "file/below"),
-    ]:
+    ]
+    for kind, changes, cause in cases:
         with pytest.raises(fmq.Error, match=cause):
             sender.channel(kind, bind=ADDRESS, **{**SWAP, **changes})
     push = sender.channel("push", bind=ADDRESS, **SWAP)

@@ -14,8 +14,10 @@ use crate::logging::log;
 pub type fmq_expected_channel_fn =
     Option<unsafe extern "C" fn(name: *const c_char, min: usize, max: usize, user: *mut c_void)>;
 
-/// Gives a device the options and the work of a built-in one: "bsampler", "sink", "splitter", "merger", "multiplier"
-/// or "proxy". It takes the stages `INIT_TASK`, `RUN` and `RESET_TASK`. Threads: any, before the device runs.
+/// Gives a device the options and the work of a built-in one: "bsampler", "sink", "splitter", "merger", "multiplier",
+/// "proxy", "record" or "replay". It takes the stages `INIT_TASK`, `RUN` and `RESET_TASK`.
+///
+/// Threads: any, before the device runs.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn fmq_builtin_install(name: *const c_char, device: *mut fmq_device) -> fmq_result {
     guard(|| unsafe { Builtin::named(text(name, "name")?)?.install(&ffi::clone_arc(device)?) })

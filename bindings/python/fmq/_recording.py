@@ -6,17 +6,16 @@ from typing import NamedTuple, Self
 
 from . import _fmq, _process
 from ._fmq import Message
+from ._stream import Position
 
 
 class Record(NamedTuple):
-    """A recorded message. `stream`, `epoch` and `number` are its position."""
+    """A recorded message. From a channel that was not sequenced, its position is `(0, 0, record_index)`."""
 
     parts: list[Message]
     record_index: int
     time_ns: int
-    stream: int
-    epoch: int
-    number: int
+    position: Position
 
     @property
     def time(self) -> datetime:
@@ -31,20 +30,21 @@ class Recording:
     """
 
     def __init__(
-        self, folder: str | os.PathLike[str], start: int | str | datetime = "start", *, follow: bool = False
+        self, folder: str | os.PathLike[str], start: int | str | datetime | Position = "start", *, follow: bool = False
     ) -> None:
         self._log = _process.current.start()
         self._reader = _fmq.Recording(os.fsencode(folder))
         self._follows = follow
         self.seek(start)
 
-    def seek(self, start: int | str | datetime) -> None:
-        """Goes to a message's number, to a time, or to any place that `fmq replay --from` takes."""
+    def seek(self, start: int | str | datetime | Position) -> None:
+        """Goes to a message's number, a time or a position, or to any place that `fmq replay --from` takes."""
         self._reader.seek(start.astimezone().isoformat() if isinstance(start, datetime) else str(start))
 
     def read(self, timeout: float | None = None) -> Record:
         """The next message. At the end it waits for the recording to grow, or raises `TimeoutError`."""
-        return Record(*self._reader.read(timeout))
+        parts, index, time_ns, *position = self._reader.read(timeout)
+        return Record(parts, index, time_ns, Position(*position))
 
     def close(self) -> None:
         """The messages that were read stay valid."""
