@@ -126,7 +126,7 @@ def test_limits_are_refused(programs: Programs) -> None:
     assert "1000000 connections" in refusal(actor("a", count=1001), actor("b", count=1000), link("a.out", "b.in"))
     assert "1000 addresses" in refusal(actor("a"), actor("b", count=1001), link("a.out", "b.in", sub_channels="from"))
     assert "128 KiB" in refusal("[variables]\n", keys(big="x" * 100_000), actor("a", "{big}" * 10_000))
-    assert "limit of 1 MiB" in programs.run("fmq", "check", "/dev/zero", status=None).stderr
+    assert "limit of 1 MiB" in programs.run("fmq", "check", "/dev/zero", status=2).stderr
 
 
 def test_the_defaults_follow_the_guide(programs: Programs) -> None:

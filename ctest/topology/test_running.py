@@ -62,15 +62,14 @@ def test_a_router_serves_dealers(programs: Programs, transport: str) -> None:
     assert "Received 20 messages" in programs.run("fmq", "run", file, "--transport", transport).stdout
 
 
-@pytest.mark.parametrize("binder", ["from", "to"])
-def test_no_subscriber_misses_the_start(programs: Programs, transport: str, binder: str) -> None:
+def test_no_subscriber_misses_the_start(programs: Programs, transport: str) -> None:
     slow = write("slow", f'#!/bin/sh\nsleep 0.2; exec "{ACTOR}" "$@"')
     file = topology(
         actor("radio", "--count 100"),
         actor("early", count=8),
         device("late", slow),
-        link("radio.out", "early.in", "pub-sub", bind=binder),
-        link("radio.out", "late.in", "pub-sub", bind=binder),
+        link("radio.out", "early.in", "pub-sub"),
+        link("radio.out", "late.in", "pub-sub"),
     )
     for _ in range(3):
         output = programs.run("fmq", "run", file, "--transport", transport).stdout

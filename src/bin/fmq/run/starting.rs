@@ -63,9 +63,10 @@ impl Conductor {
         for instance in 0..self.members.len() {
             let member = &self.members[instance];
             let (step, deadline) = (member.step, member.deadline);
+            let is_between_steps = !member.is_under_way && (Step::Registered..Step::Running).contains(&step);
             // Receivers run before their senders, so that no queue overflows and no subscription is late.
             let is_its_turn = sdeepest >= step && (step != Step::Linked || deepest == Some(self.depth(instance)));
-            if !member.is_under_way && step > Step::Started && (is_its_turn || self.start.is_complete) {
+            if is_between_steps && (is_its_turn || self.start.is_complete) {
                 self.take_step(instance);
             } else if (step > Step::Due || self.start.is_complete || !self.starts_last(instance))
                 && self.is_due(deadline)

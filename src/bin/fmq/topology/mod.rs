@@ -47,7 +47,8 @@ fn assignment(text: &str) -> Result<(String, String)> {
 
 impl Source {
     pub fn read(&self, mistakes: &mut Mistakes) -> Result<Topology> {
-        read::topology(&fmq::text::read_file(&self.file, MAX_FILE_MIB)?, self, mistakes)
+        let text = fmq::text::read_file(&self.file, MAX_FILE_MIB).map_err(|cause| error!(Config, "{cause}"))?;
+        read::topology(&text, self, mistakes)
     }
 
     /// Fails with all the mistakes, if there are any.

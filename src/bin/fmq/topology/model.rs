@@ -26,6 +26,7 @@ pub struct Topology {
     pub stop_timeout: Duration,
     /// For every device that takes flags.
     pub flags: Vec<Template>,
+    pub environment: BTreeMap<String, Template>,
     pub devices: Vec<Device>,
     pub links: Vec<Link>,
 }

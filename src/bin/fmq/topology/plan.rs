@@ -174,7 +174,8 @@ impl Plan {
 
     pub fn environment(&self, instance: &Instance) -> Vec<(String, String)> {
         let values = self.values(instance);
-        self.device(instance).environment.iter().map(|(name, value)| (name.clone(), value.expand(&values))).collect()
+        let all: BTreeMap<_, _> = self.topology.environment.iter().chain(&self.device(instance).environment).collect();
+        all.into_iter().map(|(name, value)| (name.clone(), value.expand(&values))).collect()
     }
 
     pub fn cpus(&self, instance: &Instance) -> Vec<usize> {

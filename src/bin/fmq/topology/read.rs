@@ -48,9 +48,8 @@ pub fn topology(text: &str, source: &Source, mistakes: &mut Mistakes) -> Result<
     let variables = variables(fields.take("variables"), source)?;
     let reader = Reader { document: &document, variables };
 
-    let environment = reader.environment(fields.take("env"));
     let tables = fields.take("device").and_then(|field| field.table("[device.NAME]")).map(Fields::all);
-    let devices = tables.into_iter().flatten().map(|table| reader.device(table, &environment));
+    let devices = tables.into_iter().flatten().map(|table| reader.device(table));
     let devices: Vec<_> = devices.collect();
     if devices.is_empty() && is_toml {
         document.complain(1, "there is no device; add one, as in [device.NAME] with command = [\"program\"]");
@@ -68,6 +67,7 @@ pub fn topology(text: &str, source: &Source, mistakes: &mut Mistakes) -> Result<
         start_timeout: fields.read("start-timeout", seconds).unwrap_or(START_TIMEOUT),
         stop_timeout: fields.read("stop-timeout", seconds).unwrap_or(STOP_TIMEOUT),
         flags: fields.read("flags", |it| reader.words(it)).unwrap_or_default(),
+        environment: reader.environment(fields.take("env")),
         devices,
         links,
     };
@@ -219,7 +219,7 @@ impl Reader<'_, '_> {
     }
 
     /// A device with mistakes is kept, so that its links are checked too.
-    fn device(&self, table: Field<'_, '_>, common: &BTreeMap<String, Template>) -> Device {
+    fn device(&self, table: Field<'_, '_>) -> Device {
         let mut device = Device::new(table.key, table.line);
         let complain = |text: &str| self.document.complain(table.line, format_args!("{:?} {text}", table.key));
         self.document.mistakes.borrow_mut().keep(table.line, name(table.key));
@@ -242,7 +242,7 @@ impl Reader<'_, '_> {
         }
         let cpus = fields.take("cpus").map(Field::items).into_iter().flatten();
         device.cpus = cpus.filter_map(|it| it.read(|it| cpu_set(&self.constant(it)?))).collect();
-        device.environment = common.clone().into_iter().chain(self.environment(fields.take("env"))).collect();
+        device.environment = self.environment(fields.take("env"));
         device.restart = fields.read("restart", Field::parse).unwrap_or(device.restart);
         let max_restarts = fields.read("max-restarts", |it| parse_whole(&it.text()?, 0..=u32::MAX));
         device.max_restarts = max_restarts.unwrap_or(device.max_restarts);

@@ -85,14 +85,15 @@ pub fn wire(plan: &mut Plan, mistakes: &mut Mistakes) {
     wiring.choose_transports(mistakes);
 }
 
-/// The side with a stable place: one that is always there, or else the single one among many, or else the publisher
-/// or the receiver.
+/// The side with a stable place, or else the receiver.
+///
+/// A publisher comes early among the rules: on zeromq, a subscriber that binds subscribes only at its first receive.
 fn default_binder(plan: &Plan, link: &Link) -> Side {
     let stability = |side: Side| {
         let end = link.ends[side].as_ref()?;
         let device = &plan.topology.devices[end.device];
         let stays = device.restart == Restart::Never && !device.is_optional;
-        Some((!device.is_external, device.instances() == 1, stays, end.socket_type.is_publisher()))
+        Some((!device.is_external, end.socket_type.is_publisher(), device.instances() == 1, stays))
     };
     if stability(Side::From) > stability(Side::To) { Side::From } else { Side::To }
 }
