@@ -143,7 +143,7 @@ impl Graph {
             let escape = |line: &String| plain(line).replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;");
             format!("label=\"{}\"", lines.iter().map(escape).collect::<Vec<_>>().join("\\n"))
         };
-        let mut text = String::from("digraph {\n  rankdir=LR\n  fontname=Helvetica\n");
+        let mut text = String::from("digraph {\n  rankdir=LR\n  nodesep=0.6\n  fontname=Helvetica\n");
         text += "  node [shape=box, style=\"rounded,filled\", fillcolor=\"#e8f0fa\", fontname=Helvetica]\n";
         text += "  edge [fontname=Helvetica, fontsize=10]\n";
         for (cluster, (host, numbers)) in self.by_host().into_iter().enumerate() {

@@ -6,6 +6,7 @@ mod ctl;
 mod device;
 mod directory;
 mod graph;
+mod host;
 mod inspect;
 mod join;
 mod pipes;

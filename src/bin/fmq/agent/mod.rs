@@ -18,15 +18,13 @@ use fmq::logging::{Output, Severity};
 use fmq::os::{self, Deadline};
 use fmq::transport::shmem::{Presence, ShmId};
 use rustix::event::{PollFd, PollFlags};
-use rustix::process::{Resource, Rlimit, Signal, WaitOptions, getrlimit, setrlimit, wait};
+use rustix::process::{Signal, WaitOptions, wait};
 
 use self::protocol::{Errand, Event, Finding, Launch, Order, Purpose, Setup};
 use self::ward::Ward;
 use crate::pipes::{Intake, Outlet, Signals};
-use crate::watch;
+use crate::{host, watch};
 
-/// The devices inherit it. A far higher one slows those programs that close each possible descriptor.
-const DESCRIPTORS: u64 = 1 << 16;
 /// Leaves room for a link's file within the 107 bytes of a socket's address.
 const LONGEST_FOLDER: usize = 90;
 /// More than a pipe holds.
@@ -59,7 +57,7 @@ pub fn main(Arguments { release, setup }: Arguments) -> Result<ExitCode> {
         bail!(State, "this host has fmq {own}, and the run has {release}; install one release on all hosts");
     }
     let mut signals = Signals::catch(&[libc::SIGCHLD, libc::SIGINT, libc::SIGTERM, libc::SIGHUP])?;
-    raise_descriptor_limit();
+    host::raise_descriptor_limit();
     // The library's log would get among the events.
     Output::Console.set_threshold(Severity::Nolog);
     let mut orders = Intake::new(std::io::stdin().as_fd().try_clone_to_owned().context("read orders")?, usize::MAX)?;
@@ -75,18 +73,6 @@ pub fn main(Arguments { release, setup }: Arguments) -> Result<ExitCode> {
     }
     events.flush(|| orders.has_ended());
     Ok(if outcome.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-/// An agent takes two for each device, and a device one for each peer.
-pub fn raise_descriptor_limit() {
-    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
-    let wanted = maximum.map_or(DESCRIPTORS, |maximum| maximum.min(DESCRIPTORS));
-    // Whatever then runs short says so.
-    let _ = setrlimit(Resource::Nofile, Rlimit { current: current.map(|it| it.max(wanted)), maximum });
-}
-
-pub fn host_name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into()
 }
 
 fn mention_gap(events: &Outlet, is_last_chance: bool) {
@@ -111,7 +97,7 @@ impl Agent {
         let fits = |path: &&str| path.len() <= LONGEST_FOLDER && !path.contains([',', '=']);
         let by_descriptor = || format!("/proc/{}/fd/{}", std::process::id(), agent.folder.as_raw_fd());
         let links = agent.run.folder().to_str().filter(fits).map_or_else(by_descriptor, String::from);
-        agent.events.send(&Event::Opened(links.into(), host_name()));
+        agent.events.send(&Event::Opened(links.into(), host::name()));
         Ok(agent)
     }
 

@@ -17,7 +17,6 @@ use super::flow::Flow;
 use super::hosts::Agent;
 use super::member::{Member, Step};
 use super::starting::Start;
-use crate::agent;
 use crate::agent::protocol::{Event, Order, Purpose};
 use crate::topology::{Device, Plan, Restart, counted};
 
@@ -132,7 +131,8 @@ impl Conductor {
         let host_name = self.plan.hosts[host].clone();
         match event {
             Event::Opened(folder, name) => {
-                (self.agents[host].folder, self.agents[host].is_elsewhere) = (Some(folder), name != agent::host_name());
+                (self.agents[host].folder, self.agents[host].is_elsewhere) =
+                    (Some(folder), name != crate::host::name());
             }
             Event::Refused(cause) => self.lose(host, &cause),
             Event::Interrupted => self.end(&format!("the agent on {host_name} got a signal")),

@@ -62,7 +62,8 @@ impl Flow {
         let mut forward: Vec<_> = topology.links.iter().filter(|link| !link.is_feedback).collect();
         // A broadcast promises no delivery, so that is the place to cut a loop.
         let (_, loop_of) = components(count, &forward);
-        forward.retain(|link| !matches!(devices_of(link), [Some(from), Some(to)] if is_broadcast(link) && loop_of[from] == loop_of[to]));
+        let is_in_loop = |link| matches!(devices_of(link), [Some(from), Some(to)] if loop_of[from] == loop_of[to]);
+        forward.retain(|link| !(is_broadcast(link) && is_in_loop(link)));
         let (groups, stage_of) = components(count, &forward);
         let stages = groups.into_iter().map(|devices| Stage { devices, sees_its_end: true, ..Stage::default() });
         let (inputs, receives) = (vec![Vec::new(); count], vec![false; count]);

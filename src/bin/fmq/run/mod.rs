@@ -162,7 +162,7 @@ impl Drop for Directory {
 }
 
 fn open(plan: Plan, directory: &Directory, witness: Option<PipeWriter>) -> Result<Conductor> {
-    crate::agent::raise_descriptor_limit();
+    crate::host::raise_descriptor_limit();
     let setup = Setup {
         run: plan.site.run.clone(),
         token: plan.site.token.clone(),

@@ -37,11 +37,9 @@ pub fn topology(text: &str, source: &Source, mistakes: &mut Mistakes) -> Result<
     }
     let document = Document { lines: Lines::of(text), mistakes: mistakes.into() };
     let root = DeTable::parse(text).map(toml::Spanned::into_inner).map_err(|cause| {
-        let at = cause.span().map_or(0, |span| span.start);
-        let found =
-            text[at..].lines().next().filter(|rest| !rest.is_empty()).map(|rest| format!(", at {:?}", head(rest)));
-        let text = format!("this is not valid TOML: {}{}", cause.message(), found.unwrap_or_default());
-        document.complain(document.lines.number_at(at), text);
+        let line = document.lines.number_at(cause.span().map_or(0, |span| span.start));
+        let found = head(text.lines().nth(line - 1).unwrap_or_default());
+        document.complain(line, format_args!("this is not valid TOML: {}, in {found:?}", cause.message()));
     });
     let (is_toml, root) = (root.is_ok(), root.unwrap_or_default());
     let mut fields = Fields::new(&document, &root, 1);
@@ -76,7 +74,7 @@ pub fn topology(text: &str, source: &Source, mistakes: &mut Mistakes) -> Result<
 }
 
 fn head(text: &str) -> String {
-    text.chars().take(30).collect()
+    text.chars().take(60).collect()
 }
 
 /// The file's name, or its folder's if it is called `topology`.
@@ -93,9 +91,7 @@ fn name(text: &str) -> Result<String> {
 }
 
 fn seconds(field: Field<'_, '_>) -> Result<Duration> {
-    let text = field.text()?;
-    let duration = text.trim().parse().ok().filter(|&it| it > 0.0 && it <= 1e9).map(Duration::from_secs_f64);
-    duration.ok_or_else(|| error!(Config, "{text:?} is not a time; give a number of seconds above 0"))
+    crate::watch::parse_seconds(field.text()?.trim()).map_err(|advice| error!(Config, "{advice}"))
 }
 
 fn flag(field: Field<'_, '_>) -> Result<bool> {

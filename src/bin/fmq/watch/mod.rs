@@ -22,7 +22,6 @@ use fmq::error::{Result, bail};
 use fmq::logging::{self, Output, Severity};
 use fmq::text::plain;
 pub use picture::{Device, Picture, Presence};
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 pub use supervisor::{Link, Planned, Serving, Supervisor, serve};
 pub use survey::{Replies, Sighting, ask, ask_each, look};
 
@@ -37,8 +36,7 @@ impl Choice {
     /// The run that was named, or else all.
     pub fn runs(&self) -> Result<Vec<Run>> {
         // Each device takes a descriptor, and the library's log would get among the data.
-        let limit = getrlimit(Resource::Nofile);
-        let _ = setrlimit(Resource::Nofile, Rlimit { current: limit.maximum, ..limit });
+        crate::host::raise_descriptor_limit();
         Output::Console.set_threshold(Severity::Nolog);
         let mut runs = Run::all()?;
         let named = self.run.as_deref().map(Run::named).or_else(Run::from_environment);
