@@ -1,5 +1,6 @@
 """Sequencing and replay merge with unchanged programs, and with plain ZeroMQ sockets."""
 
+import shutil
 import struct
 from collections.abc import Iterator
 from hashlib import sha256
@@ -9,7 +10,7 @@ import pytest
 import zmq
 
 import fmq
-from fmq_testing import LONG, Process, Programs, eventually
+from fmq_testing import LONG, PROJECT, Process, Programs, eventually
 
 FRAME = struct.Struct("<4sBBxxQQQ")
 
@@ -46,6 +47,20 @@ def test_an_unchanged_sink_that_comes_late_gets_everything(programs: Programs, t
         publish(range(count - 100, count))
         assert "ERROR" not in sink.wait().output
     assert Path("out").read_bytes() == b"".join(number.to_bytes(size) for number in range(count))
+
+
+def test_the_example_misses_nothing_and_its_second_run_has_the_first(programs: Programs, transport: str) -> None:
+    shutil.copy(PROJECT / "examples-c/replay-merge/topology.toml", ".")
+    for runs in (1, 2):
+        assert "ERROR" not in programs.run("fmq", "run", "topology.toml", "--transport", transport).output
+        assert Path("sink.dat").stat().st_size == runs * 20_000 * 100
+
+
+def test_check_refuses_a_sequenced_push_with_two_workers(programs: Programs) -> None:
+    text = (PROJECT / "examples-c/replay-merge/topology.toml").read_text()
+    Path("shared.toml").write_text(text.replace("[device.multiplier]", "[device.multiplier]\ncount = 2"))
+    refusal = programs.run("fmq", "check", "shared.toml", status=2).output
+    assert "sampler.data: a sequenced push has one receiver" in refusal
 
 
 @pytest.fixture

@@ -85,7 +85,9 @@ impl Channel {
 
     fn is_dry_inside(&self, open: &mut Open) -> Result<bool> {
         // In this order: a peer stops counting only once all that it sent can be received.
-        Ok(self.peer_count() == 0 && (open.socket.ready(Events::INPUT)? | open.held_events()).is_empty())
+        Ok(self.peer_count() == 0
+            && (open.socket.ready(Events::INPUT)? | open.held_events()).is_empty()
+            && !open.socket.expects_input())
     }
 
     /// Call it when the user asks for something. Says whether that is input, which a wind-down has left none of.

@@ -172,6 +172,10 @@ pub trait Socket: Send {
     fn gauge(&self) -> Gauge;
     /// For all that was sent so far. It allocates, so take one for a batch and not for each message.
     fn receipt(&mut self) -> Receipt;
+    /// After `ready` has found no input: whether some may come though no peer is left, as from a recording.
+    fn expects_input(&mut self) -> bool {
+        false
+    }
     /// Only shmem's push and pull have it. A wrapper that keeps no messages of its own passes it on.
     fn custody(&mut self) -> Option<&mut dyn Custody> {
         None

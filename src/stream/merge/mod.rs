@@ -124,6 +124,15 @@ impl Merge {
         self.pause
     }
 
+    /// After a receive that found nothing: whether it still holds, awaits or replays something.
+    pub fn is_unfinished(&self, live: &mut impl Live) -> bool {
+        let is_young = live.now() < self.order.settings.gap_timeout;
+        let is_awaited = |replay: &Replay| replay.is_reading || (is_young && replay.trouble.is_some());
+        self.pause == Some(Duration::ZERO)
+            || !self.order.waiting.is_empty()
+            || self.replay.as_ref().is_some_and(is_awaited)
+    }
+
     /// Whether it leaves the live socket alone, for want of room to hold what comes.
     pub fn is_full(&self) -> bool {
         self.order.is_full()

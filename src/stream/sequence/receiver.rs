@@ -192,6 +192,10 @@ impl Socket for Receiver {
         self.inlet.socket.receipt()
     }
 
+    fn expects_input(&mut self) -> bool {
+        self.merge.is_unfinished(&mut self.inlet)
+    }
+
     fn backlog(&mut self) -> Backlog {
         self.inlet.socket.backlog()
     }

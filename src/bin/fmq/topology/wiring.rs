@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 
 use fmq::channel::{ChannelConfig, Key, Method, parse_endpoints};
 use fmq::error::{Result, bail};
-use fmq::transport::{Address, SocketType, TransportKind};
+use fmq::transport::{Address, SocketType, TransportKind, stamp};
 use petgraph::unionfind::UnionFind;
 
 use super::model::End;
@@ -167,7 +167,9 @@ impl<'a> Wiring<'a> {
         channel.sub_channels.resize_with(next.max(index + 1), SubChannel::default);
         channel.sub_channels[index].peers.extend(peer);
         let is_crowded = end.socket_type == SocketType::Pair && index < next;
-        adopt(channel, end).map_err(|cause| cause.at(self.label(instance, name)))?;
+        adopt(channel, end)
+            .and_then(|()| if index < next { check_sharing(channel) } else { Ok(()) })
+            .map_err(|cause| cause.at(self.label(instance, name)))?;
         if is_crowded {
             let label = self.label(instance, name);
             let advice =
@@ -339,11 +341,23 @@ fn adopt(channel: &mut Channel, end: &End) -> Result<()> {
     if channel.properties.len() == known {
         return Ok(());
     }
+    config_of(channel)?.validate()
+}
+
+/// For a sub-channel with a second peer.
+fn check_sharing(channel: &Channel) -> Result<()> {
+    match config_of(channel)?.sequence.sequencing(channel.socket_type) {
+        Some(sequencing) if sequencing.has_one_peer => bail!(Config, "{}", stamp::ONE_PEER),
+        _ => Ok(()),
+    }
+}
+
+fn config_of(channel: &Channel) -> Result<ChannelConfig> {
     let mut config = ChannelConfig::default();
     config.set(Key::Type, channel.socket_type.name())?;
     config.set(Key::Method, Method::Bind.name())?;
     channel.properties.iter().try_for_each(|(key, value)| config.set(*key, value))?;
-    config.validate()
+    Ok(config)
 }
 
 pub(super) fn is_wildcard(host: &str) -> bool {
