@@ -29,7 +29,7 @@ impl Serving {
         open: impl FnMut() -> Box<dyn History> + Send + 'static,
     ) -> Result<Self> {
         let config =
-            ChannelConfig { socket_type: Some(SocketType::Router), linger_ms: Some(0), ..ChannelConfig::default() };
+            ChannelConfig { socket_type: Some(SocketType::Router), is_expendable: true, ..ChannelConfig::default() };
         let channel = Channel::new(transport, "serve", config)?;
         log!(Info, "Serving replays at {}.", channel.attach(address, Some(Method::Bind))?);
         let must_end = Arc::new(AtomicBool::new(false));

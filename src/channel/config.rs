@@ -99,6 +99,8 @@ pub struct ChannelConfig {
     pub auto_bind: Option<bool>,
     /// Something passes the bound address on to the peers, so a busy port may move.
     pub address_is_published: bool,
+    /// See `SocketSpec::is_expendable`.
+    pub is_expendable: bool,
     pub swap: SwapOptions,
     pub sequence: sequence::Options,
 }
@@ -118,6 +120,7 @@ impl Default for ChannelConfig {
             port_range: (22000, 23000),
             auto_bind: None,
             address_is_published: false,
+            is_expendable: false,
             swap: SwapOptions::default(),
             sequence: sequence::Options::default(),
         }

@@ -51,6 +51,7 @@ pub fn open_socket(
         buffers: config.buffers,
         sequencing: config.sequence.sequencing(socket_type),
         bulletin: bulletin.clone(),
+        is_expendable: config.is_expendable,
     };
     let mut socket = transport.open_socket(spec.clone())?;
     if config.swap.size > 0 {
@@ -88,6 +89,7 @@ fn open_history(
         buffers: ChannelConfig::default().buffers,
         sequencing: None,
         bulletin: Arc::default(),
+        is_expendable: true,
     };
     let mut socket = match transport.kind() {
         TransportKind::Zeromq => transport.open_socket(spec.clone()),

@@ -96,6 +96,8 @@ pub struct SocketSpec {
     /// For push, pull, pub, sub and pair.
     pub sequencing: Option<Sequencing>,
     pub bulletin: Arc<Bulletin>,
+    /// On zeromq: its messages are asked for again if they are lost, so that is not logged.
+    pub is_expendable: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

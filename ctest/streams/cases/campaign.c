@@ -10,6 +10,7 @@ enum { SUBSCRIBERS = 4, FARTHEST_BACK = 8000, MOST_PER_MS = 20 };
 
 static struct {
     _Atomic uint64_t published, received, replayed, starts, merges;
+    _Atomic uint64_t next[SUBSCRIBERS]; // UINT64_MAX once that subscriber is done.
     atomic_int active;
     uint64_t wanted, seed;
 } * shared;
@@ -22,7 +23,7 @@ static uint64_t below(uint64_t limit) {
     return (uint64_t)random() % limit;
 }
 
-static void follow_once(const fmq_transport *transport) {
+static void follow_once(const fmq_transport *transport, uintptr_t index) {
     uint64_t adc, published = shared->published;
     uint64_t next = published - 1 - below(published < FARTHEST_BACK ? published : FARTHEST_BACK);
     CHECK_OK(fmq_stream_id("adc", &adc));
@@ -35,7 +36,7 @@ static void follow_once(const fmq_transport *transport) {
         do {
             uint64_t end = next + 1 + below(300);
             expect_numbers(sub, next, end);
-            next = end;
+            shared->next[index] = next = end;
             test_sleep_ms(below(20) ? 0 : below(30));
         } while (next < published || figure(sub, "replaying") || !figure(sub, "merges"));
         if (stalls == 0)
@@ -55,9 +56,18 @@ static void subscribe(void *index) {
     fmq_transport *transport = test_transport();
     CHECK_EVENTUALLY(shared->published > 0);
     while (shared->starts++ < shared->wanted)
-        follow_once(transport);
+        follow_once(transport, (uintptr_t)index);
+    shared->next[(uintptr_t)index] = UINT64_MAX;
     fmq_transport_free(transport);
     shared->active--;
+}
+
+// On a busy machine, a subscriber that is slower than the stream would never merge.
+static bool is_anyone_far_behind(void) {
+    for (size_t index = 0; index < SUBSCRIBERS; index++)
+        if (shared->next[index] < shared->published && shared->published - shared->next[index] > 2 * FARTHEST_BACK)
+            return true;
+    return false;
 }
 
 static void publish(void *unused) {
@@ -66,7 +76,7 @@ static void publish(void *unused) {
     fmq_channel *pub = channel_with(transport, "pub", "sequence=keep sndBufSize=200 sndKernelSize=32KiB", "@live");
     fmq_channel *tape = channel_with(transport, "push", "sequence=keep sndBufSize=0 linger=10000", "@tape");
     for (uint64_t per_ms = 1; shared->active > 0; test_sleep_ms(below(300) ? 1 : below(300))) {
-        per_ms = below(200) ? per_ms : 1 + below(MOST_PER_MS);
+        per_ms = is_anyone_far_behind() ? 1 : below(200) ? per_ms : 1 + below(MOST_PER_MS);
         for (uint64_t sent = 0; sent < per_ms; sent++, shared->published++) {
             send_kept(pub, EPOCH, shared->published);
             send_kept(tape, EPOCH, shared->published);

@@ -151,10 +151,3 @@ impl History for Client {
         self.socket.arm(Events::INPUT, false).map(drop)
     }
 }
-
-impl Drop for Client {
-    /// An answer that nobody wants any more is no loss to be logged.
-    fn drop(&mut self) {
-        while self.socket.try_receive(&mut self.batch).unwrap_or(false) {}
-    }
-}

@@ -256,6 +256,9 @@ impl ZeromqSocket {
 
     fn log_losses(&mut self) {
         let (label, losses) = (&self.spec.label, self.links.abandon());
+        if self.spec.is_expendable {
+            return;
+        }
         // Among other news, this releases the queues of peers that have left.
         let has_input = self.has_incoming | self.raw.events().is_ok_and(|events| events.contains(Events::INPUT));
         match self.books.outstanding() {
@@ -330,7 +333,7 @@ impl Socket for ZeromqSocket {
                 return Ok(Sent::Blocked);
             }
         }
-        if !self.has_sent {
+        if !self.has_sent && !self.spec.is_expendable {
             self.has_sent = true;
             self.links.note_first_send();
         }
