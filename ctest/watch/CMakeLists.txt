@@ -5,7 +5,7 @@ target_include_directories(watch-stage PRIVATE "${PROJECT_SOURCE_DIR}/examples-c
 target_compile_options(watch-stage PRIVATE -Wall -Wextra)
 target_link_libraries(watch-stage PRIVATE fmq::fmq)
 
-fmq_add_pytest(topology test_finish.py test_remote.py test_views.py test_ctl.py)
+fmq_add_pytest(topology test_finish.py test_remote.py test_displays.py test_ctl.py)
 
 if(TARGET FairMQ::FairMQ AND TARGET fmq::fortran)
   add_executable(watch-relay relay.f90)
