@@ -2,27 +2,19 @@
 
 import contextlib
 import os
-import struct
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from numbering import ADDRESS, TAG, numbered
+
 import fmq
 from fmq_testing import LONG, Process, Programs, Word
 
-ADDRESS = "ipc://link"
 # How often the kill tests kill, and the seed of their delays.
 KILLS = int(os.environ.get("KILLS", "8"))
 SEED = int(os.environ.get("SEED", "1"))
-TAG = struct.Struct("QQ")
-SIZES = (16, 40, 200, 3000, 16, 70_000, 100, 16)
-
-
-def numbered(number: int, life: int = 0) -> list[bytes]:
-    """A message whose parts, sizes and bytes all follow from its number and its sender's life."""
-    first = TAG.pack(life, number).ljust(SIZES[number % len(SIZES)], bytes([number % 251]))
-    return [first, b"", b"tail"] if number % 5 == 0 else [first]
 
 
 def tag_of(parts: list[fmq.Message]) -> tuple[int, int]:

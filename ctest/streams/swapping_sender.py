@@ -3,12 +3,12 @@
 import itertools
 import sys
 
-from journals import ADDRESS, numbered
+from numbering import ADDRESS, numbered
 
 import fmq
 
 channel = fmq.Transport(sys.argv[1], id="sender").channel(
-    "push", connect=ADDRESS, swapSize="64MB", swapDir="swap", swapHighBytes="1MB", sndBufSize=50
+    "push", connect=ADDRESS, swapSize="3MB", swapDir="swap", swapHighBytes="1MB", sndBufSize=50
 )
 print("sending", flush=True)
 for number in itertools.count():

@@ -11,13 +11,11 @@ from pathlib import Path
 
 import pytest
 from journals import (
-    ADDRESS,
     KILLS,
     SEED,
     bytes_in,
     device,
     inspect,
-    numbered,
     receive,
     segments,
     send,
@@ -25,6 +23,7 @@ from journals import (
     small_disk,
     tag_of,
 )
+from numbering import ADDRESS, numbered
 
 import fmq
 from fmq_testing import LONG, Process, Programs, Word, eventually

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from journals import ADDRESS, bytes_in, numbered, receive, segments, send, send_until_blocked, small_disk, tag_of
+from journals import bytes_in, receive, segments, send, send_until_blocked, small_disk, tag_of
+from numbering import ADDRESS, numbered
 
 import fmq
 from fmq_testing import LONG, eventually

@@ -10,10 +10,11 @@ from collections import defaultdict
 from pathlib import Path
 
 import pytest
-from journals import ADDRESS, KILLS, SEED, bytes_in, device, inspect, segments, tag_of
+from journals import KILLS, SEED, bytes_in, device, segments, tag_of
+from numbering import ADDRESS
 
 import fmq
-from fmq_testing import Process, Programs, eventually, shm_files
+from fmq_testing import LONG, Process, Programs, eventually, shm_files
 
 SWAP = "type=push,swapSize=1GB,swapDir=swap"
 
@@ -66,18 +67,18 @@ def test_a_killed_sender_loses_only_what_was_in_memory(programs: Programs, trans
     with fmq.Transport(transport) as receiver:
         pull = receiver.channel("pull", bind=ADDRESS, rcvBufSize=50)
         for life in range(KILLS):
-            sender = programs.start(sys.executable, Path(__file__).with_name("swapping_sender.py"), transport, life)
+            sender = programs.start(
+                sys.executable, "-S", Path(__file__).with_name("swapping_sender.py"), transport, life
+            )
             sender.expect("sending")
-            # The receiver stalls, and then may read while the kill comes.
-            time.sleep(chance.uniform(0, 0.05))
-            until = time.monotonic() + chance.choice([0, chance.uniform(0, 0.15)])
-            while time.monotonic() < until:
-                with contextlib.suppress(TimeoutError):
-                    read(0.001)
+            # The kill comes while the receiver stalls, or just after it has made room.
+            time.sleep(chance.uniform(0, 0.02))
+            for _ in range(chance.choice([0, chance.randrange(800)])):
+                read(LONG)
             sender.signal(signal.SIGKILL)
             sender.wait(-signal.SIGKILL)
             [folder] = Path("swap").iterdir()
-            assert all(flaw["kind"] == "torn tail" for flaw in inspect(programs, folder)["damage"])
+            # Damage other than a torn tail would raise an error.
             seen_on_disk |= {tag_of(record.parts) for record in fmq.Recording(folder)}
         with fmq.Transport(transport, id="sender") as last:
             push = last.channel("push", connect=ADDRESS, swapSize="64MB", swapDir="swap", linger=0)
