@@ -92,52 +92,53 @@ po::value_semantic *NewSemantic(const char *name, uint32_t kind, const char *def
 struct Group {
     OptionGroup which;
     po::options_description options;
+    std::set<std::string> displaced{}; // These get "fmq-" in front.
 };
 
 void AddOption(const char *name, uint32_t kind, const char *defaultText, const char *help, void *user) {
     Guarded([&] {
-        auto &[which, options] = *static_cast<Group *>(user);
+        auto &[which, options, displaced] = *static_cast<Group *>(user);
         if (GroupOf(name) != which) {
             return FMQ_OK;
         }
         if (const std::string word = name; word == "help" || word == "version") {
             options.add_options()((word + "," + word.front()).c_str(), help);
         } else {
-            options.add_options()(name, NewSemantic(name, kind, defaultText), help);
+            const std::string flag = displaced.count(word) > 0 ? "fmq-" + word : word;
+            options.add_options()(flag.c_str(), NewSemantic(flag.c_str(), kind, defaultText), help);
         }
         return FMQ_OK;
     });
 }
 
-} // namespace
-
-po::options_description LibraryOptions(OptionGroup group) {
-    Group filled{group, po::options_description(kTitles[static_cast<int>(group)])};
+po::options_description List(OptionGroup group, std::set<std::string> displaced) {
+    Group filled{group, po::options_description(kTitles[static_cast<int>(group)]), std::move(displaced)};
     const Catcher catcher;
     Check(fmq_options_list(AddOption, &filled));
     catcher.Rethrow();
     return filled.options;
 }
 
+bool Has(const po::options_description &options, const std::string &name) {
+    return std::any_of(options.options().begin(), options.options().end(),
+                       [&](const auto &option) { return option->long_name() == name; });
+}
+
+} // namespace
+
+po::options_description LibraryOptions(OptionGroup group) {
+    return List(group, {});
+}
+
 po::options_description MakingWayFor(const po::options_description &present, const po::options_description &added) {
-    const auto has = [](const po::options_description &options, const char *name) {
-        return std::any_of(options.options().begin(), options.options().end(),
-                           [&](const auto &option) { return option->long_name() == name; });
-    };
-    const bool areTheLibrarys = has(added, "network-interface");
-    if (!areTheLibrarys || !has(present, "directory")) {
-        return added;
-    }
-    po::options_description renamed(kTitles[static_cast<int>(OptionGroup::Config)]);
-    for (const auto &option : added.options()) {
-        if (option->long_name() == "directory") {
-            renamed.add_options()("fmq-directory", NewSemantic("fmq-directory", FMQ_OPTION_STRING, ""),
-                                  option->description().c_str());
-        } else {
-            renamed.add(option);
+    std::set<std::string> displaced;
+    for (const char *name : {"directory", "peer-timeout"}) {
+        if (Has(present, name)) {
+            displaced.insert(name);
         }
     }
-    return renamed;
+    const bool areTheLibrarys = Has(added, "network-interface");
+    return areTheLibrarys && !displaced.empty() ? List(OptionGroup::Config, displaced) : added;
 }
 
 void AddBuiltinOptions(const char *device, po::options_description &options) {

@@ -11,7 +11,8 @@ enum class OptionGroup { General, Config, Control };
 
 boost::program_options::options_description LibraryOptions(OptionGroup group);
 
-// FairMQ has no --directory, so a program may have its own among `present`. The library's is then --fmq-directory.
+// FairMQ has no --directory or --peer-timeout, so a program may have its own among `present`. The library's then
+// starts with --fmq-.
 boost::program_options::options_description MakingWayFor(const boost::program_options::options_description &present,
                                                          const boost::program_options::options_description &added);
 

@@ -47,10 +47,11 @@ const std::string kClean = "name=data,type=pull,method=bind,address=ipc://a,addr
 
 } // namespace
 
-CASE(a_program_keeps_its_own_directory_option, ONCE) {
+CASE(a_program_keeps_its_own_options_that_fairmq_lacks, ONCE) {
     ProgOptions config;
     po::options_description own;
     own.add_options()("directory", po::value<std::string>(), "Where the files go.");
+    own.add_options()("peer-timeout", po::value<std::string>()->default_value("500ms"), "For a reply.");
     config.AddToCmdLineOptions(own);
     PluginManager plugins;
     plugins.LoadPlugins({"s:config"});
@@ -58,6 +59,9 @@ CASE(a_program_keeps_its_own_directory_option, ONCE) {
     config.ParseAll({"program", "--directory", "output", "--fmq-directory", "names"}, false);
     CHECK(config.GetProperty<std::string>("directory") == "output");
     CHECK(config.GetProperty<std::string>("fmq-directory") == "names");
+    CHECK(config.GetProperty<std::string>("peer-timeout") == "500ms");
+    CHECK_EQ(config.GetProperty<int>("fmq-peer-timeout"), 10);
+    CHECK(TransportFactory::CreateTransportFactory("zeromq", "id", &config));
 }
 
 CASE(common_options_have_fairmq_s_types, ONCE) {

@@ -84,9 +84,19 @@ impl OptionSpec {
     }
 }
 
-/// FairMQ has no such option, so a program may have its own. The common one then takes the second name.
 pub const DIRECTORY: &str = "directory";
-pub const DISPLACED_DIRECTORY: &str = "fmq-directory";
+pub const PEER_TIMEOUT: &str = "peer-timeout";
+/// FairMQ has no such options, so a program may have its own. The common one then makes way, under another name.
+const YIELDING: [&str; 2] = [DIRECTORY, PEER_TIMEOUT];
+
+fn displaced(name: &str) -> String {
+    format!("fmq-{name}")
+}
+
+/// The property of a common option that may have made way for the program's own.
+pub fn key_of_yielding(name: &str, config: &Config) -> String {
+    Some(displaced(name)).filter(|key| config.get(key).is_some()).unwrap_or_else(|| name.into())
+}
 
 #[rustfmt::skip]
 const COMMON: &[OptionRow] = &[
@@ -107,7 +117,7 @@ const COMMON: &[OptionRow] = &[
     ("network-interface", Kind::Text, Some("default"), "Where a channel with no address, or a name, binds."),
     (DIRECTORY, Kind::Text, Some(""), "Where name:// is looked up: a folder, etcd://HOST:PORT,... or etcds://..."),
     ("io-threads", Kind::Int32, Some("1"), "Threads that move zeromq's data."),
-    ("peer-timeout", Kind::Int32, Some("10"), "Seconds of silence after which zeromq takes a host for dead."),
+    (PEER_TIMEOUT, Kind::Int32, Some("10"), "Seconds of silence after which zeromq takes a host for dead."),
     ("severity", Kind::Text, Some(""), "The least severe console line: trace, debug, info, warn, error, nolog..."),
     ("file-severity", Kind::Text, Some("debug"), "The least severe line in the log file."),
     ("verbosity", Kind::Text, Some("medium"), "How much precedes a line: verylow, low, medium, high or veryhigh."),
@@ -153,8 +163,10 @@ impl Options {
         if name.is_empty() || name.starts_with('-') || name.contains(['=', ' ']) {
             bail!(Invalid, "{name:?} cannot name an option; write it as in \"max-events\", with no dashes in front");
         }
-        if let Some(common) = self.0[..COMMON.len()].iter_mut().find(|it| it.name == *name && name == DIRECTORY) {
-            common.name = DISPLACED_DIRECTORY.into();
+        if let Some(common) = self.0[..COMMON.len()].iter_mut().find(|it| it.name == *name)
+            && YIELDING.contains(&name.as_ref())
+        {
+            common.name = displaced(name).into();
         }
         if self.find(name).is_some() {
             bail!(Invalid, "there is an option --{name} already");

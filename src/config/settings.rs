@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::options::{DIRECTORY, DISPLACED_DIRECTORY};
+use super::options::{DIRECTORY, PEER_TIMEOUT, key_of_yielding};
 use super::{Config, Value};
 use crate::error::{Result, bail};
 use crate::logging::{self, Output, Severity, log};
@@ -30,7 +30,7 @@ pub fn transport_options(config: &Config) -> Result<TransportOptions> {
             (false, false) => When::Never,
         })
     };
-    let peer_timeout = config.read("peer-timeout", |it| it.to_whole(PEER_TIMEOUT_SECONDS))?;
+    let peer_timeout = config.read(&key_of_yielding(PEER_TIMEOUT, config), |it| it.to_whole(PEER_TIMEOUT_SECONDS))?;
     Ok(TransportOptions {
         id: config.text("id").unwrap_or_default(),
         io_threads: config.read("io-threads", |it| it.to_whole(0..=MAX_IO_THREADS))?.unwrap_or(default.io_threads),
@@ -45,7 +45,7 @@ pub fn transport_options(config: &Config) -> Result<TransportOptions> {
         regions_only: is_on("shm-regions-only")?,
         when_full: when_full(config)?,
         directory: DirectoryOptions {
-            location: config.text(config.get(DISPLACED_DIRECTORY).map_or(DIRECTORY, |_| DISPLACED_DIRECTORY)),
+            location: config.text(&key_of_yielding(DIRECTORY, config)),
             interface: config.text("network-interface"),
             timeout: init_timeout(config)?,
         },

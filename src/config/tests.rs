@@ -230,3 +230,14 @@ fn a_program_keeps_its_own_directory_option() {
     config.set("fmq-directory", Value::Text("names".into()));
     assert_eq!(transport_options(&config).unwrap().directory.location.as_deref(), Some("names"));
 }
+
+#[test]
+fn a_program_keeps_its_own_peer_timeout_option() {
+    let mut options = Options::default();
+    options.add(OptionSpec::from(&("peer-timeout", Kind::Text, Some("500ms"), "For a reply."))).unwrap();
+    let config = Config::default();
+    config.merge(&options.defaults());
+    assert_eq!(transport_options(&config).unwrap().peer_timeout.as_secs(), 10);
+    config.set("fmq-peer-timeout", Value::Int(4));
+    assert_eq!(transport_options(&config).unwrap().peer_timeout.as_secs(), 4);
+}
