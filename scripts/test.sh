@@ -4,6 +4,7 @@ set -eu
 cd "$(dirname "$0")/.."
 
 failed=""
+skipped=""
 
 step() {
     printf '\n==== %s\n' "$*"
@@ -22,8 +23,11 @@ on_files() {
 conformance() {
     flavour=$1
     shift
+    results="$PWD/build-$flavour/results.xml"
     FMQ_WARNINGS_AS_ERRORS=ON scripts/build.sh "$flavour" &&
-        ctest --test-dir "build-$flavour" --output-on-failure --no-tests=error --parallel $(($(nproc) * 2)) "$@"
+        ctest --test-dir "build-$flavour" --output-on-failure --no-tests=error --parallel $(($(nproc) * 2)) \
+            --output-junit "$results" "$@" &&
+        skipped="$skipped$(sed -n 's/.*<testcase name="\([^"]*\)".* status="notrun".*/\\n    \1/p' "$results" | tr -d '\n')"
 }
 
 step cargo fmt --all --check
@@ -40,8 +44,13 @@ step cargo test --locked --workspace --exclude fmq-python
 step conformance release
 step conformance asan --label-regex '^(c|cpp|fortran)$'
 
+# ctest counts a case as passed if this host cannot run it.
+if [ -n "$skipped" ]; then
+    printf '\nNot run, for want of root or of namespaces:%b\n' "$skipped" >&2
+    [ -z "${FMQ_NO_SKIPS:-}" ] || failed="$failed\n    FMQ_NO_SKIPS is set, and not every case could run"
+fi
 if [ -n "$failed" ]; then
     printf '\nFailed:%b\n' "$failed" >&2
     exit 1
 fi
-printf '\nAll checks passed.\n'
+printf '\nAll checks%s passed.\n' "${skipped:+ that could run}"
