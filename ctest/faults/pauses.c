@@ -103,6 +103,94 @@ CASE(a_stopped_process_does_not_outlast_a_timeout, SHMEM_ONLY, FAULT) {
     fmq_message_free(received), link_close(link);
 }
 
+// Sends until a send has to take the lock, and returns how many went. The last of them goes once the lock is free.
+static size_t send_across_a_stop(fmq_channel *channel, size_t size) {
+    enum { MESSAGES = 400 };
+    fmq_message *messages[MESSAGES];
+    for (size_t at = 0; at < MESSAGES; at++)
+        messages[at] = pattern_message(fmq_channel_transport(channel), size, at);
+    struct sleeper *sleeper = stop_a_holder_of_the_lock();
+    size_t sent = 0;
+    fmq_result result;
+    while ((result = fmq_channel_send(channel, messages[sent], 20)) == FMQ_OK)
+        CHECK(++sent < MESSAGES);
+    CHECK_EQ(result, FMQ_TIMEOUT);
+    CHECK(sent > 0);
+    release(sleeper);
+    CHECK_OK(fmq_channel_send(channel, messages[sent], PATIENCE_MS));
+    for (size_t at = 0; at < MESSAGES; at++)
+        fmq_message_free(messages[at]);
+    return sent + 1;
+}
+
+// Each receiver must get each message once, whichever of them the sender had got to.
+static void time_out_and_go_on(const char *sender_type, const char *receiver_type, size_t count, size_t size) {
+    fmq_transport *transport = test_transport();
+    fmq_channel *output = test_bind(transport, sender_type, "data"), *inputs[count];
+    for (size_t at = 0; at < count; at++)
+        inputs[at] = test_connect(transport, receiver_type, "data");
+    CHECK_EVENTUALLY(fmq_channel_peer_count(output) == count);
+    pattern_send(output, size, 0);
+    for (size_t at = 0; at < count; at++)
+        pattern_expect(inputs[at], size, 0);
+    size_t sent = send_across_a_stop(output, size);
+    for (size_t at = 0; at < count; at++) {
+        for (size_t seed = 0; seed < sent; seed++)
+            pattern_expect(inputs[at], size, seed);
+        expect_silence(inputs[at]);
+        fmq_channel_free(inputs[at]);
+    }
+    fmq_channel_free(output), fmq_transport_free(transport);
+}
+
+CASE(a_send_that_needs_a_longer_queue_times_out_and_loses_nothing, SHMEM_ONLY, FAULT) {
+    time_out_and_go_on("push", "pull", 1, 128);
+    time_out_and_go_on("pub", "sub", 2, 128);
+}
+
+CASE(a_publisher_that_needs_more_copies_times_out_and_repeats_nothing, SHMEM_ONLY, FAULT) {
+    time_out_and_go_on("pub", "sub", 4, KIB);
+}
+
+CASE(a_stopped_process_holds_up_no_sequenced_publisher, SHMEM_ONLY, FAULT) {
+    fmq_transport *transport = test_transport();
+    fmq_channel *output;
+    CHECK_OK(fmq_channel_new(transport, "data", "pub", &output));
+    CHECK_OK(fmq_channel_set(output, "sequence", "on"));
+    CHECK_OK(fmq_channel_set(output, "heartbeatMs", "5"));
+    CHECK_OK(fmq_channel_bind(output, test_address("data")));
+    fmq_message *message = pattern_message(transport, KIB, 1);
+    struct sleeper *sleeper = stop_a_holder_of_the_lock();
+    // This has the channel look at its links again, which the next beat is the first to try.
+    CHECK_OK(fmq_channel_set(output, "sndBufSize", "7"));
+    test_sleep_ms(50);
+    int64_t start = test_now_ms();
+    CHECK_EQ(fmq_channel_send(output, message, 20), FMQ_TIMEOUT);
+    fmq_channel_free(output);
+    CHECK(test_now_ms() - start < CLOSING_MS);
+    release(sleeper);
+    fmq_message_free(message), fmq_transport_free(transport);
+}
+
+CASE(a_name_that_moves_while_a_process_is_stopped_holds_up_no_closing, SHMEM_ONLY, FAULT) {
+    fmq_transport *transport = SHMEM("directory", test_path("names"), "network-interface", "lo");
+    fmq_channel *first, *input, *second = test_bind(transport, "push", "second");
+    CHECK_OK(fmq_channel_new(transport, "first", "push", &first));
+    CHECK_OK(fmq_channel_new(transport, "input", "pull", &input));
+    CHECK_OK(fmq_channel_bind(first, "name://data"));
+    CHECK_OK(fmq_channel_connect(input, "name://data"));
+    CHECK_EVENTUALLY(fmq_channel_peer_count(input) == 1);
+    struct sleeper *sleeper = stop_a_holder_of_the_lock();
+    fmq_channel_free(first);
+    CHECK_OK(fmq_channel_bind(second, "name://data"));
+    test_sleep_ms(500);
+    int64_t start = test_now_ms();
+    fmq_channel_free(input);
+    CHECK(test_now_ms() - start < CLOSING_MS);
+    release(sleeper);
+    fmq_channel_free(second), fmq_transport_free(transport);
+}
+
 CASE(a_signal_ends_a_running_device_that_a_stopped_process_holds_up, SHMEM_ONLY, FAULT) {
     fmq_transport *transport = SHMEM("shm-segment-size", "1MiB");
     fmq_channel *input = test_bind(transport, "pull", "data");

@@ -5,6 +5,8 @@
 mod crash;
 mod inspection;
 mod layout;
+#[cfg(test)]
+mod limits;
 mod link;
 mod memory;
 #[cfg(test)]
@@ -80,8 +82,9 @@ impl Backend for ShmemBackend {
                 holder.lineage.check()?;
                 let offset = payload.address().addr() - holder.views.base(reference.space()).addr();
                 let data = member.base_of(reference.space())?.wrapping_add(offset);
+                let copy = block::share(member, reference, || member.lock_patiently(patience))?;
                 // SAFETY: the new reference is this member's, and the bytes are the same ones in its own mapping.
-                unsafe { block::payload(member, block::share(member, reference)?, data, payload.size()) }
+                unsafe { block::payload(member, copy, data, payload.size()) }
             }
             _ if payload.size() == 0 => Payload::EMPTY,
             _ => {

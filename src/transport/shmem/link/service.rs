@@ -262,7 +262,7 @@ impl Shared {
                 }
             },
             Role::Dialling { retry, stage, target } => {
-                if has_moved(address, target) && self.hang_up(stage).is_ok() {
+                if has_moved(address, target) && self.hang_up(stage) {
                     *target = None;
                 }
                 let progress = self.dial(state, number, stage, address, target, &own);
@@ -341,12 +341,14 @@ impl Shared {
         }
     }
 
-    fn hang_up(&self, stage: &mut Stage) -> Result<()> {
+    /// False if a stopped process has the lock. The next tick then tries again.
+    fn hang_up(&self, stage: &mut Stage) -> bool {
         if let Stage::Linked(link) = *stage {
-            self.member.lock()?.give_up(link);
+            let Some(locked) = self.member.lock_if_prompt() else { return false };
+            locked.give_up(link);
         }
         *stage = Stage::Due(Instant::now());
-        Ok(())
+        true
     }
 
     fn link(&self, endpoint: Endpoint, peer: &Hello) -> Result<Option<LinkId>, String> {

@@ -271,7 +271,7 @@ impl Chunks for LinkChunks<'_> {
     type Error = Error;
 
     fn take(&mut self, count: usize, into: &mut VecDeque<u32>) -> Result<()> {
-        let locked = self.0.lock()?;
+        let locked = self.0.lock_to_send()?;
         (0..count).try_for_each(|_| locked.take_chunk(self.1).map(|chunk| into.push_back(chunk)))
     }
 

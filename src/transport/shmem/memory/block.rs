@@ -10,7 +10,7 @@ use crate::os::{barrier, futex};
 use crate::transport::shmem::crash::crash_point;
 use crate::transport::shmem::layout::{EXTENTS, GRAIN, Holder, SPACES, Slot};
 use crate::transport::shmem::record::Reference;
-use crate::transport::shmem::session::{Member, leaving};
+use crate::transport::shmem::session::{Lock, Member, leaving};
 
 pub static SHARED: Backing = Backing {
     release,
@@ -18,7 +18,7 @@ pub static SHARED: Backing = Backing {
         // SAFETY: the claim is live.
         let (member, reference) = unsafe { open(claim) };
         member.lineage.check()?;
-        Ok(Claim { token: leaving::sharing(member, || share(member, reference))?.0, ..claim })
+        Ok(Claim { token: leaving::sharing(member, || share(member, reference, || member.lock()))?.0, ..claim })
     },
     count: |claim| {
         // SAFETY: the claim is live.
@@ -78,11 +78,11 @@ pub fn is_sole(member: &Member, reference: Reference) -> bool {
 }
 
 /// One more reference to a block, held by `member`. Some member of the session must hold `reference` meanwhile.
-pub fn share(member: &Member, reference: Reference) -> Result<Reference> {
-    let slot = cache::copy_slot(member, |index| {
+pub fn share<'a>(member: &Member, reference: Reference, lock: impl Lock<'a>) -> Result<Reference> {
+    let slot = cache::copy_slot(member, lock, |index| {
         let slot = member.control.slot(index);
         member.control.at(&EXTENTS, index).of.store(reference.root(), Relaxed);
-        counting(member, slot, Holder::Free)?;
+        counting(member, slot, Holder::Free, lock)?;
         crash_point!("copy.declared");
         member.control.slot(reference.root()).copies.fetch_add(1, AcqRel);
         crash_point!("copy.counted");
@@ -94,7 +94,7 @@ pub fn share(member: &Member, reference: Reference) -> Result<Reference> {
 
 /// Declares that the member is about to change a copy count, at a time when no recount runs.
 #[inline(always)]
-fn counting(member: &Member, slot: &Slot, before: Holder) -> Result<()> {
+fn counting<'a>(member: &Member, slot: &Slot, before: Holder, lock: impl Lock<'a>) -> Result<()> {
     loop {
         slot.set_holder(Holder::Counting(member.index));
         // Pairs with the heavy fence in `Locked::recount_copies`.
@@ -103,13 +103,13 @@ fn counting(member: &Member, slot: &Slot, before: Holder) -> Result<()> {
             return Ok(());
         }
         slot.set_holder(before);
-        await_recount(member)?;
+        await_recount(lock)?;
     }
 }
 
 #[cold]
-fn await_recount(member: &Member) -> Result<()> {
-    member.lock().map(drop)
+fn await_recount<'a>(lock: impl Lock<'a>) -> Result<()> {
+    lock().map(drop)
 }
 
 unsafe fn release(claim: Claim) {
@@ -131,7 +131,7 @@ fn release_copy_or_region_block(member: &Member, reference: Reference) {
     let slot = member.control.slot(reference.slot());
     if !reference.is_root() {
         // If the wait for a stopped process is given up, the slot stays this member's until its process ends.
-        if counting(member, slot, member.as_holder()).is_err() {
+        if counting(member, slot, member.as_holder(), || member.lock()).is_err() {
             return;
         }
         crash_point!("release.declared");

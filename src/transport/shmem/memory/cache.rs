@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::os;
 use crate::os::fork::Lineage;
 use crate::transport::shmem::layout::{GRAIN, GroupKind};
-use crate::transport::shmem::session::{Member, Segment};
+use crate::transport::shmem::session::{Lock, Member, Segment};
 
 thread_local! {
     #[expect(clippy::vec_box, reason = "`AT_HAND` points into a box")]
@@ -86,11 +86,13 @@ pub fn block(member: &Member, segment: &Segment, request: &Request<'_>) -> Resul
 
 /// A free slot for a copy, which `take` gives a holder while the pool still has it.
 #[inline(always)]
-pub fn copy_slot(member: &Member, take: impl Fn(u32) -> Result<()>) -> Result<u32> {
+pub fn copy_slot<'a>(member: &Member, lock: impl Lock<'a>, take: impl Fn(u32) -> Result<()>) -> Result<u32> {
     let take = |entry: Entry| take(entry.slot).map(|()| entry.slot);
     match if_at_hand(member, |cache| cache.copies.next(member)) {
         Some(entry) => take(entry),
-        None => with_cache(member, |cache| cache.copies.search_or_grow(member, GroupKind::Copies, 0).and_then(take)),
+        None => {
+            with_cache(member, |cache| cache.copies.search_or_grow(member, GroupKind::Copies, 0, lock).and_then(take))
+        }
     }
 }
 
@@ -113,7 +115,7 @@ pub fn region_slot(member: &Member, space: u32, slots: &Arc<RegionSlots>) -> Res
             cache.regions.len() - 1
         });
         let pool = &mut cache.regions[at].1;
-        let entry = pool.search_or_grow(member, GroupKind::RegionBlocks, space)?;
+        let entry = pool.search_or_grow(member, GroupKind::RegionBlocks, space, || member.lock())?;
         if !pool.groups.is_empty() {
             slots.add_groups(pool.groups.drain(..));
         }

@@ -11,7 +11,7 @@ use crate::os::{self, barrier};
 use crate::transport::Patience;
 use crate::transport::shmem::crash::crash_point;
 use crate::transport::shmem::layout::{EXTENTS, GRAIN, GROUP_SLOTS, GroupKind, Holder};
-use crate::transport::shmem::session::{Locked, Member, Segment, slots_in};
+use crate::transport::shmem::session::{Lock, Locked, Member, Segment, slots_in};
 
 /// A pool grows when fewer than one slot in this many is free.
 const MISSES_PER_HIT: usize = 4;
@@ -100,11 +100,17 @@ impl Pool {
     }
 
     /// A free slot of a kind that has no memory of its own.
-    pub fn search_or_grow(&mut self, member: &Member, kind: GroupKind, space: u32) -> Result<Entry> {
+    pub fn search_or_grow<'a>(
+        &mut self,
+        member: &Member,
+        kind: GroupKind,
+        space: u32,
+        lock: impl Lock<'a>,
+    ) -> Result<Entry> {
         if let Some(entry) = self.search(member) {
             return Ok(entry);
         }
-        let (locked, start) = (member.lock()?, self.entries.len());
+        let (locked, start) = (lock()?, self.entries.len());
         for _ in 0..(start / GROUP_SLOTS as usize).clamp(2, 4096) {
             match locked.new_group(kind, space) {
                 Ok(group) => {

@@ -20,6 +20,11 @@ use crate::transport::shmem::layout::Table;
 /// Tidying that waits for the member's next turn with the lock.
 pub type Chore = Box<dyn FnOnce(&Locked<'_>) + Send>;
 
+/// One of a member's ways to take the lock, for work that seldom needs it.
+pub trait Lock<'a>: Fn() -> Result<Locked<'a>> + Copy {}
+
+impl<'a, F: Fn() -> Result<Locked<'a>> + Copy> Lock<'a> for F {}
+
 /// No payload may be dropped while this is held, and no code of the host may run.
 pub struct Locked<'a> {
     member: &'a Member,
@@ -42,6 +47,11 @@ impl Member {
     /// For work that comes up again by itself.
     pub fn lock_if_prompt(&self) -> Option<Locked<'_>> {
         self.lock_unless(|_| Err(Error::TIMEOUT)).ok()
+    }
+
+    /// For a send, which takes the timeout to mean that it is blocked for now.
+    pub fn lock_to_send(&self) -> Result<Locked<'_>> {
+        self.lock_if_prompt().ok_or(Error::TIMEOUT)
     }
 
     /// For what is ending, and so must not hang.

@@ -14,7 +14,7 @@ use std::sync::{Mutex, Weak};
 
 pub use control::{Control, slots_in};
 pub use files::{FOLDER, ShmId, private, remove};
-pub use lock::Locked;
+pub use lock::{Lock, Locked};
 pub use spaces::{Segment, Views};
 
 use self::files::LockFile;

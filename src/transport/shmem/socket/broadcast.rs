@@ -8,6 +8,7 @@ use super::peers::Peers;
 use crate::error::{Result, bail};
 use crate::message::{self, Message, Payload, Position};
 use crate::transport::SocketType;
+use crate::transport::shmem::memory::block;
 use crate::transport::shmem::record;
 use crate::transport::shmem::session::Member;
 use crate::transport::stamp;
@@ -49,7 +50,6 @@ impl Topics {
         let member = &peers.shmem.allocator.member;
         for peer in peers.list.iter_mut().filter(|peer| peer.writer.is_some()) {
             let Err(place) = self.welcomed.binary_search(&peer.serial) else { continue };
-            self.welcomed.insert(place, peer.serial);
             if peer.remote_type == Some(SocketType::Sub) {
                 // As in FairMQ, a sub socket takes everything.
                 peer.topics.insert(Vec::new());
@@ -62,6 +62,8 @@ impl Topics {
                     outgoing.commit();
                 }
             }
+            // Only now, so that a failure is tried again. A publisher ignores a subscription that it has already.
+            self.welcomed.insert(place, peer.serial);
         }
         Ok(())
     }
@@ -107,6 +109,15 @@ impl Topics {
             _ => Ok(true),
         }
     }
+
+    /// Undoes `remember`, for a message that could not be passed on.
+    pub fn take_back(&mut self, parts: &[Message]) {
+        if let [Message { payload, .. }] = parts
+            && let [command @ (SUBSCRIBE | CANCEL), topic @ ..] = payload.bytes()
+        {
+            self.apply(if *command == SUBSCRIBE { CANCEL } else { SUBSCRIBE }, topic);
+        }
+    }
 }
 
 /// Gives the message to each peer that wants it and has room, and empties it. The others miss it, as in ZeroMQ.
@@ -119,37 +130,38 @@ pub fn broadcast(peers: &mut Peers, byte_limit: u64, parts: &mut [Message], copi
     let stalled = peers.list.iter().filter(|peer| peer.is_stalled).count().min(63);
     let byte_limit = (byte_limit >> stalled).max(byte_limit / peers.list.len().max(1) as u64);
     let (member, words) = (&*peers.shmem.allocator.member, peer::words_for(parts) + peer::STAMP_WORDS);
-    let (is_publisher, count) = (peers.spec.socket_type.is_publisher(), peers.list.len());
-    let mut missed = 0;
-    for (at, peer) in peers.list.iter_mut().enumerate() {
+    let is_publisher = peers.spec.socket_type.is_publisher();
+    let (mut due, mut missed) = (0, 0);
+    // All that can fail comes before the first write, or else a second try would repeat the message for some.
+    for peer in &mut peers.list {
         let wants = |topic: &Vec<u8>| topic.is_empty() || parts[0].payload.bytes().starts_with(topic);
+        peer.is_due = false;
         if is_publisher && !peer.topics.iter().any(wants) {
             continue;
         }
         peer.is_stalled = is_publisher && !(peer.has_room() && has_room_for_bytes(peer, bytes, byte_limit));
-        let outgoing = if peer.is_stalled { None } else { peer.begin(member, words)? };
-        let Some(mut outgoing) = outgoing else {
-            missed += 1;
-            continue;
-        };
-        if at + 1 < count {
-            share_blocks(member, parts, copies)?;
-        }
-        stamp.iter().for_each(|stamp| outgoing.put_bytes(stamp, true));
-        if at + 1 == count {
-            outgoing.finish(parts);
-        } else {
-            for (index, (part, mut copy)) in parts.iter().zip(copies.drain(..)).enumerate() {
-                let more = index + 1 < parts.len();
-                if copy.has_backing() {
-                    outgoing.put(&mut copy, more)
-                } else {
-                    outgoing.put_bytes(part.payload.bytes(), more)
-                }
-            }
-            outgoing.commit();
-        }
+        peer.is_due = !peer.is_stalled && peer.begin(member, words)?.is_some();
+        if peer.is_due { due += 1 } else { missed += 1 }
+    }
+    (1..due).try_for_each(|_| share_blocks(member, parts, copies)).inspect_err(|_| copies.clear())?;
+    let mut copies = copies.drain(..);
+    for peer in peers.list.iter_mut().filter(|peer| peer.is_due) {
         peer.bytes_written += bytes;
+        let mut outgoing = peer.resume(member).expect("the message was begun");
+        stamp.iter().for_each(|stamp| outgoing.put_bytes(stamp, true));
+        if copies.as_slice().is_empty() {
+            outgoing.finish(parts);
+            break;
+        }
+        for (index, (part, mut copy)) in parts.iter().zip(&mut copies).enumerate() {
+            let more = index + 1 < parts.len();
+            if copy.has_backing() {
+                outgoing.put(&mut copy, more)
+            } else {
+                outgoing.put_bytes(part.payload.bytes(), more)
+            }
+        }
+        outgoing.commit();
     }
     if missed > 0 {
         peers.port().dropped.fetch_add(missed, Relaxed);
@@ -177,9 +189,12 @@ pub fn send_marks(peers: &mut Peers, next: &[Position], is_last: bool) -> Result
 /// One more reference to each part, or an empty payload for a part whose bytes travel in the ring.
 fn share_blocks(member: &Member, parts: &[Message], copies: &mut Vec<Payload>) -> Result<()> {
     for Message { payload, .. } in parts {
-        let copy = peer::reference_to_pass(member, payload).map_or(Ok(Payload::EMPTY), |_| payload.share());
-        let copy = copy.inspect_err(|_| copies.clear())?;
-        copies.push(copy);
+        let share = |reference| block::share(member, reference, || member.lock_to_send());
+        copies.push(match peer::reference_to_pass(member, payload).map(share).transpose()? {
+            // SAFETY: the new reference is this member's, to the block that has those bytes.
+            Some(copy) => unsafe { block::payload(member, copy, payload.address(), payload.size()) },
+            None => Payload::EMPTY,
+        });
     }
     Ok(())
 }

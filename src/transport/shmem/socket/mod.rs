@@ -20,7 +20,7 @@ use self::peers::Peers;
 use self::routing::Routing;
 use super::session::Locked;
 use super::{Shmem, record};
-use crate::error::{Result, bail};
+use crate::error::{Error, ErrorKind, Result, bail};
 use crate::logging::log;
 use crate::message::{Message, Payload, Position};
 use crate::os::Deadline;
@@ -78,26 +78,40 @@ impl ShmemSocket {
     fn follow_changes_if_prompt(&mut self) -> Result<bool> {
         let shmem = self.peers.shmem.clone();
         let locked = shmem.allocator.member.lock_if_prompt();
-        locked.map_or(Ok(false), |locked| self.follow_changes_with(locked).map(|()| true))
+        locked.map_or(Ok(false), |locked| self.follow_changes_with(locked))
     }
 
     #[cold]
     fn follow_changes(&mut self) -> Result<()> {
         let shmem = self.peers.shmem.clone();
-        self.follow_changes_with(shmem.allocator.member.lock()?)
+        while !self.follow_changes_with(shmem.allocator.member.lock()?)? {}
+        Ok(())
     }
 
-    fn follow_changes_with(&mut self, locked: Locked<'_>) -> Result<()> {
+    /// False if it needed the lock once more, and could not get it.
+    fn follow_changes_with(&mut self, locked: Locked<'_>) -> Result<bool> {
         let outcome = self.peers.follow_changes(locked);
         match self.socket_type {
             SocketType::Pub | SocketType::XPub | SocketType::XSub => {
-                self.topics.follow(&mut self.peers, &mut self.inbox)?
+                if let Err(cause) = self.topics.follow(&mut self.peers, &mut self.inbox) {
+                    return self.blocked_if_stalled(cause).map(|_| false);
+                }
             }
             SocketType::Router => self.routing.follow(&mut self.peers),
             _ => {}
         }
         self.peers.departed.clear();
-        outcome
+        outcome.map(|()| true)
+    }
+
+    /// A timeout means that a stopped process has the lock. `keep_up` then holds the socket until that is free.
+    #[cold]
+    fn blocked_if_stalled(&self, cause: Error) -> Result<Sent> {
+        if cause.kind() != ErrorKind::Timeout {
+            return Err(cause);
+        }
+        self.peers.invalidate();
+        Ok(Sent::Blocked)
     }
 
     #[inline(always)]
@@ -109,19 +123,24 @@ impl ShmemSocket {
             return Ok(Sent::NeedsImport);
         }
         let sent = if self.sends_plainly() {
-            let link = self.peers.send_in_turn(
-                peer::words_for(parts) + if STAMPED { peer::STAMP_WORDS } else { 0 },
-                #[inline(always)]
-                |mut outgoing| {
-                    if STAMPED {
-                        outgoing.put_bytes(&stamp::of_message(parts), true);
-                    }
-                    outgoing.finish(parts)
-                },
-            )?;
-            if link.is_some() { Sent::Yes } else { Sent::Blocked }
+            self.peers
+                .send_in_turn(
+                    peer::words_for(parts) + if STAMPED { peer::STAMP_WORDS } else { 0 },
+                    #[inline(always)]
+                    |mut outgoing| {
+                        if STAMPED {
+                            outgoing.put_bytes(&stamp::of_message(parts), true);
+                        }
+                        outgoing.finish(parts)
+                    },
+                )
+                .map(|link| if link.is_some() { Sent::Yes } else { Sent::Blocked })
         } else {
-            self.send_by_pattern(parts)?
+            self.send_by_pattern(parts)
+        };
+        let sent = match sent {
+            Ok(sent) => sent,
+            Err(cause) => return self.blocked_if_stalled(cause),
         };
         if sent == Sent::Yes {
             self.after_send();
@@ -167,7 +186,8 @@ impl ShmemSocket {
             SocketType::Rep => routing.send_reply(peers, parts)?,
             SocketType::Router => routing.send_routed(peers, parts)?,
             SocketType::XSub if !topics.remember(parts)? => drop(parts[0].payload.take()),
-            SocketType::XSub => broadcast::broadcast(peers, topics.byte_limit, parts, scratch)?,
+            SocketType::XSub => broadcast::broadcast(peers, topics.byte_limit, parts, scratch)
+                .inspect_err(|_| topics.take_back(parts))?,
             _ => {
                 topics.read_subscriptions(peers, inbox)?;
                 broadcast::broadcast(peers, topics.byte_limit, parts, scratch)?;
@@ -247,7 +267,8 @@ impl Socket for ShmemSocket {
     }
 
     fn send_marks(&mut self, next: &[Position], is_last: bool) -> Result<()> {
-        self.keep_up_patiently()?;
+        // If a stopped process hides the latest peers, the others still get them.
+        self.keep_up()?;
         broadcast::send_marks(&mut self.peers, next, is_last)
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, VecDeque};
 
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::message::{Message, Payload, Position};
 use crate::os;
 use crate::transport::shmem::crash::crash_point;
@@ -44,6 +44,8 @@ pub struct Peer {
     pub topics: BTreeSet<Vec<u8>>,
     /// It missed the last message for want of room.
     pub is_stalled: bool,
+    /// It has room reserved for the message that is being published.
+    pub is_due: bool,
     pub bytes_written: u64,
     /// As last seen.
     pub bytes_read: u64,
@@ -86,6 +88,7 @@ impl Peer {
             identity: Vec::new(),
             topics: BTreeSet::new(),
             is_stalled: false,
+            is_due: false,
             bytes_written: 0,
             bytes_read: 0,
         }
@@ -111,11 +114,17 @@ impl Peer {
     pub fn begin_regardless<'a>(&'a mut self, member: &'a Member, words: usize) -> Result<Option<Outgoing<'a>>> {
         let Some(writer) = &mut self.writer else { return Ok(None) };
         match writer.reserve(words, &mut LinkChunks(member, self.link)) {
-            Ok(()) => Ok(Some(Outgoing { member, writer, link: self.link, remote: &self.remote })),
+            Ok(()) => Ok(self.resume(member)),
             // Reading will give the lane its own chunks back.
-            Err(_) if writer.throttle() => Ok(None),
+            Err(cause) if cause.kind() != ErrorKind::Timeout && writer.throttle() => Ok(None),
             Err(cause) => Err(cause),
         }
+    }
+
+    /// The message that `begin` has made room for.
+    #[inline(always)]
+    pub fn resume<'a>(&'a mut self, member: &'a Member) -> Option<Outgoing<'a>> {
+        Some(Outgoing { member, writer: self.writer.as_mut()?, link: self.link, remote: &self.remote })
     }
 
     /// Messages that are surely there to take.
