@@ -71,6 +71,18 @@ CASE(a_short_cut_loses_and_repeats_nothing, NETWORK) {
     CHECK_EQ(log_count("ERROR"), 0);
 }
 
+// A connecting sender keeps its queue, which holds the newest messages.
+static void expect_the_newest(struct end in, size_t sent) {
+    fmq_message *first = receive_message(in.channel);
+    size_t seed = 0;
+    while (!pattern_matches(fmq_message_data(first), SIZE, seed))
+        CHECK(++seed < sent);
+    fmq_message_free(first);
+    CHECK(seed > 0 && sent - seed >= QUEUE / 2);
+    while (++seed < sent)
+        pattern_expect(in.channel, SIZE, seed);
+}
+
 CASE(a_long_cut_loses_one_run_of_messages_and_both_ends_say_so, NETWORK) {
     set_up(2);
     struct end in = open_end(1, "pull", SHORT_TIMEOUT_S), out = open_end(2, "push", SHORT_TIMEOUT_S);
@@ -81,16 +93,23 @@ CASE(a_long_cut_loses_one_run_of_messages_and_both_ends_say_so, NETWORK) {
     CHECK_EVENTUALLY(log_count(DEAD) == 2 && log_count(LOST) == 1);
     host_heal(2);
 
-    // A connecting sender keeps its queue, which holds the newest messages.
-    fmq_message *first = receive_message(in.channel);
-    size_t seed = 0;
-    while (!pattern_matches(fmq_message_data(first), SIZE, seed))
-        CHECK(++seed < sent);
-    fmq_message_free(first);
-    CHECK(seed > 0 && sent - seed >= QUEUE / 2);
-    while (++seed < sent)
-        pattern_expect(in.channel, SIZE, seed);
+    expect_the_newest(in, sent);
     pass_one(out, in);
+    close_end(out), close_end(in);
+}
+
+CASE(what_was_given_up_does_not_arrive_among_later_messages, NETWORK) {
+    set_up(2);
+    // The receiver is more patient, and so still has the old link when the cut heals.
+    struct end in = open_end(1, "dealer", 30), out = open_end(2, "dealer", SHORT_TIMEOUT_S);
+    pass_one(out, in);
+    host_cut(2);
+    size_t sent = channel_fill(out.channel, SIZE);
+    await_peers(out, 0);
+    host_heal(2);
+    expect_the_newest(in, sent);
+    await_peers(in, 1);
+    expect_silence(in.channel);
     close_end(out), close_end(in);
 }
 

@@ -220,6 +220,16 @@ impl Link {
         true
     }
 
+    /// Ends the connection as closing would, but keeps the descriptor's number.
+    pub fn end_in_place(&self) {
+        if self.is_dead {
+            // This discards the unsent bytes. It fails only if the connection is gone already.
+            let _ = net::connect_unspec(&*self.descriptor);
+        } else {
+            self.shut(Shutdown::Both);
+        }
+    }
+
     pub fn has_hung_up(&self) -> bool {
         let mut watched = [PollFd::new(&*self.descriptor, PollFlags::RDHUP)];
         rustix::event::poll(&mut watched, Some(&Timespec::default())) == Ok(1)

@@ -6,8 +6,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Duration;
 
-use rustix::net::Shutdown;
-
 use super::greeting::Peer;
 use super::link::{Link, Stage};
 use crate::logging::Throttle;
@@ -171,7 +169,7 @@ impl Owner {
             format!("{}: {} left, and the messages on their way to it are lost", self.label, link.peer_name())
         });
         if link.is_up() && link.has_ended && self.socket_type.can_receive() && !self.is_closed {
-            link.shut(Shutdown::Both);
+            link.end_in_place();
             self.departed.push_back((descriptor, link));
             self.departed.drain(..self.departed.len().saturating_sub(MOST_DEPARTED));
         }
