@@ -15,7 +15,7 @@ use self::receiver::Receiver;
 use self::sender::Sender;
 use super::history::History;
 use crate::error::Result;
-use crate::transport::{Socket, SocketSpec, Transport};
+use crate::transport::{Socket, SocketSpec, SocketType, Transport};
 
 /// Wraps a socket that was opened with [`Options::sequencing`].
 pub fn wrap(
@@ -28,7 +28,9 @@ pub fn wrap(
     if spec.socket_type.can_send() {
         socket = Box::new(Sender::new(socket, spec, options)?);
     }
-    if spec.socket_type.can_receive() {
+    // Such a pull has nothing to order and gets no marks. Unwrapped, it takes no message from its ring before the user does.
+    let only_shows_ids = spec.socket_type == SocketType::Pull && options.mode() == Mode::Ids;
+    if spec.socket_type.can_receive() && !only_shows_ids {
         socket = Box::new(Receiver::new(socket, spec, options, transport, history)?);
     }
     Ok(socket)

@@ -316,9 +316,9 @@ pub struct LinkBody {
 /// It outlasts the side's port.
 #[repr(C)]
 pub struct LinkSide {
-    /// When a reader first held a message of this side's lane, in nanoseconds since 1970, or 0.
+    /// When this side's lane first had a reader that holds, in nanoseconds since 1970, or 0.
     pub held_since: AtomicU64,
-    /// From then on, a recent count of the messages read, which does not wrap.
+    /// A holder's recent count of the messages read, which does not wrap.
     pub released: AtomicU64,
     /// After a reset of the session: how many messages this side had written, all of which its reader is to drop.
     pub stale: AtomicU32,

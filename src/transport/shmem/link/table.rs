@@ -51,6 +51,11 @@ impl Port {
 }
 
 impl LinkSide {
+    pub fn begin_holding(&self) {
+        // An earlier holder's time stays, since it is part of the messages' positions.
+        let _ = self.held_since.compare_exchange(0, crate::os::wall_clock_ns(), Relaxed, Relaxed);
+    }
+
     pub fn socket_type(&self) -> SocketType {
         socket_type(&self.socket_type)
     }
@@ -207,6 +212,11 @@ impl Locked<'_> {
         let index = self.link_of_endpoint(connecting.index, from.number)?;
         let link = self.control.at(&LINKS, index);
         self.attach(index, 1, bound.index, to.number)?;
+        for (side, reader) in [bound, connecting].into_iter().enumerate() {
+            if self.control.at(&PORTS, reader.index).holds.load(SeqCst) {
+                self.side(index, side).begin_holding();
+            }
+        }
         crash_point!("link.attached");
         link.state.set(LinkState::Live);
         crash_point!("link.unannounced");
@@ -241,6 +251,7 @@ impl Locked<'_> {
         body.sides[side].endpoint.store(endpoint, Relaxed);
         body.sides[side].capacity.store(0, Relaxed);
         body.sides[side].held_since.store(0, Relaxed);
+        body.sides[side].released.store(0, Relaxed);
         body.sides[side].has_stale.store(false, Relaxed);
         body.sides[side].socket_type.store(record.socket_type() as u8, Relaxed);
         body.sides[side].label.set(&record.label.get());

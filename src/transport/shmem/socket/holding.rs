@@ -1,14 +1,13 @@
 //! A receiver that reads ahead of what it commits, so that its death loses nothing: see [`Custody`].
 
 use std::collections::{HashMap, VecDeque};
-use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 
 use super::ShmemSocket;
 use super::peer::{self, Peer};
 use super::peers::Peers;
 use crate::error::Result;
 use crate::message::{self, Message, Position};
-use crate::os;
 use crate::transport::Custody;
 use crate::transport::shmem::layout::{LINKS, LinkSide};
 use crate::transport::shmem::record::{self, Part, Reader, Records};
@@ -22,6 +21,8 @@ pub struct Holding {
     held: VecDeque<(u32, u32)>,
     released: u64,
     turn: usize,
+    /// Then the messages bring positions of their own.
+    is_sequenced: bool,
 }
 
 /// At the first message of a link that has not been copied.
@@ -33,10 +34,7 @@ struct Cursor {
 impl Cursor {
     /// The link keeps what names its messages, so that each holder gives a message the same position.
     fn new(sender: &LinkSide, reader: &Reader) -> Self {
-        if sender.held_since.load(Relaxed) == 0 {
-            sender.released.store(reader.read().into(), Relaxed);
-            sender.held_since.store(os::wall_clock_ns(), Release);
-        }
+        sender.begin_holding();
         let position = Position {
             stream: Position::stream_named(&sender.identity.get()),
             epoch: sender.held_since.load(Relaxed),
@@ -98,7 +96,12 @@ impl Holding {
             }
             if (cursor.lead(reader) as u32) < unread {
                 let number = cursor.position.number as u32;
-                cursor.copy_message(member, peer.serial, inbox)?;
+                let mut copying = Cursor { records: cursor.records.clone(), position: cursor.position };
+                if self.is_sequenced {
+                    copying.position = peer::read_stamp(&mut copying.records).0;
+                }
+                copying.copy_message(member, peer.serial, inbox)?;
+                *cursor = Cursor { records: copying.records, position: cursor.position.next() };
                 self.held.push_back((peer.serial, number));
                 self.turn = at;
                 break;
@@ -131,8 +134,11 @@ impl Custody for ShmemSocket {
         if self.holding.is_some() {
             self.inbox.clear();
         }
-        self.peers.port().holds.store(true, Relaxed);
-        (self.holding, self.receives_plainly) = (Some(Box::default()), false);
+        self.peers.port().holds.store(true, SeqCst);
+        let member = self.peers.member();
+        member.links_of(self.peers.id.index).for_each(|(index, _, side)| member.side(index, 1 - side).begin_holding());
+        let holding = Holding { is_sequenced: self.is_sequenced, ..Holding::default() };
+        (self.holding, self.receives_plainly) = (Some(Box::new(holding)), false);
     }
 
     fn mark(&self) -> u64 {

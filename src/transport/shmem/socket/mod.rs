@@ -318,7 +318,7 @@ impl Socket for ShmemSocket {
     }
 
     fn try_receive_copies(&mut self, buffer: &mut [u8], size: usize) -> usize {
-        if !self.inbox.is_empty() || !self.receives_plainly || !self.keep_up().unwrap_or(false) {
+        if !self.inbox.is_empty() || !self.receives_plainly || self.is_sequenced || !self.keep_up().unwrap_or(false) {
             return 0;
         }
         let mut received = 0;

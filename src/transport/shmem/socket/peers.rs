@@ -354,8 +354,7 @@ impl Peers {
     pub fn has_held(&self) -> bool {
         let member = self.member();
         member.links_of(self.id.index).any(|(index, link, side)| {
-            let holds = |port| member.control.at(&PORTS, port).holds.load(Relaxed);
-            link.port(1 - side).map_or(member.side(index, side).held_since.load(Relaxed) != 0, holds)
+            member.side(index, side).held_since.load(Relaxed) != 0
                 && link.has_lane[side].load(Relaxed)
                 && member.control.at(&LINK_BODIES, index).lanes[side].unread() > 0
         })
