@@ -36,6 +36,7 @@ if(FMQ_BUILD_TESTS)
   add_subdirectory(ctest/streams)
   add_subdirectory(ctest/topology)
   add_subdirectory(ctest/watch)
+  add_subdirectory(ctest/waypoints)
   add_subdirectory(bindings/python/tests)
   # Python cannot load an instrumented library.
   if(TARGET fmq::fortran AND TARGET FairMQ::FairMQ AND NOT FMQ_SANITIZE)

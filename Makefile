@@ -9,7 +9,7 @@ override OUTPUT := $(value OUTPUT)
 export INPUT OUTPUT
 MAKEOVERRIDES =
 
-.PHONY: demo test chaos merges soak fuzz bench header wheel test-wheel
+.PHONY: demo test chaos merges soak fuzz bench waypoint-campaign waypoint-bench header wheel test-wheel
 
 # INPUT=<file> OUTPUT=<file> carries that file, in place of made-up data.
 demo:
@@ -54,6 +54,18 @@ bench:
 	@scripts/setup.sh build bench
 	@scripts/build.sh release --target fmq-installed
 	@scripts/bench.sh "$(FAIRMQ)" $(ARGS)
+
+# 100,000 messages cross two brokers, while each broker and each waypoint is killed.
+waypoint-campaign:
+	@scripts/setup.sh build brokers
+	@scripts/build.sh release --target fmq-program waypoint-end
+	@scripts/waypoints.sh ctest/waypoints/campaign.py
+
+waypoint-bench:
+	@scripts/setup.sh build brokers
+	@scripts/build.sh release --target fmq-installed
+	@cargo build --locked --release --package fmq-program --example direct-amqp
+	@PATH="$(CURDIR)/target/release/examples:$$PATH" scripts/waypoints.sh benches/waypoints/waypoint_bench.py
 
 # The Python wheel for release, which loads on glibc 2.34 and later, and the source distribution. Both go to dist/.
 wheel:

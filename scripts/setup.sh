@@ -1,10 +1,11 @@
 #!/bin/sh
-# Installs what is missing for each purpose given: build, header, bench, wheel or test.
+# Installs what is missing for each purpose given: build, header, bench, brokers, wheel or test.
 # System packages come from apt, and pinned tools go into .tools/. With nothing missing, it needs no network.
 set -eu
 cd "$(dirname "$0")/.."
 
 CBINDGEN_VERSION=0.29.4
+RABBITMQ_VERSION=4.2.5
 
 die() {
     printf '%s\n' "$@" >&2
@@ -88,6 +89,18 @@ install_promtool() {
     rm -rf "$folder"
 }
 
+# Debian's RabbitMQ is older than 4.0, which brought AMQP 1.0 as waypoints use it.
+install_rabbitmq() {
+    [ -z "${FMQ_RABBITMQ:-}" ] && [ ! -x .tools/rabbitmq/lib/rabbitmq/sbin/rabbitmq-server ] || return 0
+    if has micromamba; then
+        micromamba create --yes --quiet --prefix "$PWD/.tools/rabbitmq" --channel conda-forge \
+            rabbitmq-server=$RABBITMQ_VERSION
+    else
+        printf '%s\n' "The tests of waypoints will not run: they need RabbitMQ 4.2. Install micromamba and try again," \
+            "or set FMQ_RABBITMQ to the sbin folder of your own RabbitMQ." >&2
+    fi
+}
+
 # install_python_tools <a list in scripts/>
 install_python_tools() {
     ! cmp --silent "scripts/$1" ".tools/$1" || return 0
@@ -123,10 +136,15 @@ for purpose in "$@"; do
         need etcd-server has etcd
         need graphviz has dot
         need slurm-wlm-basic-plugins has_slurm_libraries
-        need openssl has openssl
-        need iproute2 env PATH="$PATH:/usr/sbin:/sbin" ip -Version
-        need pkgconf has pkg-config
         need tmux has tmux
+        need pkgconf has pkg-config
+        ;;
+    esac
+    case $purpose in
+    brokers | test)
+        need iproute2 env PATH="$PATH:/usr/sbin:/sbin" ip -Version
+        need openssl has openssl
+        need python3-qpid-proton /usr/bin/python3 -c 'import proton'
         need python3-venv python3 -c 'import ensurepip'
         ;;
     esac
@@ -136,6 +154,10 @@ install_missing
 for purpose in "$@"; do
     case $purpose in
     header) install_cbindgen ;;
+    brokers)
+        install_python_tools requirements.txt
+        install_rabbitmq
+        ;;
     bench) install_python_tools requirements.txt ;;
     wheel)
         install_python_tools requirements.txt
@@ -146,6 +168,7 @@ for purpose in "$@"; do
         install_promtool
         install_python_tools requirements.txt
         unpack_slurm
+        install_rabbitmq
         ;;
     esac
 done

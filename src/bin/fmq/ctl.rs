@@ -13,6 +13,7 @@ use fmq::os::Deadline;
 use fmq::text::{closest, plain};
 
 use crate::watch::{self, Choice, Device, Link, Picture, Presence, parse_seconds};
+use crate::waypoint;
 
 const NO_ANSWER: u8 = 3;
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
@@ -70,6 +71,9 @@ enum Verb {
     Attach { channel: String, address: String },
     /// Drop a destination or a source of an open channel
     Detach { channel: String, address: String },
+    /// Change which brokers' queues the waypoints use
+    #[command(subcommand)]
+    Broker(waypoint::Change),
 }
 
 fn parse_name<T: std::str::FromStr<Err = Error>>(text: &str) -> Result<T> {
@@ -99,6 +103,7 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
         Verb::Transition { transition } => control.in_order(&devices, &Request::Transition(*transition)),
         Verb::Get { key } => control.get(&devices, key.as_deref().unwrap_or_default()),
         Verb::Set { settings } => control.ask(&devices, &Request::Set(settings.iter().cloned().collect())),
+        Verb::Broker(change) => control.change_brokers(&devices, change)?,
         Verb::Attach { channel, address } | Verb::Detach { channel, address } => {
             if arguments.devices.is_empty() && devices.len() > 1 {
                 bail!(Config, "say with --device whose channel {channel:?} is meant");
@@ -216,6 +221,23 @@ impl Control<'_> {
                 _ => {}
             }
         }
+    }
+
+    fn change_brokers(&mut self, devices: &[Device], change: &waypoint::Change) -> Result<()> {
+        let waypoints: Vec<_> =
+            devices.iter().filter(|device| waypoint::brokers_down(&device.figures).is_some()).collect();
+        self.ask(waypoints.iter().copied(), &Request::Get(String::new()));
+        let known = waypoints.into_iter().filter_map(|device| match self.answers.get_mut(&device.label) {
+            Some((_, Some(answer @ Answer::Properties(_)))) => match std::mem::replace(answer, Answer::Done) {
+                Answer::Properties(found) => Some((device, found)),
+                _ => None,
+            },
+            _ => None,
+        });
+        for (device, key, value) in change.settings(known.collect())? {
+            self.ask([device], &Request::Set([(key.into(), value)].into()));
+        }
+        Ok(())
     }
 
     fn stop(&mut self, devices: &[Device], at_once: bool) -> Result<()> {

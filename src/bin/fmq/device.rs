@@ -10,11 +10,15 @@ use fmq::error::Result;
 pub struct Arguments {
     /// The device's flags; --help lists them
     #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
-    flags: Vec<String>,
+    pub flags: Vec<String>,
 }
 
-pub fn main(name: &str, Arguments { flags }: &Arguments) -> Result<ExitCode> {
+pub fn main(name: &str, arguments: &Arguments) -> Result<ExitCode> {
+    Ok(run(name, Builtin::named(name)?, arguments))
+}
+
+pub fn run(name: &str, kind: &'static Builtin, Arguments { flags }: &Arguments) -> ExitCode {
     let program = format!("fmq {name}");
     let words: Vec<&str> = [&program].into_iter().chain(flags).map(String::as_str).collect();
-    Ok(ExitCode::from(Builtin::named(name)?.main(&words) as u8))
+    ExitCode::from(kind.main(&words) as u8)
 }

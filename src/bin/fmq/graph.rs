@@ -10,6 +10,8 @@ use serde::Serialize;
 
 use crate::topology::{Link, Mistakes, Plan, Side, Site, Source};
 
+const AMQP: &str = "amqp";
+
 #[derive(clap::Args)]
 pub struct Arguments {
     #[command(flatten)]
@@ -95,7 +97,35 @@ impl Graph {
         });
         let mut graph = Self { name: plan.topology.name.clone(), nodes: nodes.collect(), edges: Vec::new() };
         plan.topology.links.iter().for_each(|link| graph.add(plan, link, shows_instances));
+        graph.add_queues(plan, shows_instances);
         graph
+    }
+
+    /// Each queue of a broker is one node, however many waypoints use it.
+    fn add_queues(&mut self, plan: &Plan, shows_instances: bool) {
+        let mut known = BTreeMap::new();
+        for (number, device) in plan.topology.devices.iter().enumerate() {
+            let queues =
+                Side::BOTH.into_iter().flat_map(|side| device.role.queues[side].iter().map(move |it| (side, it)));
+            for (side, name) in queues {
+                let queue = *known.entry(name).or_insert_with(|| {
+                    let program = Some("queue".into());
+                    self.nodes.push(Node {
+                        name: name.clone(),
+                        count: 1,
+                        program,
+                        hosts: BTreeSet::new(),
+                        external: true,
+                    });
+                    self.nodes.len() - 1
+                });
+                for waypoint in if shows_instances { plan.groups[number].clone() } else { number..number + 1 } {
+                    let (from, to) = if side == Side::From { (queue, waypoint) } else { (waypoint, queue) };
+                    let (pattern, transport) = ("push-pull".into(), AMQP.into());
+                    self.edges.push(Edge { from, to, channels: [None, None], pattern, transport, bind: side.name() });
+                }
+            }
+        }
     }
 
     fn add(&mut self, plan: &Plan, link: &Link, shows_instances: bool) {
@@ -199,6 +229,9 @@ impl Node {
 
 impl Edge {
     fn lines(&self) -> Vec<String> {
+        if self.transport == AMQP {
+            return vec![AMQP.into()];
+        }
         let [from, to] = Side::BOTH.map(|side| {
             let name = self.channels[side].as_deref().unwrap_or("outside");
             if side.name() == self.bind { format!("{name} (binds)") } else { name.into() }

@@ -14,6 +14,7 @@ mod run;
 mod table;
 mod topology;
 mod watch;
+mod waypoint;
 
 use std::process::ExitCode;
 
@@ -58,6 +59,8 @@ enum Command {
     Replay(device::Arguments),
     /// Show what a recording holds, and check it
     Inspect(inspect::Arguments),
+    /// Be a device that joins channels to the queues of AMQP 1.0 brokers
+    Waypoint(device::Arguments),
     #[command(hide = true)]
     Agent(agent::Arguments),
     /// Print a completion script for a shell
@@ -80,6 +83,7 @@ impl Command {
             Self::Run(arguments) => run::main(arguments),
             Self::Join(arguments) => join::main(arguments),
             Self::Agent(arguments) => agent::main(arguments),
+            Self::Waypoint(arguments) => waypoint::main(&arguments),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Arguments::command(), "fmq", &mut script);

@@ -134,7 +134,9 @@ impl Conductor {
         let is_whole: Vec<_> = self.flow.stages.iter().map(|stage| !stage.devices.iter().any(is_gone)).collect();
         let mut is_wanted = vec![false; count];
         for (number, stage) in self.flow.stages.iter().enumerate().rev() {
-            is_wanted[number] = (stage.is_goal && is_whole[number]) || stage.clients.iter().any(|&it| is_wanted[it]);
+            let served = &self.plan.topology.devices[stage.devices[0]].role.serves;
+            let is_goal = stage.is_goal && (served.is_empty() || !served.iter().all(is_gone));
+            is_wanted[number] = (is_goal && is_whole[number]) || stage.clients.iter().any(|&it| is_wanted[it]);
         }
         for number in (0..count).filter(|&number| !has_ended[number]) {
             let stage = &self.flow.stages[number];

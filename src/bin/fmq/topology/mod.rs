@@ -13,6 +13,7 @@ mod plan;
 pub mod program;
 mod read;
 mod template;
+mod waypoints;
 mod wiring;
 
 use std::path::PathBuf;

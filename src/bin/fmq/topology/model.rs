@@ -13,6 +13,7 @@ use fmq::transport::{SocketType, TransportKind};
 
 use super::suggestion;
 use super::template::Template;
+use super::waypoints::{Role, Route};
 
 pub struct Topology {
     pub name: String,
@@ -89,6 +90,8 @@ pub struct Device {
     pub is_external: bool,
     /// It obeys the remote control, as all devices of libfmq do.
     pub is_supervised: bool,
+    /// Empty unless it is a waypoint.
+    pub role: Role,
 }
 
 impl Device {
@@ -107,6 +110,7 @@ impl Device {
             is_optional: false,
             is_external: false,
             is_supervised: true,
+            role: Role::default(),
         }
     }
 
@@ -158,6 +162,8 @@ pub struct Link {
     pub is_pairwise: bool,
     /// It leads back upstream, so its receiver does not outlive its sender.
     pub is_feedback: bool,
+    /// The brokers on its way, until waypoints take its place.
+    pub route: Option<Route>,
 }
 
 impl<T> Index<Side> for [T; 2] {

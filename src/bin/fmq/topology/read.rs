@@ -13,7 +13,7 @@ use toml::de::DeTable;
 use super::fields::{Document, Field, Fields};
 use super::model::End;
 use super::template::{Template, Variables};
-use super::{Device, Host, Link, Mistakes, Restart, Side, Source, Topology, suggestion};
+use super::{Device, Host, Link, Mistakes, Restart, Side, Source, Topology, suggestion, waypoints};
 
 pub const MAX_INSTANCES: usize = 10_000;
 /// It is part of a ZeroMQ identity, which holds 255 bytes.
@@ -56,7 +56,7 @@ pub fn topology(text: &str, source: &Source, mistakes: &mut Mistakes) -> Result<
     let links = fields.take("link").map(Field::items).unwrap_or_default();
     let links = links.into_iter().filter_map(|link| reader.link(link.table("[[link]]")?, &devices, &names)).collect();
 
-    let topology = Topology {
+    let mut topology = Topology {
         name: fields.read("name", |it| name(&it.text()?)).unwrap_or_else(|| default_name(&file)),
         folder: file.parent().unwrap_or(&file).into(),
         transport: source.transport.or(fields.read("transport", Field::parse)).unwrap_or(TransportKind::Shmem),
@@ -70,6 +70,7 @@ pub fn topology(text: &str, source: &Source, mistakes: &mut Mistakes) -> Result<
         links,
     };
     fields.finish("at the top of the file");
+    waypoints::insert(&mut topology, &document);
     Ok(topology)
 }
 
@@ -272,6 +273,7 @@ impl Reader<'_, '_> {
         let sub_channels = fields.read("sub-channels", |it| parse_choice("side", &it.text()?, &sides));
         let is_pairwise = fields.read("pairwise", flag).unwrap_or_default();
         let is_feedback = fields.read("feedback", flag).unwrap_or_default();
+        let route = waypoints::read(&mut fields, |it| self.constant(it));
         let own = ["from-properties", "to-properties"].map(|key| {
             let mut table = fields.take(key)?.table(&format!("{key} = {{ sndBufSize = 10 }}"))?;
             let own = properties(&mut table);
@@ -285,7 +287,7 @@ impl Reader<'_, '_> {
             complain("the link has no pattern; add one, as in pattern = \"push-pull\"");
         }
         let missing = given.iter().filter(|field| field.is_none()).count();
-        if missing > usize::from(address.is_some()) {
+        if missing > usize::from(address.is_some() || route.is_some()) {
             complain(
                 "a link needs \"from\" and \"to\", as in from = \"device.channel\"; or one of them and an address",
             );
@@ -312,7 +314,17 @@ impl Reader<'_, '_> {
             Some(End { device, channel, socket_type: types[side], has_sub_channels, properties })
         });
         let pattern = if types[0] == SocketType::Pair { "pair".into() } else { format!("{}-{}", types[0], types[1]) };
-        Some(Link { line, ends, pattern, binder, transport, address: address.flatten(), is_pairwise, is_feedback })
+        Some(Link {
+            line,
+            ends,
+            pattern,
+            binder,
+            transport,
+            address: address.flatten(),
+            is_pairwise,
+            is_feedback,
+            route,
+        })
     }
 }
 

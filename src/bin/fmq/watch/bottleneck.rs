@@ -9,6 +9,7 @@ use serde::Serialize;
 
 use super::columns::bytes;
 use super::picture::{Channel, Device, Picture, Presence, Traffic};
+use crate::waypoint::brokers_down;
 
 /// A device that sleeps for more of its time than this is held up itself.
 const MOSTLY: f64 = 0.5;
@@ -22,13 +23,20 @@ pub struct Bottleneck {
 }
 
 pub fn find(picture: &Picture) -> Option<Bottleneck> {
-    let found = silent(picture).or_else(|| hoarder(picture)).or_else(|| slowest(picture)).or_else(|| lonely(picture));
+    let found = [silent, cut_off, hoarder, slowest, lonely].into_iter().find_map(|rule| rule(picture));
     found.map(|(device, reason)| Bottleneck { device: device.id.clone(), label: device.label.clone(), reason })
 }
 
 fn silent(picture: &Picture) -> Option<(&Device, String)> {
     let device = picture.devices.iter().find(|device| device.presence == Presence::Silent)?;
     Some((device, "it does not answer; is it stopped?".into()))
+}
+
+fn cut_off(picture: &Picture) -> Option<(&Device, String)> {
+    picture.devices.iter().find_map(|device| {
+        let down = brokers_down(&device.figures).filter(|&down| down > 0)?;
+        Some((device, format!("it cannot use {down} of its brokers; its log says why")))
+    })
 }
 
 fn hoarder(picture: &Picture) -> Option<(&Device, String)> {
@@ -56,6 +64,7 @@ fn slowest(picture: &Picture) -> Option<(&Device, String)> {
         let (starved, held_up) = device.waiting_shares();
         let has_full_output = device.channels.iter().any(|it| !it.socket_type.is_publisher() && is_full(&it.sent));
         let reason = match device.state? {
+            State::Running if brokers_down(&device.figures).is_some() => "its broker takes no more".into(),
             State::Running if starved > MOSTLY || held_up > MOSTLY || has_full_output => return None,
             State::Running => format!("its input {input} is full, and it waits for nobody"),
             state => format!("its input {input} is full, and it is in state {state}"),

@@ -1,0 +1,161 @@
+//! What the tasks of one run share. They all run on the device's thread.
+
+use std::cell::RefCell;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use fmq::device::{Device, remote};
+use fmq::error::Result;
+use fmq::logging::{Throttle, log};
+use fmq::message::{Message, on_heap};
+use fmq::stream::journal::{Folder, Limits, Writer};
+use tokio::sync::watch;
+
+use super::connection::Backoff;
+use super::hub::Hub;
+use super::letter::Letter;
+
+pub struct Context {
+    pub id: String,
+    pub hub: Hub,
+    /// The most messages that one source has under way.
+    pub window: usize,
+    pub figures: Figures,
+    pub aside: RefCell<Aside>,
+}
+
+impl Context {
+    /// Keeps a message that cannot go on. While the disk does not take it, it stays where it is.
+    pub async fn set_aside(&self, letter: &Letter, cause: &str) {
+        let (mut backoff, complaints) = (Backoff::default(), Throttle::default());
+        loop {
+            let outcome = self.aside.borrow_mut().keep([letter], cause);
+            match outcome {
+                Ok(()) => return,
+                Err(failure) if complaints.allows("disk") => log!(Error, "{failure}; trying again"),
+                Err(_) => {}
+            }
+            backoff.pause().await;
+        }
+    }
+}
+
+/// What a task is to do.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    Work,
+    /// The device is to finish, and nothing gets through. A channel's messages are set aside, so that it runs dry.
+    Divert,
+    /// A source takes no more, and ends once all that it took is settled.
+    Drain,
+    End,
+}
+
+pub type Orders = watch::Receiver<Phase>;
+
+/// Waits until a task is in this phase or a later one.
+pub async fn reach(orders: &mut Orders, phase: Phase) {
+    // With no sender left, all has ended.
+    let _ = orders.wait_for(|now| *now >= phase).await;
+}
+
+const BROKERS_DOWN: &str = "brokers_down";
+
+/// `None` if the device that reports these figures is no waypoint.
+pub fn brokers_down(figures: &remote::Figures) -> Option<u64> {
+    figures.get(BROKERS_DOWN).copied()
+}
+
+/// The numbers that `fmq status` and `fmq top` show.
+#[derive(Clone)]
+pub struct Figures {
+    pub brokers_down: Arc<AtomicU64>,
+    pub unsettled: Arc<AtomicU64>,
+    pub settled: Arc<AtomicU64>,
+    failures: Arc<AtomicU64>,
+    set_aside: Arc<AtomicU64>,
+}
+
+impl Figures {
+    pub fn new(device: &Device) -> Self {
+        Self {
+            brokers_down: device.figure(BROKERS_DOWN),
+            unsettled: device.figure("unsettled"),
+            settled: device.figure("settled_total"),
+            failures: device.figure("broker_failures_total"),
+            set_aside: device.figure("set_aside_total"),
+        }
+    }
+
+    pub fn count_settled(&self) {
+        self.settled.fetch_add(1, Relaxed);
+    }
+
+    pub fn count_failure(&self) {
+        self.failures.fetch_add(1, Relaxed);
+    }
+}
+
+/// One task's part in a sum, for as long as it lives.
+pub struct Share {
+    sum: Arc<AtomicU64>,
+    own: u64,
+}
+
+impl Share {
+    pub fn new(sum: &Arc<AtomicU64>, own: u64) -> Self {
+        sum.fetch_add(own, Relaxed);
+        Self { sum: sum.clone(), own }
+    }
+
+    pub fn set(&mut self, own: u64) {
+        self.sum.fetch_add(own.wrapping_sub(std::mem::replace(&mut self.own, own)), Relaxed);
+    }
+}
+
+impl Drop for Share {
+    fn drop(&mut self) {
+        self.set(0);
+    }
+}
+
+/// The recording of the messages that could not go on. It is made for the first one.
+pub struct Aside {
+    folder: Folder,
+    writer: Option<Writer>,
+    count: Arc<AtomicU64>,
+}
+
+impl Aside {
+    pub fn new(folder: PathBuf, figures: &Figures) -> Self {
+        Self { folder: Folder::private(folder), writer: None, count: figures.set_aside.clone() }
+    }
+
+    /// Returns once they are on the disk.
+    pub fn keep<'a>(&mut self, letters: impl IntoIterator<Item = &'a Letter>, cause: &str) -> Result<()> {
+        let letters: Vec<_> = letters.into_iter().collect();
+        let (what, path) = match letters[..] {
+            [] => return Ok(()),
+            [one] => (format!("message {}", one.id), self.folder.path().to_owned()),
+            _ => (format!("a batch of {} messages", letters.len()), self.folder.path().to_owned()),
+        };
+        self.write(&letters).map_err(|it| it.at(format_args!("{cause}, and {what} cannot go to --aside-dir")))?;
+        self.count.fetch_add(letters.len() as u64, Relaxed);
+        log!(Error, "{cause}; {what} is set aside in {}", path.display());
+        Ok(())
+    }
+
+    fn write(&mut self, letters: &[&Letter]) -> Result<()> {
+        // After a failure it is opened anew, which cuts off what was half written.
+        let mut writer = self.writer.take().map_or_else(|| Writer::open(self.folder.clone(), Limits::default()), Ok)?;
+        for letter in letters {
+            let parts: Vec<_> = letter.parts().into_iter().map(|part| Message::new(on_heap(part))).collect();
+            writer.append(Some(letter.id), fmq::os::wall_clock_ns(), &parts)?;
+        }
+        writer.sync()?;
+        self.writer = Some(writer);
+        Ok(())
+    }
+}

@@ -1,0 +1,124 @@
+//! A destination that writes one sub-channel. A message has arrived once the transport's receipt says so.
+
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use fmq::channel::{Channel, Timeout};
+use fmq::error::{ErrorKind, Result};
+use fmq::message::Message;
+use fmq::transport::{Events, Receipt};
+use tokio::time::sleep;
+
+use super::context::{Context, Orders, Phase, reach};
+use super::hub::{Lane, Parcel};
+use super::letter::Letter;
+
+/// Nothing wakes a sender when a message is read, so it looks: soon after anything has moved, and then ever less often.
+const FIRST_NAP: Duration = Duration::from_millis(1);
+const LONGEST_NAP: Duration = Duration::from_millis(50);
+
+struct Outlet {
+    channel: Arc<Channel>,
+    context: Rc<Context>,
+    lane: Rc<Lane>,
+    unread: VecDeque<(Rc<Parcel>, Receipt)>,
+    /// The channel's count of dropped messages, as last seen.
+    dropped: u64,
+}
+
+pub async fn serve(channel: Arc<Channel>, context: Rc<Context>, lane: Rc<Lane>, mut orders: Orders) -> Result<()> {
+    let mut outlet = Outlet { dropped: dropped(&channel), channel, context, lane, unread: VecDeque::new() };
+    tokio::select! {
+        outcome = outlet.work() => outcome?,
+        () = reach(&mut orders, Phase::End) => {}
+    }
+    outlet.recall()
+}
+
+fn dropped(channel: &Channel) -> u64 {
+    channel.status().dropped + channel.waits().abandoned()
+}
+
+impl Outlet {
+    async fn work(&mut self) -> Result<()> {
+        let mut nap = FIRST_NAP;
+        loop {
+            let has_consumer = self.channel.peer_count() > 0;
+            let mut has_moved = self.collect_receipts();
+            if !has_consumer && !self.unread.is_empty() {
+                self.recall()?;
+                self.send_again();
+            }
+            self.context.hub.set_ready(&self.lane, has_consumer);
+            while has_consumer && self.send_next().await? {
+                has_moved = true;
+            }
+            nap = if has_moved { FIRST_NAP } else { (nap * 2).min(LONGEST_NAP) };
+            tokio::select! {
+                () = self.lane.wait(), if self.lane.peek().is_none() => {}
+                () = sleep(nap) => {}
+            }
+        }
+    }
+
+    /// Says whether any message has been read.
+    fn collect_receipts(&mut self) -> bool {
+        let read = self.unread.iter().take_while(|(_, receipt)| receipt()).count();
+        // A receipt is also given for a message that was dropped, as when the session is reset.
+        if read > 0 && std::mem::replace(&mut self.dropped, dropped(&self.channel)) != self.dropped {
+            self.send_again();
+            return false;
+        }
+        self.unread.drain(..read).for_each(|(parcel, _)| self.lane.finish(&parcel));
+        read > 0
+    }
+
+    /// What a consumer has left unread would otherwise come twice: from the ring, and from its source.
+    fn recall(&self) -> Result<()> {
+        self.channel.with_custody(|custody| custody.recall()).map(drop)
+    }
+
+    fn send_again(&mut self) {
+        self.lane.put_back(self.unread.drain(..).map(|(parcel, _)| parcel));
+    }
+
+    /// Says whether the lane has become shorter.
+    async fn send_next(&mut self) -> Result<bool> {
+        let Some(parcel) = self.lane.peek() else { return Ok(false) };
+        if !self.channel.events()?.contains(Events::OUTPUT) {
+            return Ok(false);
+        }
+        match self.send(&parcel.letter) {
+            Ok(()) => self.unread.extend(self.lane.take().zip(Some(self.channel.receipt()?))),
+            Err(cause) if matches!(cause.kind(), ErrorKind::Timeout | ErrorKind::Interrupted) => return Ok(false),
+            // Memory may come back while the consumer has something to read.
+            Err(cause) if cause.kind() == ErrorKind::NoMemory && !self.unread.is_empty() => return Ok(false),
+            Err(cause) if matches!(cause.kind(), ErrorKind::NoMemory | ErrorKind::Limit) => {
+                self.lane.take();
+                self.context.set_aside(&parcel.letter, cause.text()).await;
+                self.lane.finish(&parcel);
+            }
+            Err(cause) => return Err(cause),
+        }
+        Ok(true)
+    }
+
+    fn send(&self, letter: &Letter) -> Result<()> {
+        let allocate = |size| {
+            let mut part = Message::default();
+            self.channel.allocate(&mut part, size, Timeout::Ms(0)).map(|()| part)
+        };
+        let copy = |bytes: &[u8]| {
+            let mut part = allocate(bytes.len())?;
+            part.payload.fill(bytes);
+            Ok(Message { position: Some(letter.id), ..part })
+        };
+        match letter.parts().into_iter().map(copy).collect::<Result<Vec<_>>>() {
+            Ok(mut parts) => self.channel.send(&mut parts, Timeout::Ms(0)).map(drop),
+            // Each part may fit, and the whole never.
+            Err(cause) => allocate(letter.size).and(Err(cause)),
+        }
+    }
+}
