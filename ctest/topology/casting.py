@@ -66,4 +66,6 @@ def pid_of(id: str) -> int:
 
 
 def is_all_gone() -> bool:
-    return not (pids_of("actor") or pids_of("fmq") or shm_files() or runtime_files())
+    left = [*pids_of("actor"), *pids_of("fmq"), *shm_files(), *runtime_files()]
+    print("left:", left)
+    return not left

@@ -138,6 +138,12 @@ impl Run {
         Ok(Listener { socket, path, run: self.clone(), lineage: Lineage::current() })
     }
 
+    /// Removes the sockets of devices that were killed while they opened them. One that still lives tries again.
+    pub fn remove_unborn(&self) {
+        let unborn = files_in(&self.folder).filter(|path| path.extension().is_some_and(|it| it == UNBORN));
+        unborn.for_each(|path| drop(fs::remove_file(path)));
+    }
+
     /// Removes dead sockets, and the folder if no live one is left. Says whether one is.
     fn sweep(&self) -> bool {
         let is_young = |path: &Path| {

@@ -271,11 +271,10 @@ impl Agent {
             let _ = ward.pid.map(|pid| rustix::process::waitpid(Some(pid), WaitOptions::empty()));
         }
         mention_gap(&self.events, true);
+        self.run.remove_unborn();
         let session = ShmId::of_session(&self.setup.session);
-        let is_rubbish =
-            |presence| presence == Presence::Abandoned || (self.setup.owns_session && presence != Presence::Absent);
-        if let Err(cause) = session.presence().and_then(|it| if is_rubbish(it) { session.remove(true) } else { Ok(()) })
-        {
+        let is_rubbish = self.setup.owns_session || session.presence().is_ok_and(|it| it == Presence::Abandoned);
+        if is_rubbish && let Err(cause) = session.remove(true) {
             self.events.send(&Event::Remark(format!("shared memory is left behind: {cause}")));
         }
         if let Some(names) = self.setup.names.as_ref().filter(|_| is_orphan) {

@@ -171,7 +171,7 @@ impl Conductor {
     pub fn fail(&mut self, failure: String) {
         self.console.say(&failure);
         self.failures.push(failure);
-        self.end("of that");
+        self.end("of this failure");
     }
 
     fn note_end(&mut self, instance: usize, fault: Option<String>) {
