@@ -2,19 +2,20 @@
 
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::protocol::{self, Outcome, Request};
 use super::{Allocate, History, Origin, Recall, Wish};
 use crate::error::{Result, bail, error};
 use crate::message::{self, Message};
-use crate::os::{self, Deadline};
+use crate::os;
 use crate::text::plain;
 use crate::transport::{Bulletin, Events, Sent, Socket};
 
-/// It doubles for as long as no answer comes in time, since a batch may be one huge message.
-const FIRST_PATIENCE: Duration = Duration::from_secs(1);
-const LONGEST_PATIENCE: Duration = Duration::from_secs(60);
+/// After this, a server counts as away. The request still stands: asking again would only add to a slow server's work.
+const PATIENCE: Duration = Duration::from_secs(3);
+/// After this, the request or its answer counts as lost.
+const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
 pub struct Client {
     /// A zeromq dealer.
@@ -23,9 +24,8 @@ pub struct Client {
     place: String,
     /// Its wish moves on with each batch, for a server that has restarted.
     request: Request,
-    /// The peers that the open request went to, and until when its answer is awaited.
-    awaited: Option<(Vec<u32>, Deadline)>,
-    patience: Duration,
+    /// The peers that the open request went to, and when.
+    awaited: Option<(Vec<u32>, Instant)>,
     batch: Message,
     /// The bytes at the end of the batch that are still to be read.
     unread: usize,
@@ -41,7 +41,6 @@ impl Client {
             place,
             request: Request { id: 0, wish: Wish { stream: None, origin: Origin::Start } },
             awaited: None,
-            patience: FIRST_PATIENCE,
             batch: Message::default(),
             unread: 0,
             ends_with_batch: false,
@@ -56,7 +55,7 @@ impl Client {
         {
             bail!(NotFound, "no server is at {}", self.place);
         }
-        self.awaited = Some((peers, Deadline::after(self.patience)));
+        self.awaited = Some((peers, Instant::now()));
         Ok(())
     }
 
@@ -68,7 +67,7 @@ impl Client {
             if id != self.request.id {
                 continue;
             }
-            (self.awaited, self.patience) = (None, FIRST_PATIENCE);
+            self.awaited = None;
             if outcome == Outcome::Failed {
                 bail!(System, "{}: {}", self.place, plain(&String::from_utf8_lossy(&body[..body.len().min(500)])));
             }
@@ -83,10 +82,7 @@ impl Client {
             return Ok(true);
         }
         match &self.awaited {
-            Some((_, deadline)) if deadline.has_passed() => {
-                self.patience = (self.patience * 2).min(LONGEST_PATIENCE);
-                bail!(NotFound, "{} does not answer", self.place)
-            }
+            Some((_, since)) if since.elapsed() > LONGEST_WAIT => bail!(NotFound, "{} does not answer", self.place),
             Some((peers, _)) if *peers != self.bulletin.peers() => {
                 bail!(NotFound, "the server at {} has left", self.place)
             }
@@ -129,6 +125,9 @@ impl History for Client {
         }
         // The server may have moved its cursor past a reply that never came, so a new id makes it seek.
         if !self.fetch().inspect_err(|_| self.rest())? {
+            if self.awaited.as_ref().is_some_and(|(_, since)| since.elapsed() > PATIENCE) {
+                bail!(NotFound, "{} is slow to answer", self.place);
+            }
             return Ok(Recall::Pending);
         }
         if !self.ends_with_batch {
