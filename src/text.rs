@@ -17,12 +17,24 @@ pub fn read_file(path: &Path, max_mib: usize) -> Result<String> {
     decode(&bytes, &path.to_string_lossy(), max_mib)
 }
 
-/// From UTF-8, or from UTF-16 with a byte-order mark. `origin` stands for the file in messages.
+/// From UTF-8, UTF-16 or UTF-32. `origin` stands for the file in messages.
 pub fn decode(bytes: &[u8], origin: &str, max_mib: usize) -> Result<String> {
     if bytes.len() > max_mib << 20 {
         bail!(Limit, "{origin} is larger than the limit of {max_mib} MiB");
     }
-    Ok(encoding_rs::UTF_8.decode(bytes).0.replace("\r\n", "\n").replace('\r', "\n"))
+    let utf_32 = |code: fn([u8; 4]) -> u32| {
+        bytes.as_chunks().0.iter().map(|&it| char::from_u32(code(it)).unwrap_or(char::REPLACEMENT_CHARACTER)).collect()
+    };
+    // With no byte-order mark, the zeroes in the first character tell the encoding.
+    let text = match bytes {
+        [0xff, 0xfe, 0, 0, ..] | [_, 0, 0, 0, ..] => utf_32(u32::from_le_bytes),
+        [0, 0, ..] => utf_32(u32::from_be_bytes),
+        [_, 0, ..] => encoding_rs::UTF_16LE.decode(bytes).0,
+        [0, ..] => encoding_rs::UTF_16BE.decode(bytes).0,
+        _ => encoding_rs::UTF_8.decode(bytes).0,
+    };
+    // Windows's `copy` ends a text with Ctrl-Z.
+    Ok(text.trim_start_matches('\u{feff}').trim_end_matches('\x1a').replace("\r\n", "\n").replace('\r', "\n"))
 }
 
 /// Where the lines of a text end.

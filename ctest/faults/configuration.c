@@ -44,9 +44,9 @@ static pid_t start_with_file_of(struct editor editor, const char *text) {
     CHECK(file && fputs(editor.mark, file) >= 0);
     for (; *text; text++) {
         for (const char *it = *text == '\n' ? editor.newline : (char[]){*text, '\0'}; *it; it++) {
-            fwrite("\0", 1, strlen(editor.before), file);
+            fwrite("\0\0", 1, strlen(editor.before), file);
             fputc(*it, file);
-            fwrite("\0", 1, strlen(editor.after), file);
+            fwrite("\0\0", 1, strlen(editor.after), file);
         }
     }
     CHECK_EQ(fclose(file), 0);
@@ -61,6 +61,10 @@ static const struct editor EDITORS[] = {
     {"\xef\xbb\xbf", "\r\n", "", ""},
     {"\xff\xfe", "\r\n", "", "0"},
     {"\xfe\xff", "\n", "0", ""},
+    {"", "\r\n", "", "0"},
+    {"", "\n", "0", ""},
+    {"", "\r\n", "", "000"},
+    {"", "\n", "000", ""},
 };
 
 static pid_t start_with_file(const char *text) {
@@ -78,6 +82,7 @@ CASE(a_file_means_the_same_from_any_editor, ONCE, FAULT) {
 CASE(a_file_may_be_written_loosely, ONCE, FAULT) {
     static const char *const files[] = {
         FILE_WITH(DATA SOCKET),
+        FILE_WITH(DATA SOCKET) "\x1a",
         FILE_WITH(DATA "\"address\": \"ipc://in\", \"rcvBufSize\": \"50\""),
         FILE_WITH(DATA "\"address\": \" ipc://in \", \"rcvBufSize\": 50.0, \"autoBind\": \"True\""),
         FILE_WITH(DATA "\"address\": \"ipc:\\/\\/in\", \"rcvBufSize\": 50"),
