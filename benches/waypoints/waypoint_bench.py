@@ -69,7 +69,7 @@ def seconds(start: Callable[..., Process], *arguments: object) -> float:
 
 
 @pytest.mark.parametrize("queue_type", ["quorum", "classic"])
-@pytest.mark.parametrize(("size", "count"), [(1024, 100_000), (65536, 10_000)])
+@pytest.mark.parametrize(("size", "count"), [(1024, 200_000), (65536, 15_000)])
 def test_rate(programs: Programs, broker: Broker, show: Show, queue_type: str, size: int, count: int) -> None:
     ends, count = Ends(programs), int(count * SCALE)
     rates: dict[tuple[str, str], list[float]] = {}

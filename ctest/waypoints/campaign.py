@@ -12,7 +12,7 @@ from fmq_testing import Programs, eventually
 
 MESSAGES = int(os.environ.get("FMQ_MESSAGES", "100000"))
 ROUNDS = 2
-# Messages a second. The producer must not be done before the last kill.
+# Messages a second. Unpaced, the producer would be done before the first kills.
 RATE = 2000
 
 
