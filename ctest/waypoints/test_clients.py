@@ -16,6 +16,9 @@ from ends import Ends, await_all, bodies, received, texts
 
 from fmq_testing import Programs, write
 
+# The start of a broker has its own limit.
+pytestmark = pytest.mark.timeout(300, func_only=True)
+
 SIZE_LIMIT = 1_000_000
 TLS_PORT = 5771
 LOGIN = {"FMQ_AMQP_PASSWORD": PASSWORD}

@@ -12,6 +12,9 @@ from ends import await_all, bodies, received, script, texts
 
 from fmq_testing import BUILD, Process, Programs, eventually, kill, write
 
+# The start of a broker has its own limit.
+pytestmark = pytest.mark.timeout(300, func_only=True)
+
 NOWHERE = "amqp://127.0.0.1:1/queue"
 
 

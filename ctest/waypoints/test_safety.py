@@ -9,6 +9,9 @@ from ends import Ends, await_all, bodies, received, texts
 
 from fmq_testing import Programs, eventually
 
+# The start of a broker has its own limit.
+pytestmark = pytest.mark.timeout(300, func_only=True)
+
 NOWHERE = "amqp://127.0.0.1:1/queue"
 
 
@@ -121,6 +124,18 @@ def test_a_successor_gives_held_messages_the_same_ids(ends: Ends, broker: Broker
     ends.waypoint(broker.url(taking), "out")
     got = received(ends.consumer("out", "--count", 40).wait())
     assert got[:20] == got[20:] and [body for _, body in got[:20]] == sent
+
+
+def test_a_producer_waits_for_a_waypoint_that_is_not_yet_running(ends: Ends, broker: Broker) -> None:
+    queue, channel = broker.create(), "name=data-in,type=pull,method=bind,address=ipc://@in"
+    flags = ["--id", "first", "--transport", "shmem", "--control", "none", "--channel-config", channel]
+    ends.programs.start("fmq", "waypoint", "--to", broker.url(queue), *flags)
+    eventually(lambda: ends.programs.run("fmq", "ctl", "state", "READY", status=None).popen.returncode == 0)
+    producer = ends.producer("in", texts(5))
+    producer.expect("closing waits")
+    ends.programs.run("fmq", "ctl", "-d", "first", "state", "RUNNING")
+    producer.wait()
+    assert broker.depth(queue) == 5
 
 
 def test_stop_and_run_neither_lose_nor_repeat(programs: Programs, broker: Broker, transport: str) -> None:

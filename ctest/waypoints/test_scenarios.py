@@ -9,6 +9,9 @@ from ends import Ends, await_all, bodies, received, texts
 
 from fmq_testing import Programs, eventually
 
+# The start of a broker has its own limit.
+pytestmark = pytest.mark.timeout(300, func_only=True)
+
 
 @pytest.fixture(scope="module")
 def brokers() -> Iterator[list[Broker]]:

@@ -34,8 +34,10 @@ pub struct Input {
 }
 
 impl Input {
-    pub fn new(channel: Arc<Channel>) -> Self {
-        Self { channel, ids: Ids::new(), under_way: BTreeMap::new(), bytes: 0, taken: 0 }
+    /// The channel holds from now on. That is before it binds, so even the quickest producer waits for the broker.
+    pub fn new(channel: Arc<Channel>) -> Result<Self> {
+        let mut input = Self { channel, ids: Ids::new(), under_way: BTreeMap::new(), bytes: 0, taken: 0 };
+        input.rewind().map(|()| input)
     }
 
     /// Makes the channel hold its messages if it can. Those that it has held so far come again.

@@ -98,7 +98,7 @@ impl Waypoint {
             finish_timeout: Duration::from_millis(config.require("finish-timeout", |it| it.to_whole(0..=u64::MAX))?),
             aside_folder: PathBuf::from(config.text("aside-dir").unwrap_or_default()).join(id.replace('/', "_")),
             figures: Figures::new(device),
-            inputs: inputs.into_iter().map(Input::new).collect(),
+            inputs: inputs.into_iter().map(Input::new).collect::<Result<_>>()?,
             has_run: false,
             outputs,
             config,
