@@ -9,7 +9,7 @@ override OUTPUT := $(value OUTPUT)
 export INPUT OUTPUT
 MAKEOVERRIDES =
 
-.PHONY: demo test chaos merges soak fuzz bench waypoint-campaign waypoint-bench header wheel test-wheel
+.PHONY: demo test chaos merges tree soak fuzz bench waypoint-campaign waypoint-bench header wheel test-wheel
 
 # INPUT=<file> OUTPUT=<file> carries that file, in place of made-up data.
 demo:
@@ -29,6 +29,12 @@ merges:
 		FMQ_NO_TIME_LIMIT=1 FMQ_MERGES=$(or $(MERGES),1000) FMQ_SEED=$(or $(SEED),1) ctest/harness/in-pid-namespace.sh \
 			build-release/ctest/streams/cases/test-campaign random_merges_show_no_gap_and_no_repeat.$$transport || exit; \
 	done
+
+# ARGS goes to benches/tree.py.
+tree:
+	@scripts/setup.sh build
+	@scripts/build.sh release --target fmq-program bench-tree
+	@ctest/harness/isolated.sh python3 benches/tree.py build-release $(ARGS)
 
 # KILLS=<count> and SEED=<number> choose the campaign.
 chaos:

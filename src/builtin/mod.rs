@@ -1,4 +1,4 @@
-//! The ready-made programs: FairMQ's six generic devices and its two tools, and the recorder and the replayer.
+//! The ready-made programs: FairMQ's six generic devices and its two tools, and the recorder, the replayer and the relay.
 //!
 //! A device here is a [`Task`] that is built from the properties at `INIT TASK`, and lasts until `RESET TASK`. So what
 //! it has counted, and a message that it has in hand, outlast a `STOP`.
@@ -7,6 +7,7 @@ mod forwarder;
 mod intake;
 mod monitor;
 mod recorder;
+mod relay;
 mod replayer;
 mod sampler;
 mod serving;
@@ -53,6 +54,7 @@ const DEVICES: &[(&str, &Builtin)] = &[
     ("multiplier", &forwarder::MULTIPLIER),
     ("proxy", &forwarder::PROXY),
     ("record", &recorder::RECORDER),
+    ("relay", &relay::RELAY),
     ("replay", &replayer::REPLAYER),
 ];
 

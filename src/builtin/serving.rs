@@ -28,10 +28,7 @@ impl Serving {
         address: &str,
         open: impl FnMut() -> Box<dyn History> + Send + 'static,
     ) -> Result<Self> {
-        let config =
-            ChannelConfig { socket_type: Some(SocketType::Router), is_expendable: true, ..ChannelConfig::default() };
-        let channel = Channel::new(transport, "serve", config)?;
-        log!(Info, "Serving replays at {}.", channel.attach(address, Some(Method::Bind))?);
+        let channel = bind_router(transport, "serve", address)?;
         let must_end = Arc::new(AtomicBool::new(false));
         let thread = os::spawn("fmq-serve", {
             let (transport, must_end) = (transport.clone(), must_end.clone());
@@ -79,17 +76,33 @@ fn answer_one(
     transport: &Transport,
     server: &mut Server<impl FnMut() -> Box<dyn History>>,
 ) -> Result<bool> {
+    let [client, request] = receive_request(channel, NAP_MS)?;
+    let mut allocate = |into: &mut Payload, size| transport.allocate_into(into, size, 0, Deadline::Never);
+    let reply = server.answer(client.payload.bytes(), request.payload.bytes(), &mut allocate);
+    reply.map_or(Ok(false), |reply| send_reply(channel, client, reply).map(|()| true))
+}
+
+pub fn bind_router(transport: &Arc<Transport>, name: &str, addresses: &str) -> Result<Arc<Channel>> {
+    let config =
+        ChannelConfig { socket_type: Some(SocketType::Router), is_expendable: true, ..ChannelConfig::default() };
+    let channel = Channel::new(transport, name, config)?;
+    log!(Info, "Serving replays at {}.", channel.attach(addresses, Some(Method::Bind))?);
+    Ok(channel)
+}
+
+/// A client's identity, and the last part that it sent.
+pub fn receive_request(router: &Channel, timeout_ms: i32) -> Result<[Message; 2]> {
     let [mut client, mut request] = [Message::default(), Message::default()];
-    channel.receive(&mut client, Timeout::Ms(NAP_MS))?;
+    router.receive(&mut client, Timeout::Ms(timeout_ms))?;
     request.more = true;
     while request.more {
-        channel.receive(&mut request, Timeout::Ms(0))?;
+        router.receive(&mut request, Timeout::Ms(0))?;
     }
-    let mut allocate = |into: &mut Payload, size| transport.allocate_into(into, size, 0, Deadline::Never);
-    let Some(mut reply) = server.answer(client.payload.bytes(), request.payload.bytes(), &mut allocate) else {
-        return Ok(false);
-    };
+    Ok([client, request])
+}
+
+pub fn send_reply(router: &Channel, client: Message, mut reply: Vec<u8>) -> Result<()> {
     // SAFETY: the vector's buffer stays where it is until the vector is dropped.
     let reply = unsafe { message::foreign(reply.as_mut_ptr(), reply.len(), reply) };
-    channel.send(&mut [client, Message::new(reply)], Timeout::Ms(0)).map(|_| true)
+    router.send(&mut [client, Message::new(reply)], Timeout::Ms(0)).map(drop)
 }

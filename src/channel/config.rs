@@ -3,6 +3,7 @@
 use crate::error::{Result, bail, error};
 use crate::stream::sequence::{self, Mode};
 use crate::stream::swap::SwapOptions;
+use crate::stream::tree::{self, Choice};
 use crate::text::{closest, named_enum, parse_bool, parse_bytes, parse_whole};
 use crate::transport::{Buffers, SocketType, TransportKind};
 
@@ -44,6 +45,8 @@ named_enum! {
         GapTimeoutMs = "gapTimeoutMs",
         HeartbeatMs = "heartbeatMs",
         TrustPeers = "trustPeers",
+        Parent = "parent",
+        ParentTimeoutMs = "parentTimeoutMs",
     }
 }
 
@@ -169,6 +172,8 @@ impl ChannelConfig {
             Key::GapTimeoutMs => self.sequence.gap_timeout_ms = Some(count()?),
             Key::HeartbeatMs => self.sequence.heartbeat_ms = given("auto").map(|_| count()).transpose()?,
             Key::TrustPeers => self.sequence.trusts_peers = parse_bool(text)?,
+            Key::Parent => self.sequence.parent = given("off").map(str::parse).transpose()?,
+            Key::ParentTimeoutMs => self.sequence.parent_timeout_ms = Some(parse_whole(text, 20..=i32::MAX as u32)?),
         }
         Ok(())
     }
@@ -203,6 +208,8 @@ impl ChannelConfig {
             Key::GapTimeoutMs => Setting::Int(self.sequence.gap_timeout_ms() as i32),
             Key::HeartbeatMs => text(self.sequence.heartbeat_ms.map(|it| it.to_string()).as_deref(), "auto"),
             Key::TrustPeers => Setting::Bool(self.sequence.trusts_peers),
+            Key::Parent => text(self.sequence.parent.map(Choice::name), "off"),
+            Key::ParentTimeoutMs => Setting::Int(self.sequence.parent_timeout_ms() as i32),
         }
     }
 
@@ -215,6 +222,9 @@ impl ChannelConfig {
         let Some(socket_type) = self.socket_type else { bail!(Config, "no type is given; add one, such as type=push") };
         self.swap.validate(socket_type)?;
         self.sequence.validate(socket_type)?;
+        if self.sequence.parent.is_some() && self.method == Some(Method::Bind) {
+            bail!(Config, "{}", tree::NO_BIND);
+        }
         if self.method.is_none() && self.address.is_none() {
             bail!(Config, "no method is given; add method=bind or method=connect");
         }

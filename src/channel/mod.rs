@@ -38,7 +38,7 @@ use crate::error::{Error, Result, bail, error};
 use crate::message::Message;
 use crate::os::fork::Lineage;
 use crate::os::{Beacon, Exclusive, Latch};
-use crate::transport::{Bulletin, Custody, Events, Receipt, Socket, SocketType, Status, Transport};
+use crate::transport::{Bulletin, Custody, Events, Receipt, Socket, SocketType, Status, Transport, Upward};
 
 pub struct Channel {
     open: Exclusive<Open>,
@@ -157,6 +157,11 @@ impl Channel {
     /// `None` if the socket has no [`Custody`].
     pub fn with_custody<T>(&self, work: impl FnOnce(&mut dyn Custody) -> Result<T>) -> Result<Option<T>> {
         self.with_open(|open| open.socket.custody().map(work).transpose())
+    }
+
+    /// `None` if the socket has no [`Upward`].
+    pub fn with_upward<T>(&self, work: impl FnOnce(&mut dyn Upward) -> Result<T>) -> Result<Option<T>> {
+        self.with_open(|open| open.socket.upward().map(work).transpose())
     }
 
     /// Weak, so that a closed channel does not keep its session alive.

@@ -4,6 +4,7 @@
 //! or connects.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::{Channel, ChannelConfig, Key, Open};
 use crate::directory::{Names, User};
@@ -12,6 +13,7 @@ use crate::os;
 use crate::stream::history::{Client, History, Recorded};
 use crate::stream::sequence::{self, Recording};
 use crate::stream::swap::Swap;
+use crate::stream::tree::{Branch, Choice, Submitter, Uplink};
 use crate::transport::{
     Address, Bulletin, Gauge, PeerCount, Socket, SocketSpec, SocketType, Transport, TransportKind, TransportOptions,
 };
@@ -53,14 +55,20 @@ pub fn open_socket(
         bulletin: bulletin.clone(),
         is_expendable: config.is_expendable,
     };
-    let mut socket = transport.open_socket(spec.clone())?;
+    let timeout = config.sequence.parent_timeout();
+    let mut uplink = config.sequence.parent.map(|choice| open_uplink(transport, &spec, choice, timeout)).transpose()?;
+    let mut socket = match uplink.take_if(|_| socket_type == SocketType::Push) {
+        Some(uplink) => Box::new(Submitter::new(uplink, &spec)?),
+        None => transport.open_socket(spec.clone())?,
+    };
     if config.swap.size > 0 {
         socket = Box::new(Swap::wrap(socket, transport, name, &spec, &config.swap)?);
     }
     if spec.sequencing.is_some() {
         let history =
             config.sequence.recording.as_ref().map(|it| open_history(it, transport, &spec, names)).transpose()?;
-        socket = sequence::wrap(socket, &spec, &config.sequence, transport, history)?;
+        let branch = uplink.map(|uplink| Branch::new(uplink, bulletin));
+        socket = sequence::wrap(socket, &spec, &config.sequence, transport, history, branch)?;
     }
     Ok(socket)
 }
@@ -81,24 +89,35 @@ fn open_history(
             &User { options: transport.directory(), label: &owner.label, interrupt: transport.interrupt() },
         )?;
     }
+    let (mut socket, bulletin) = open_dealer(transport, owner, "recording")?;
+    socket.connect(&address)?;
+    Ok(Box::new(Client::new(socket, bulletin, address.to_string())))
+}
+
+fn open_uplink(transport: &Arc<Transport>, owner: &SocketSpec, choice: Choice, timeout: Duration) -> Result<Uplink> {
+    let (socket, bulletin) = open_dealer(transport, owner, "parent")?;
+    Ok(Uplink::new(&owner.label, transport, choice, timeout, Client::shared(socket, bulletin)))
+}
+
+/// On zeromq, whatever the channel's transport. It posts to the bulletin that is returned.
+fn open_dealer(transport: &Transport, owner: &SocketSpec, purpose: &str) -> Result<(Box<dyn Socket>, Arc<Bulletin>)> {
     let spec = SocketSpec {
         socket_type: SocketType::Dealer,
         // The same device may run twice, and a router takes each identity once.
         identity: format!("{:016x}", os::random()),
-        label: format!("{}: recording", owner.label),
+        label: format!("{}: {purpose}", owner.label),
         buffers: ChannelConfig::default().buffers,
         sequencing: None,
         bulletin: Arc::default(),
         is_expendable: true,
     };
-    let mut socket = match transport.kind() {
+    let socket = match transport.kind() {
         TransportKind::Zeromq => transport.open_socket(spec.clone()),
         TransportKind::Shmem => {
             Transport::new(TransportKind::Zeromq, &TransportOptions::default())?.open_socket(spec.clone())
         }
     }?;
-    socket.connect(&address)?;
-    Ok(Box::new(Client::new(socket, spec.bulletin, address.to_string())))
+    Ok((socket, spec.bulletin))
 }
 
 impl Open {

@@ -5,3 +5,4 @@ pub mod journal;
 pub mod merge;
 pub mod sequence;
 pub mod swap;
+pub mod tree;

@@ -11,6 +11,7 @@ pub mod shmem;
 mod socket;
 pub mod stamp;
 mod status;
+mod upward;
 mod wind_down;
 mod zeromq;
 
@@ -27,6 +28,7 @@ pub use options::{DirectoryOptions, TransportOptions, When, WhenFull};
 pub use relief::Relief;
 pub use socket::{Backlog, Buffers, Events, PeerCount, Sent, Sequencing, Socket, SocketSpec, SocketType};
 pub use status::{Gauge, Queue, Receipt, Status};
+pub use upward::Upward;
 pub use wind_down::WindDown;
 pub use zeromq::{Peer as ZeromqPeer, leave_old_targets};
 

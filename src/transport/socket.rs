@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use bitflags::bitflags;
 
-use super::{Address, Bulletin, Custody, Gauge, Receipt};
+use super::{Address, Bulletin, Custody, Gauge, Receipt, Upward};
 use crate::error::Result;
 use crate::message::{Message, Position};
 use crate::os::Deadline;
@@ -136,6 +136,10 @@ pub trait Socket: Send {
     ///
     /// zeromq, whose queues end with their links, may wait until the deadline for them to drain. shmem never waits.
     fn detach(&mut self, address: &Address, deadline: Deadline) -> Result<u64>;
+    /// Undoes a connect at once and with no report, for an owner that can make up for what that loses.
+    fn abandon(&mut self, address: &Address) -> Result<()> {
+        self.detach(address, Deadline::Now).map(drop)
+    }
 
     /// Sends one or more parts as one message. They are all emptied, or else all left as they were.
     fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent>;
@@ -180,6 +184,10 @@ pub trait Socket: Send {
     }
     /// Only shmem's push and pull have it. A wrapper that keeps no messages of its own passes it on.
     fn custody(&mut self) -> Option<&mut dyn Custody> {
+        None
+    }
+    /// Only a sub with a parent has it.
+    fn upward(&mut self) -> Option<&mut dyn Upward> {
         None
     }
     /// Called again and again while the socket closes. From the first call on, input is no longer wanted.

@@ -140,7 +140,9 @@ impl Graph {
         });
         for (position, from) in senders.enumerate() {
             let targets = receivers.clone().enumerate().filter(|&(other, _)| !link.is_pairwise || other == position);
-            for (_, to) in targets {
+            // Of a tree, the usual parents are drawn.
+            let is_child = |at| !shows_instances || link.parents_of(at).is_none_or(|parents| parents[0] == position);
+            for (_, to) in targets.filter(|&(other, _)| is_child(other)) {
                 let transports = Side::BOTH.into_iter().find_map(|side| {
                     let (end, node) = (link.ends[side].as_ref()?, [from, to][side]);
                     let members = if shows_instances { node..node + 1 } else { plan.groups[node].clone() };

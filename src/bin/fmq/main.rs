@@ -57,6 +57,8 @@ enum Command {
     Record(device::Arguments),
     /// Be a device that sends the messages of a recording
     Replay(device::Arguments),
+    /// Be a node of a distribution tree, which fans a stream out to its children
+    Relay(device::Arguments),
     /// Show what a recording holds, and check it
     Inspect(inspect::Arguments),
     /// Be a device that joins channels to the queues of AMQP 1.0 brokers
@@ -77,6 +79,7 @@ impl Command {
             Self::Directory(arguments) => directory::main(arguments),
             Self::Record(arguments) => device::main("record", &arguments),
             Self::Replay(arguments) => device::main("replay", &arguments),
+            Self::Relay(arguments) => device::main("relay", &arguments),
             Self::Inspect(arguments) => inspect::main(arguments),
             Self::Check(arguments) => check::main(arguments),
             Self::Graph(arguments) => graph::main(arguments),

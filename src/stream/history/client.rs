@@ -1,5 +1,6 @@
 //! A history that a server has: it asks for one batch after another, and keeps one request ahead of its reader.
 
+use std::collections::VecDeque;
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -10,7 +11,7 @@ use crate::error::{Result, bail, error};
 use crate::message::{self, Message};
 use crate::os;
 use crate::text::plain;
-use crate::transport::{Bulletin, Events, Sent, Socket};
+use crate::transport::{Address, Bulletin, Events, Sent, Socket};
 
 /// After this, a server counts as away. The request still stands: asking again would only add to a slow server's work.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -30,6 +31,10 @@ pub struct Client {
     /// The bytes at the end of the batch that are still to be read.
     unread: usize,
     ends_with_batch: bool,
+    /// In a tree the socket carries other frames too. What has arrived then waits here: the replies, and the others.
+    sorted: Option<[VecDeque<Message>; 2]>,
+    /// Where that socket leads now.
+    dialled: Option<Address>,
 }
 
 impl Client {
@@ -44,6 +49,64 @@ impl Client {
             batch: Message::default(),
             unread: 0,
             ends_with_batch: false,
+            sorted: None,
+            dialled: None,
+        }
+    }
+
+    /// For a socket that is not connected yet, and is shared with another protocol.
+    pub fn shared(socket: Box<dyn Socket>, bulletin: Arc<Bulletin>) -> Self {
+        let mut client = Self::new(socket, bulletin, String::new());
+        client.sorted = Some(Default::default());
+        client
+    }
+
+    /// Turns to another server with the same history. A request that is open fails, and is then made anew.
+    pub fn redial(&mut self, new: &Address) -> Result<()> {
+        self.dialled.replace(new.clone()).map_or(Ok(()), |old| self.socket.abandon(&old))?;
+        self.place = new.to_string();
+        self.socket.connect(new)
+    }
+
+    pub fn is_linked(&self) -> bool {
+        !self.bulletin.peers().is_empty()
+    }
+
+    pub fn line_descriptor(&self) -> BorrowedFd<'_> {
+        self.socket.descriptor()
+    }
+
+    /// Sends a frame of the other protocol, if there is room.
+    pub fn send_aside(&mut self, frame: &[u8]) -> Result<()> {
+        self.socket.try_send(&mut [Message::new(message::on_heap(frame))]).map(drop)
+    }
+
+    /// The next frame of the other protocol, among those that have been sorted.
+    pub fn take_aside(&mut self) -> Option<Message> {
+        self.sorted.as_mut()?[1].pop_front()
+    }
+
+    /// Empties a shared socket. Says whether it had anything.
+    pub fn sort(&mut self) -> Result<bool> {
+        let Some([replies, others]) = &mut self.sorted else { return Ok(false) };
+        let (mut frame, mut has_come) = (Message::default(), false);
+        while self.socket.try_receive(&mut frame)? {
+            match protocol::open_reply(frame.payload.bytes()) {
+                Some((id, ..)) if id != self.request.id => {}
+                Some(_) => replies.push_back(std::mem::take(&mut frame)),
+                None => others.push_back(std::mem::take(&mut frame)),
+            }
+            has_come = true;
+        }
+        Ok(has_come)
+    }
+
+    /// Puts the next reply in `batch`, if one has come.
+    fn next_reply(&mut self) -> Result<bool> {
+        self.sort()?;
+        match &mut self.sorted {
+            Some([replies, _]) => Ok(replies.pop_front().map(|reply| self.batch = reply).is_some()),
+            None => self.socket.try_receive(&mut self.batch),
         }
     }
 
@@ -61,7 +124,7 @@ impl Client {
 
     /// Says whether the answer has come.
     fn fetch(&mut self) -> Result<bool> {
-        while self.socket.try_receive(&mut self.batch)? {
+        while self.next_reply()? {
             let garbled = || error!(Invalid, "{} does not answer as a recorder of this version does", self.place);
             let (id, outcome, body) = protocol::open_reply(self.batch.payload.bytes()).ok_or_else(garbled)?;
             if id != self.request.id {
@@ -92,15 +155,8 @@ impl Client {
 
     fn take(&mut self, parts: &mut Vec<Message>, allocate: Allocate<'_>) -> Result<Recall> {
         let bytes = self.batch.payload.bytes();
-        let (mut body, mut outcome) = (&bytes[bytes.len() - self.unread..], Ok(()));
-        let position = protocol::take_message(&mut body, |bytes| {
-            let mut part = Message::default();
-            if outcome.is_ok() && !bytes.is_empty() {
-                outcome = allocate(&mut part.payload, bytes.len()).map(|()| part.payload.fill(bytes));
-            }
-            parts.push(part);
-        });
-        outcome?;
+        let mut body = &bytes[bytes.len() - self.unread..];
+        let position = protocol::read_message(&mut body, parts, allocate)?;
         self.unread = body.len();
         Ok(Recall::Message(position.expect("the batch was checked when it came")))
     }

@@ -12,6 +12,7 @@ use std::os::fd::BorrowedFd;
 use std::str::FromStr;
 
 pub use client::Client;
+pub use protocol::{is_empty_reply, put_message, read_message, take_message};
 pub use recorded::Recorded;
 pub use server::Server;
 

@@ -2,7 +2,8 @@
 //!
 //! A request and its reply are one part each. Nothing in either is trusted.
 
-use super::{Origin, Wish};
+use super::{Allocate, Origin, Wish};
+use crate::error::Result;
 use crate::message::{MAX_PARTS, Message, Position};
 
 const REQUEST: &[u8] = b"FMQR\x01";
@@ -53,16 +54,11 @@ impl Reply {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.len() == HEAD
+        is_empty_reply(&self.0)
     }
 
     pub fn add(&mut self, position: Position, parts: &[Message]) {
-        self.0.extend_from_slice(&position.to_bytes());
-        self.0.extend_from_slice(&(parts.len() as u64).to_le_bytes());
-        for Message { payload, .. } in parts {
-            self.0.extend_from_slice(&(payload.size() as u64).to_le_bytes());
-            self.0.extend_from_slice(payload.bytes());
-        }
+        put_message(&mut self.0, position, parts);
     }
 
     pub fn finish(mut self, outcome: Outcome) -> Vec<u8> {
@@ -76,6 +72,34 @@ pub fn open_reply(bytes: &[u8]) -> Option<(u64, Outcome, &[u8])> {
     let (&[outcome, ..], mut rest) = bytes.strip_prefix(REPLY)?.split_first_chunk::<3>()?;
     let outcome = *[Outcome::More, Outcome::End, Outcome::Failed].get(usize::from(outcome))?;
     Some((take_number(&mut rest)?, outcome, rest))
+}
+
+pub fn is_empty_reply(bytes: &[u8]) -> bool {
+    bytes.len() == HEAD
+}
+
+/// Adds a message to a body.
+pub fn put_message(body: &mut Vec<u8>, position: Position, parts: &[Message]) {
+    body.reserve(Position::SIZE + 8 + parts.iter().map(|part| 8 + part.payload.size()).sum::<usize>());
+    body.extend_from_slice(&position.to_bytes());
+    body.extend_from_slice(&(parts.len() as u64).to_le_bytes());
+    for Message { payload, .. } in parts {
+        body.extend_from_slice(&(payload.size() as u64).to_le_bytes());
+        body.extend_from_slice(payload.bytes());
+    }
+}
+
+/// Like [`take_message`], and adds copies of the parts to `parts`.
+pub fn read_message(body: &mut &[u8], parts: &mut Vec<Message>, allocate: Allocate<'_>) -> Result<Option<Position>> {
+    let mut outcome = Ok(());
+    let position = take_message(body, |bytes| {
+        let mut part = Message::default();
+        if outcome.is_ok() && !bytes.is_empty() {
+            outcome = allocate(&mut part.payload, bytes.len()).map(|()| part.payload.fill(bytes));
+        }
+        parts.push(part);
+    });
+    outcome.map(|()| position)
 }
 
 /// Moves past the first message of a body, and shows each of its parts to `visit`.

@@ -56,11 +56,20 @@ pub struct Settings {
     pub stream: Option<u64>,
     pub gap_timeout: Duration,
     pub most_held_bytes: usize,
+    /// After this, the history of a silent stream is looked at for a tail that the live path has lost.
+    pub first_probe: Duration,
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { is_ordered: true, origin: None, stream: None, gap_timeout: Duration::ZERO, most_held_bytes: 64 << 20 }
+        Self {
+            is_ordered: true,
+            origin: None,
+            stream: None,
+            gap_timeout: Duration::ZERO,
+            most_held_bytes: 64 << 20,
+            first_probe: Duration::from_millis(250),
+        }
     }
 }
 
@@ -136,6 +145,12 @@ impl Merge {
     /// Whether it leaves the live socket alone, for want of room to hold what comes.
     pub fn is_full(&self) -> bool {
         self.order.is_full()
+    }
+
+    /// The live path has been down, so the history is asked at once for what came meanwhile.
+    pub fn probe_now(&mut self) {
+        self.order.lanes.iter_mut().for_each(|lane| lane.is_stirring = false);
+        self.replay.iter_mut().for_each(Replay::hasten_probe);
     }
 
     /// Goes before the last receive ahead of a sleep.

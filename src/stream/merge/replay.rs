@@ -13,8 +13,6 @@ use crate::stream::history::{Allocate, History, Origin, Recall, Wish};
 const FIRST_RETRY: Duration = Duration::from_millis(1);
 const LONGEST_RETRY_FOR_HOLE: Duration = Duration::from_millis(20);
 const LONGEST_RETRY: Duration = Duration::from_millis(500);
-/// The history of a silent stream is looked at for a tail that the live path has lost.
-const FIRST_PROBE: Duration = Duration::from_millis(250);
 const LONGEST_PROBE: Duration = Duration::from_secs(4);
 
 pub struct Replay {
@@ -49,7 +47,7 @@ impl Replay {
             ended_at: Duration::ZERO,
             retry: FIRST_RETRY,
             probed_at: Duration::ZERO,
-            probe: FIRST_PROBE,
+            probe: order.settings.first_probe,
             served: 0,
         };
         let origin = order.settings.origin;
@@ -63,6 +61,10 @@ impl Replay {
 
     pub fn is_resting(&self) -> bool {
         self.wish.is_none()
+    }
+
+    pub fn hasten_probe(&mut self) {
+        (self.probe, self.retry) = (Duration::ZERO, FIRST_RETRY);
     }
 
     pub fn rest(&mut self) {
@@ -122,7 +124,8 @@ impl Replay {
                 self.whose_turn((0..lanes.len()).filter(|&at| !lanes[at].is_stirring || lanes[at].overdue.is_some()));
             let is_any_stirring = lanes.iter_mut().fold(false, |any, lane| any | std::mem::take(&mut lane.is_stirring));
             self.probed_at = now;
-            self.probe = if is_any_stirring { FIRST_PROBE } else { (self.probe * 2).min(LONGEST_PROBE) };
+            let slower = if is_any_stirring { Duration::ZERO } else { (self.probe * 2).min(LONGEST_PROBE) };
+            self.probe = slower.max(order.settings.first_probe);
             if let Some(lane) = due {
                 self.serve(order, lane);
                 return None;

@@ -14,6 +14,7 @@ pub use options::{Mode, Options, Recording};
 use self::receiver::Receiver;
 use self::sender::Sender;
 use super::history::History;
+use super::tree::Branch;
 use crate::error::Result;
 use crate::transport::{Socket, SocketSpec, SocketType, Transport};
 
@@ -24,6 +25,7 @@ pub fn wrap(
     options: &Options,
     transport: &Arc<Transport>,
     history: Option<Box<dyn History>>,
+    branch: Option<Branch>,
 ) -> Result<Box<dyn Socket>> {
     if spec.socket_type.can_send() {
         socket = Box::new(Sender::new(socket, spec, options)?);
@@ -31,7 +33,7 @@ pub fn wrap(
     // Such a pull has nothing to order and gets no marks. Unwrapped, it takes no message from its ring before the user does.
     let only_shows_ids = spec.socket_type == SocketType::Pull && options.mode() == Mode::Ids;
     if spec.socket_type.can_receive() && !only_shows_ids {
-        socket = Box::new(Receiver::new(socket, spec, options, transport, history)?);
+        socket = Box::new(Receiver::new(socket, spec, options, transport, history, branch)?);
     }
     Ok(socket)
 }

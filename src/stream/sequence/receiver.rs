@@ -5,14 +5,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::{Mode, Options};
-use crate::error::Result;
+use crate::error::{Result, bail};
 use crate::message::{self, Message, Payload, Position};
 use crate::os::{Beacon, Deadline, Timer};
 use crate::stream::history::History;
 use crate::stream::merge::{Figures, Live, Merge, Reporter, Settings};
+use crate::stream::tree::{self, Branch, Turn};
 use crate::transport::{
     Address, Backlog, Buffers, Bulletin, Events, Gauge, PeerCount, Receipt, Sent, Socket, SocketSpec, Transport,
-    TransportKind,
+    TransportKind, Upward,
 };
 
 /// A host that stays away for longer than it was asked to has not waited for a gap to fill.
@@ -31,6 +32,8 @@ pub struct Receiver {
 
 struct Inlet {
     socket: Box<dyn Socket>,
+    /// In a tree, it decides what the socket is connected to.
+    branch: Option<Branch>,
     transport: Arc<Transport>,
     bulletin: Arc<Bulletin>,
     /// What [`Live::now`] gave last, when that was, and how much later it may have come by the next call.
@@ -44,21 +47,28 @@ impl Receiver {
         options: &Options,
         transport: &Arc<Transport>,
         history: Option<Box<dyn History>>,
+        branch: Option<Branch>,
     ) -> Result<Self> {
         let (beacon, timer) = (Beacon::new()?, Timer::new()?);
         let sources = [socket.descriptor(), timer.descriptor()].into_iter();
         sources.chain(history.as_ref().and_then(|it| it.descriptor())).try_for_each(|it| beacon.add(it))?;
+        if let Some(branch) = &branch {
+            branch.with_uplink(|uplink| beacon.add(uplink.line.line_descriptor()))?;
+        }
+        let history = history.or_else(|| branch.as_ref().map(Branch::history));
         let reporter = Reporter::new(&spec.label, &spec.bulletin);
         let settings = Settings {
             is_ordered: options.mode() != Mode::Ids,
             origin: options.replay_from,
             stream: options.stream.as_deref().map(Position::stream_named),
             gap_timeout: options.gap_timeout(),
+            // Thousands of children may share one relay's history.
+            first_probe: options.parent.map_or(Settings::default().first_probe, |_| options.parent_timeout() / 2),
             ..Settings::default()
         };
         let clock = (Duration::ZERO, Instant::now(), MOST_LATENESS);
         Ok(Self {
-            inlet: Inlet { socket, transport: transport.clone(), bulletin: spec.bulletin.clone(), clock },
+            inlet: Inlet { socket, branch, transport: transport.clone(), bulletin: spec.bulletin.clone(), clock },
             figures: reporter.figures().clone(),
             merge: Merge::new(settings, history, reporter),
             staged: Message::default(),
@@ -70,9 +80,9 @@ impl Receiver {
 
     fn has_input(&mut self) -> Result<bool> {
         if !self.has_staged {
-            self.has_staged = self.merge.receive(&mut self.inlet, &mut self.staged)?;
+            self.has_staged = self.inlet.next(&mut self.merge, &mut self.staged)?;
         }
-        Ok(self.has_staged)
+        Ok(self.has_staged || self.inlet.branch.as_ref().is_some_and(Branch::has_receipts))
     }
 
     #[inline(never)]
@@ -82,10 +92,37 @@ impl Receiver {
     }
 }
 
+impl Inlet {
+    #[inline(always)]
+    fn next(&mut self, merge: &mut Merge, into: &mut Message) -> Result<bool> {
+        Ok(merge.receive(self, into)? || (self.branch.is_some() && self.steer(merge, into)?))
+    }
+
+    #[inline(never)]
+    fn steer(&mut self, merge: &mut Merge, into: &mut Message) -> Result<bool> {
+        while let Some(branch) = &mut self.branch {
+            match branch.steer(&mut *self.socket)? {
+                Turn::None => break,
+                Turn::Resumed => merge.probe_now(),
+                Turn::News => {}
+            }
+            if merge.receive(self, into)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
 impl Live for Inlet {
     #[inline(always)]
     fn receive(&mut self, into: &mut Message) -> Result<bool> {
-        self.socket.try_receive(into)
+        let has_come = self.socket.try_receive(into)?;
+        if let Some(branch) = &mut self.branch {
+            // A relay that has lost its way up still sends marks.
+            branch.has_spoken |= has_come && !into.is_mark;
+        }
+        Ok(has_come)
     }
 
     fn peers(&self) -> Vec<u32> {
@@ -123,15 +160,24 @@ impl Socket for Receiver {
     }
 
     fn bind(&mut self, address: &Address) -> Result<()> {
+        if self.inlet.branch.is_some() {
+            bail!(Config, "{}", tree::NO_BIND);
+        }
         self.inlet.socket.bind(address)
     }
 
     fn connect(&mut self, address: &Address) -> Result<()> {
-        self.inlet.socket.connect(address)
+        match &mut self.inlet.branch {
+            Some(branch) => branch.connect(&mut *self.inlet.socket, address),
+            None => self.inlet.socket.connect(address),
+        }
     }
 
     fn detach(&mut self, address: &Address, deadline: Deadline) -> Result<u64> {
-        self.inlet.socket.detach(address, deadline)
+        match &mut self.inlet.branch {
+            Some(branch) => branch.detach(&mut *self.inlet.socket, address, deadline),
+            None => self.inlet.socket.detach(address, deadline),
+        }
     }
 
     fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent> {
@@ -143,7 +189,7 @@ impl Socket for Receiver {
             self.take_staged(into);
             return Ok(true);
         }
-        self.merge.receive(&mut self.inlet, into)
+        self.inlet.next(&mut self.merge, into)
     }
 
     fn ready(&mut self, interest: Events) -> Result<Events> {
@@ -161,6 +207,7 @@ impl Socket for Receiver {
         let found = self.inlet.socket.arm(interest, patient)?;
         let is_unread = found.contains(Events::INPUT) && !self.merge.is_full();
         let pause = if is_unread { Some(Duration::ZERO) } else { self.merge.pause() };
+        let pause = pause.into_iter().chain(self.inlet.branch.as_ref().map(Branch::pause)).min();
         let (output, pause) = (found & Events::OUTPUT, pause.filter(|_| wants_input && !has_input));
         self.timer.set(pause)?;
         self.inlet.clock.2 = pause.unwrap_or_default() + MOST_LATENESS;
@@ -181,9 +228,11 @@ impl Socket for Receiver {
 
     fn gauge(&self) -> Gauge {
         let (gauge, figures) = (self.inlet.socket.gauge(), self.figures.clone());
+        let of_tree = self.inlet.branch.as_ref().map(|branch| branch.with_uplink(|uplink| uplink.figures()));
         Arc::new(move || {
             let mut status = gauge();
             status.figures.extend(figures.named());
+            status.figures.extend(of_tree.iter().flat_map(|figures| figures()));
             status
         })
     }
@@ -193,7 +242,12 @@ impl Socket for Receiver {
     }
 
     fn expects_input(&mut self) -> bool {
-        self.merge.is_unfinished(&mut self.inlet)
+        let may_move = |branch: &Branch| branch.with_uplink(|uplink| uplink.is_hopeful());
+        self.merge.is_unfinished(&mut self.inlet) || self.inlet.branch.as_ref().is_some_and(may_move)
+    }
+
+    fn upward(&mut self) -> Option<&mut dyn Upward> {
+        self.inlet.branch.as_mut().map(|branch| branch as _)
     }
 
     fn backlog(&mut self) -> Backlog {

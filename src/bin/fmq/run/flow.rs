@@ -86,7 +86,8 @@ impl Flow {
             let [Some(from), Some(to)] = devices_of(link) else { continue };
             let (stage, client) = (&mut self.stages[self.stage_of[from]], self.stage_of[to]);
             // A device that publishes on the side, as for a monitor, has work of its own.
-            let is_aside = stage.is_fed || !stage.upstream.is_empty() || topology.devices[to].is_optional;
+            let has_own_work = link.tree.is_none() && (stage.is_fed || !stage.upstream.is_empty());
+            let is_aside = has_own_work || (link.tree.is_none() && topology.devices[to].is_optional);
             if client != self.stage_of[from] && !(is_broadcast(link) && is_aside) {
                 stage.clients.push(client);
             }

@@ -13,6 +13,7 @@ mod plan;
 pub mod program;
 mod read;
 mod template;
+mod trees;
 mod waypoints;
 mod wiring;
 

@@ -13,6 +13,7 @@ use fmq::transport::{SocketType, TransportKind};
 
 use super::suggestion;
 use super::template::Template;
+use super::trees::Tree;
 use super::waypoints::{Role, Route};
 
 pub struct Topology {
@@ -164,6 +165,7 @@ pub struct Link {
     pub is_feedback: bool,
     /// The brokers on its way, until waypoints take its place.
     pub route: Option<Route>,
+    pub tree: Option<Tree>,
 }
 
 impl<T> Index<Side> for [T; 2] {

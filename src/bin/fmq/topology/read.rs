@@ -13,7 +13,7 @@ use toml::de::DeTable;
 use super::fields::{Document, Field, Fields};
 use super::model::End;
 use super::template::{Template, Variables};
-use super::{Device, Host, Link, Mistakes, Restart, Side, Source, Topology, suggestion, waypoints};
+use super::{Device, Host, Link, Mistakes, Restart, Side, Source, Topology, suggestion, trees, waypoints};
 
 pub const MAX_INSTANCES: usize = 10_000;
 /// It is part of a ZeroMQ identity, which holds 255 bytes.
@@ -70,6 +70,7 @@ pub fn topology(text: &str, source: &Source, mistakes: &mut Mistakes) -> Result<
         links,
     };
     fields.finish("at the top of the file");
+    trees::insert(&mut topology, &document);
     waypoints::insert(&mut topology, &document);
     Ok(topology)
 }
@@ -274,6 +275,7 @@ impl Reader<'_, '_> {
         let is_pairwise = fields.read("pairwise", flag).unwrap_or_default();
         let is_feedback = fields.read("feedback", flag).unwrap_or_default();
         let route = waypoints::read(&mut fields, |it| self.constant(it));
+        let tree = trees::read(&mut fields, |it| self.constant(it));
         let own = ["from-properties", "to-properties"].map(|key| {
             let mut table = fields.take(key)?.table(&format!("{key} = {{ sndBufSize = 10 }}"))?;
             let own = properties(&mut table);
@@ -324,6 +326,7 @@ impl Reader<'_, '_> {
             is_pairwise,
             is_feedback,
             route,
+            tree,
         })
     }
 }

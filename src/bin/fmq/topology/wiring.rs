@@ -115,6 +115,9 @@ impl<'a> Wiring<'a> {
             let (from, to) = (senders.len(), receivers.len());
             bail!(Config, "a pairwise link cannot join {from} instances to {to}; give both devices one count");
         }
+        if link.parents_of(0).is_some() {
+            return self.add_level(link, &senders, &receivers);
+        }
         self.connections += senders.len() * if link.is_pairwise { 1 } else { receivers.len() };
         if self.connections > MAX_CONNECTIONS {
             bail!(Limit, "this makes more than {MAX_CONNECTIONS} connections; put a merger or a splitter between");
@@ -134,6 +137,20 @@ impl<'a> Wiring<'a> {
                 let next = ordinals.len();
                 let ordinal = *ordinals.entry(binding.or(connecting)).or_insert(next);
                 self.join(link, binding, connecting, ordinal)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Each receiver gets the addresses of its parents in their order, and only the first counts as its peer.
+    fn add_level(&mut self, link: &'a Link, senders: &[Option<usize>], receivers: &[Option<usize>]) -> Result<()> {
+        let [Some(from), Some(to)] = &link.ends else { return Ok(()) };
+        for (position, &child) in receivers.iter().flatten().enumerate() {
+            let parents = link.parents_of(position).into_iter().flatten().filter_map(|&it| *senders.get(it)?);
+            for (rank, parent) in parents.enumerate() {
+                let binding = self.socket(from, parent, (rank == 0).then_some(child))?;
+                let connecting = self.socket(to, child, (rank == 0).then_some(parent))?;
+                self.join(link, Some(binding), Some(connecting), 0)?;
             }
         }
         Ok(())
@@ -355,7 +372,7 @@ fn check_sharing(channel: &Channel) -> Result<()> {
 fn config_of(channel: &Channel) -> Result<ChannelConfig> {
     let mut config = ChannelConfig::default();
     config.set(Key::Type, channel.socket_type.name())?;
-    config.set(Key::Method, Method::Bind.name())?;
+    config.set(Key::Method, Method::Connect.name())?;
     channel.properties.iter().try_for_each(|(key, value)| config.set(*key, value))?;
     Ok(config)
 }

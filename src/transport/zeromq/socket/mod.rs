@@ -325,6 +325,13 @@ impl Socket for ZeromqSocket {
         Ok(lost)
     }
 
+    fn abandon(&mut self, address: &Address) -> Result<()> {
+        if let Address::Name(name) = address {
+            return self.aliases.remove(name).map_or(Ok(()), |(alias, _placeholder)| self.abandon(&alias));
+        }
+        self.cut(address, true).map(drop).context(format_args!("detach {address}"))
+    }
+
     fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent> {
         self.keep_up()?;
         while !self.send_message(parts)? {

@@ -1,0 +1,188 @@
+#!/usr/bin/env python3
+"""Times a tree of three levels of relays over loopback TCP, kills two of them under load, and times a flat pub socket.
+
+Each subscriber checks that it gets each message once. Run it in namespaces of its own, as `make tree` does.
+"""
+
+import argparse
+import json
+import queue
+import resource
+import subprocess
+import threading
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+FIRST_PORT = 21000
+MIDDLES = 4
+PER_PROCESS = 500
+# Seconds for any one step.
+PATIENCE = 120
+Report = dict[str, int]
+
+
+def address(node: int) -> str:
+    """The port above is the relay's service."""
+    return f"tcp://127.0.0.1:{FIRST_PORT + 2 * node}"
+
+
+def connections(node: int) -> int:
+    rows = [line.split() for line in Path("/proc/net/tcp").read_text().splitlines()[1:]]
+    return sum(row[1].endswith(f":{FIRST_PORT + 2 * node:04X}") and row[3] == "01" for row in rows)
+
+
+class Program:
+    """Its reports are lines of JSON, and the rest is its log."""
+
+    def __init__(self, stack: ExitStack, *command: object) -> None:
+        words = [str(word) for word in command]
+        self.process = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1)
+        self.reports: queue.Queue[Report | None] = queue.Queue()
+        threading.Thread(target=self.read, daemon=True).start()
+        stack.callback(self.process.wait)
+        stack.callback(self.process.kill)
+
+    def read(self) -> None:
+        for line in self.process.stdout or []:
+            if line.startswith("{"):
+                self.reports.put(json.loads(line))
+            elif "ERROR" in line:
+                print(line, end="")
+        self.reports.put(None)
+
+    def report(self) -> Report:
+        report = self.reports.get(timeout=PATIENCE)
+        if report is None:
+            raise SystemExit(f"{self.process.args!r} has failed")
+        return report
+
+    def resident_kib(self) -> int:
+        return int(Path(f"/proc/{self.process.pid}/statm").read_text().split()[1]) * resource.getpagesize() // 1024
+
+
+class Audience:
+    """A publisher, and all that subscribe to it."""
+
+    def __init__(self, publisher: Program, farms: list[Program], rate: float) -> None:
+        self.publisher, self.farms, self.pause_us, self.phase = publisher, farms, int(1e6 / rate), 0
+        deadline = time.monotonic() + PATIENCE
+        while any(farm.reports.empty() for farm in farms) and time.monotonic() < deadline:
+            self.order(1, 0)
+            time.sleep(1 / rate)
+        self.reports()
+
+    def order(self, count: int, pause_us: int) -> None:
+        print(self.phase, count, pause_us, file=self.publisher.process.stdin)
+        self.publisher.report()
+
+    def send(self, count: int, is_paced: bool = True) -> None:
+        self.phase += 1
+        self.order(count, self.pause_us if is_paced else 0)
+
+    def reports(self) -> list[Report]:
+        return [farm.report() for farm in self.farms]
+
+    def flood(self, count: int, subscribers: int) -> float:
+        """Deliveries a second."""
+        start = time.monotonic_ns()
+        self.send(count, is_paced=False)
+        return count * subscribers / (max(it["end_ns"] for it in self.reports()) - start) * 1e9
+
+
+def latency(reports: list[Report]) -> str:
+    medians = sorted(it["median_ns"] for it in reports)
+    return f"median {medians[len(medians) // 2] / 1e6:.2f} ms, 99% {max(it['p99_ns'] for it in reports) / 1e6:.2f} ms"
+
+
+class Bench:
+    def __init__(self, options: argparse.Namespace) -> None:
+        self.fmq, self.ends = options.build / "bin/fmq", options.build / "ctest/streams/bench-tree"
+        self.subscribers, self.flood = options.subscribers, options.flood
+        # One host plays them all, so the pace and the patience go by their number.
+        self.rate = options.rate or min(100, 20_000 / self.subscribers)
+        self.timeout = f"parentTimeoutMs={options.parent_timeout or max(500, self.subscribers * 4 // 5)}"
+        self.paced = max(3, round(self.rate * options.seconds))
+        processes = -(-self.subscribers // PER_PROCESS)
+        self.shares = [len(range(at, self.subscribers, processes)) for at in range(processes)]
+
+    def relay(self, stack: ExitStack, node: int, above: str) -> Program:
+        below = f"name=data-out,type=pub,method=bind,address={address(node)},rateLogging=0"
+        flags = f"relay --id relay{node} --transport zeromq --control static --channel-config {below}"
+        return Program(stack, self.fmq, *flags.split(), f"name=data-in,rateLogging=0,{above}")
+
+    def farm(self, stack: ExitStack, count: int, lists: list[str]) -> Program:
+        return Program(stack, self.ends, "subscribe", count, " ".join(lists), "parent=first", self.timeout)
+
+    def tree(self, stack: ExitStack) -> float:
+        middles = range(1, 1 + MIDDLES)
+        edges = range(middles.stop, middles.stop + max(2 * MIDDLES, len(self.shares)))
+        inlet, child = address(edges.stop), f"type=sub,method=connect,parent=first,{self.timeout},address="
+
+        def parents(level: range, at: int) -> str:
+            return f"{address(level[at % len(level)])},{address(level[(at + 1) % len(level)])}"
+
+        relays = [self.relay(stack, 0, f"type=pull,method=bind,address={inlet}")]
+        relays += [self.relay(stack, node, child + address(0)) for node in middles]
+        relays += [self.relay(stack, node, child + parents(middles, at)) for at, node in enumerate(edges)]
+        publisher = Program(stack, self.ends, "publish", "push", inlet)
+        probes = [self.farm(stack, 1, [address(node)]) for node in (0, middles[-1], edges[-1])]
+        while any(probe.reports.empty() for probe in probes):
+            print(0, 1, 0, file=publisher.process.stdin)
+            publisher.report()
+            time.sleep(0.1)
+        lists = [parents(edges, at) for at in range(len(edges))]
+        farms = [self.farm(stack, share, lists) for share in self.shares]
+        audience = Audience(publisher, probes + farms, self.rate)
+
+        print(f"1 root, {len(middles)} + {len(edges)} relays, {self.subscribers:,} subscribers in {len(farms)} processes")
+        print(f"{self.rate:g} messages of 64 B a second, {self.timeout}")
+        print(f"The root sends to {connections(0)} connections: its children, and the probe of its level")
+        print(f"Memory of a subscriber: {sum(farm.resident_kib() for farm in farms) / self.subscribers:.0f} KiB")
+        audience.send(self.paced)
+        reports = audience.reports()
+        for level, report in enumerate(reports[: len(probes)], 1):
+            print(f"Latency of a probe under level {level}: {latency([report])}")
+        print(f"Latency of all subscribers: {latency(reports[len(probes) :])}")
+        for name, node in ("a relay of level 2", middles[0]), ("a relay of level 3", edges[1]):
+            audience.send(self.paced)
+            killed_ns = time.monotonic_ns()
+            relays[node].process.kill()
+            audience.send(self.paced)
+            before, after = audience.reports(), audience.reports()
+            moves = sum(it["moves"] for it in after) - sum(it["moves"] for it in reports)
+            resumed = (max(it["first_ns"] for it in before + after) - killed_ns) / 1e6
+            print(f"Killed {name}: all had the next message after {resumed:.0f} ms; {moves} subscribers moved")
+            reports = after
+        return audience.flood(self.flood, self.subscribers)
+
+    def flat(self, stack: ExitStack) -> float:
+        publisher = Program(stack, self.ends, "publish", "pub", address(0), "sndBufSize=0")
+        farms = [Program(stack, self.ends, "subscribe", share, address(0)) for share in self.shares]
+        audience = Audience(publisher, farms, self.rate)
+        audience.send(self.paced)
+        print(f"Latency of all subscribers of a flat pub socket: {latency(audience.reports())}")
+        return audience.flood(self.flood, self.subscribers)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("build", type=Path, help="a build folder with fmq and bench-tree")
+    parser.add_argument("--subscribers", type=int, default=10_000)
+    parser.add_argument("--rate", type=float, help="messages a second; by default 20,000 deliveries a second")
+    parser.add_argument("--seconds", type=float, default=3, help="of each paced phase")
+    parser.add_argument("--flood", type=int, default=1000, help="messages that are sent at full speed")
+    parser.add_argument("--parent-timeout", type=int, help="in ms; by default 0.8 for each subscriber, from 500 up")
+    bench = Bench(parser.parse_args())
+    most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
+    with ExitStack() as stack:
+        tree = bench.tree(stack)
+    print("Each subscriber of the tree got each message once")
+    with ExitStack() as stack:
+        flat = bench.flat(stack)
+    print(f"Deliveries a second: {tree:,.0f} through the tree, {flat:,.0f} from a flat pub socket")
+
+
+if __name__ == "__main__":
+    main()

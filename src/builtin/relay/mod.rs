@@ -1,0 +1,177 @@
+//! The relay, a node of a distribution tree. One whose input has no `parent` is the root.
+
+mod fan;
+mod memory;
+mod service;
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use self::fan::Fan;
+use self::memory::Memory;
+use self::service::{Departure, Service};
+use super::intake::Intake;
+use super::{Builtin, SEVERAL, Task, sub_channels};
+use crate::channel::{Channel, Key, Method, Poller, Timeout};
+use crate::config::{Kind, Value};
+use crate::device::{BURST, Device, Machine, State};
+use crate::error::{ErrorKind, Result, bail};
+use crate::logging::log;
+use crate::os::{Deadline, lock};
+use crate::stream::sequence::Mode;
+use crate::transport::{Events, SocketType, TransportKind};
+
+/// Messages between two looks at the service.
+const RUN_OF_MESSAGES: usize = 256;
+/// In this time a child learns from a mark that it lacks the stream's end, and asks for it.
+const QUIET: Duration = Duration::from_millis(600);
+const DEPARTURE_STEP: Duration = Duration::from_millis(2);
+
+pub const RELAY: Builtin = Builtin {
+    options: &[
+        ("in-channel", Kind::Text, Some("data-in"), "The channel from above. Without `parent`, this is the root."),
+        ("out-channel", Kind::List, Some("data-out"), "The pub channels whose sub-channels each get every message."),
+        ("history-size", Kind::Bytes, Some("67108864"), "Keep this much of the latest messages, for the children."),
+        ("stream", Kind::Text, Some("tree"), "At the root: the stream of the messages that come with no position."),
+        ("leave-timeout", Kind::Uint16, Some("5"), "At the end, serve the children for up to so many seconds."),
+    ],
+    channels: &[("data-in", 0..=*SEVERAL.end()), ("data-out", SEVERAL)],
+    build: Relay::build,
+};
+
+struct Relay {
+    /// A root may have producers alone.
+    intake: Option<Intake>,
+    fan: Fan,
+    /// `None` in a relay that was built only to check the configuration.
+    service: Option<Service>,
+    poller: Poller,
+    leave_timeout: Duration,
+    history_bytes: Arc<AtomicU64>,
+}
+
+impl Relay {
+    fn build(device: &Device) -> Result<Box<dyn Task>> {
+        let (config, mut poller) = (device.config(), Poller::default());
+        let outputs = sub_channels(device, "out-channel", Events::OUTPUT)?;
+        outputs.iter().try_for_each(|output| prepare_output(output))?;
+        let inputs = inputs(device)?;
+        let parent = prepare_inputs(&inputs)?;
+        let limit = config.require("history-size", Value::to_bytes)?.try_into().unwrap_or(usize::MAX);
+        let fan = Fan::new(outputs, Memory::new(limit), &config.text("stream").unwrap_or_default());
+        let (mut service, mut intake) = (None, None);
+        if device.machine().state() != State::Binding {
+            let bound = Service::bind(&device.transport(Some(TransportKind::Zeromq))?, &fan, parent)?;
+            inputs.iter().chain([&bound.router]).try_for_each(|it| poller.add(it, Events::INPUT).map(drop))?;
+            intake = (!inputs.is_empty()).then(|| Intake::keeping_parts_together(device, true)).transpose()?;
+            service = Some(bound);
+        }
+        Ok(Box::new(Self {
+            intake,
+            fan,
+            service,
+            poller,
+            leave_timeout: Duration::from_secs(config.require("leave-timeout", |it| it.to_whole(0..=u64::MAX))?),
+            history_bytes: device.figure("history_bytes"),
+        }))
+    }
+
+    /// Says whether there was a message.
+    fn pass_one_down(&mut self) -> Result<bool> {
+        let Some(intake) = &mut self.intake else { return Ok(false) };
+        let published = match intake.message_within(Timeout::Ms(0)) {
+            Err(cause) if cause.kind() == ErrorKind::Timeout => return Ok(false),
+            received => self.fan.publish(received?),
+        };
+        intake.release();
+        published.map(|()| true)
+    }
+
+    fn serve(&mut self) -> Result<()> {
+        let Some(service) = &mut self.service else { return Ok(()) };
+        repeat(BURST, || service.answer_one(&mut self.fan))?;
+        service.return_receipts()
+    }
+}
+
+fn repeat(most: usize, mut step: impl FnMut() -> Result<bool>) -> Result<()> {
+    for _ in 0..most {
+        if !step()? {
+            break;
+        }
+    }
+    Ok(())
+}
+
+fn inputs(device: &Device) -> Result<Vec<Arc<Channel>>> {
+    let config = device.config();
+    // A misnamed input must not make it a root.
+    let is_meant = config.is_given("in-channel")
+        || !device.sub_channels(b"data-in").is_empty()
+        || config.with_prefix("chans.").iter().any(|(key, it)| key.ends_with(".type") && it.value.to_string() != "pub");
+    if is_meant { sub_channels(device, "in-channel", Events::INPUT) } else { Ok(Vec::new()) }
+}
+
+/// Returns the one that has a parent. It starts with that parent's history, for the children that move here.
+fn prepare_inputs(inputs: &[Arc<Channel>]) -> Result<Option<Arc<Channel>>> {
+    for input in inputs {
+        if input.config()?.sequence.parent.is_some() {
+            if inputs.len() > 1 {
+                bail!(Config, "{} has a parent, so it must be the only input; list all in one address", input.name());
+            }
+            if input.config()?.sequence.replay_from.is_none() {
+                input.set(Key::ReplayFrom, "start")?;
+            }
+            return Ok(Some(input.clone()));
+        }
+    }
+    Ok(None)
+}
+
+fn prepare_output(output: &Channel) -> Result<()> {
+    let config = output.config()?;
+    if config.socket_type != Some(SocketType::Pub) || config.method == Some(Method::Connect) {
+        bail!(Config, "{}: a relay's children come to it; give type=pub and method=bind", output.name());
+    }
+    match config.sequence.mode {
+        None => output.set(Key::Sequence, Mode::Keep.name()),
+        Some(Mode::Keep) => Ok(()),
+        Some(mode) => bail!(Config, "{}: a relay keeps each message's position; remove sequence={mode}", output.name()),
+    }
+}
+
+impl Task for Relay {
+    fn run(&mut self, machine: &Machine) -> Result<()> {
+        while !machine.must_yield() {
+            repeat(RUN_OF_MESSAGES, || self.pass_one_down())?;
+            self.serve()?;
+            self.history_bytes.store(lock(&self.fan.memory).bytes() as u64, Relaxed);
+            self.poller.wait(-1)?;
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Relay {
+    /// Its children are told to move. Those that cannot still get the end of the stream.
+    fn drop(&mut self) {
+        let Some(service) = &mut self.service else { return };
+        let deadline = Deadline::after(self.leave_timeout);
+        service.departure = Some(Departure::new());
+        while let children @ 1.. = self.fan.children() {
+            if service.departure.as_ref().is_some_and(|it| it.needed_at.elapsed() > QUIET && it.idle.len() >= children)
+            {
+                break;
+            }
+            if deadline.has_passed() {
+                log!(Info, "the relay leaves, though not all of its {children} children have said that they are done");
+                break;
+            }
+            if !service.answer_one(&mut self.fan).unwrap_or(false) {
+                std::thread::sleep(DEPARTURE_STEP);
+            }
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! A subscriber's part in a tree: its socket is connected to one parent, and that parent's history fills its holes.
+
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use super::uplink::{SOON, Signs, Uplink};
+use crate::error::{ErrorKind, Result};
+use crate::message::Message;
+use crate::os::{Deadline, lock};
+use crate::stream::history::{Allocate, History, Recall, Wish};
+use crate::transport::{Address, Bulletin, Socket, Upward};
+
+/// Calls that are closer than this belong to one wake-up.
+const SAME_WAKE: Duration = Duration::from_millis(1);
+
+pub struct Branch {
+    /// The receiver's merge has it too, on the same thread.
+    uplink: Arc<Mutex<Uplink>>,
+    bulletin: Arc<Bulletin>,
+    connected: Option<Address>,
+    /// A message has come since the last steering.
+    pub has_spoken: bool,
+    /// It has passed a submission up, so receipts may come.
+    has_passed: bool,
+    steered_at: Instant,
+    due: Instant,
+}
+
+/// What steering came to.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Turn {
+    None,
+    /// The line has brought something, for the merge or for the next steering.
+    News,
+    /// The stream may have gone on while it had no parent.
+    Resumed,
+}
+
+impl Branch {
+    /// The socket that it steers posts to that bulletin.
+    pub fn new(uplink: Uplink, bulletin: &Arc<Bulletin>) -> Self {
+        let (uplink, bulletin, now) = (Arc::new(Mutex::new(uplink)), bulletin.clone(), Instant::now());
+        Self { uplink, bulletin, connected: None, has_spoken: false, has_passed: false, steered_at: now, due: now }
+    }
+
+    pub fn history(&self) -> Box<dyn History> {
+        Box::new(Inherited(self.uplink.clone()))
+    }
+
+    pub fn with_uplink<T>(&self, work: impl FnOnce(&Uplink) -> T) -> T {
+        work(&lock(&self.uplink))
+    }
+
+    pub fn connect(&mut self, socket: &mut dyn Socket, address: &Address) -> Result<()> {
+        lock(&self.uplink).add(address)?;
+        self.follow(socket)
+    }
+
+    pub fn detach(&mut self, socket: &mut dyn Socket, address: &Address, deadline: Deadline) -> Result<u64> {
+        let mut uplink = lock(&self.uplink);
+        uplink.remove(address);
+        self.connected.take_if(|_| uplink.parent().is_none()).map_or(Ok(0), |old| socket.detach(&old, deadline))
+    }
+
+    /// For a receiver that has found nothing, and is not in the middle of a message.
+    pub fn steer(&mut self, socket: &mut dyn Socket) -> Result<Turn> {
+        let (mut uplink, now) = (lock(&self.uplink), Instant::now());
+        let has_spoken = std::mem::take(&mut self.has_spoken);
+        let was_settled = uplink.is_settled();
+        let due = uplink.steer(Signs { has_spoken, is_linked: !self.bulletin.peers().is_empty() }, now)?;
+        // The end of a link wakes the receiver a moment before the bulletin has it.
+        let is_unexplained = !has_spoken && now < self.due && now - self.steered_at > SAME_WAKE;
+        let pending = Some(self.due).filter(|&earlier| earlier > now && !has_spoken);
+        self.due = pending.into_iter().chain(is_unexplained.then(|| now + SOON)).fold(due, Instant::min);
+        self.steered_at = now;
+        // This comes after the sends, which may use up the line's wake-up.
+        let has_news = (uplink.has_asked() || self.has_passed) && uplink.line.sort()?;
+        let has_resumed = uplink.is_settled() && !was_settled;
+        drop(uplink);
+        self.follow(socket)?;
+        Ok(match (has_resumed, has_news) {
+            (true, _) => Turn::Resumed,
+            (false, true) => Turn::News,
+            (false, false) => Turn::None,
+        })
+    }
+
+    /// After steering: when to do so again.
+    pub fn pause(&self) -> Duration {
+        self.due.saturating_duration_since(self.steered_at)
+    }
+
+    pub fn has_receipts(&self) -> bool {
+        self.has_passed && lock(&self.uplink).has_receipts()
+    }
+
+    fn follow(&mut self, socket: &mut dyn Socket) -> Result<()> {
+        let uplink = lock(&self.uplink);
+        if let Some(parent) = uplink.parent().filter(|&parent| self.connected.as_ref() != Some(parent)) {
+            self.connected.take().map_or(Ok(()), |old| socket.abandon(&old))?;
+            socket.connect(parent)?;
+            self.connected = Some(parent.clone());
+        }
+        Ok(())
+    }
+}
+
+impl Upward for Branch {
+    fn pass(&mut self, frame: &[u8]) -> Result<()> {
+        let mut uplink = lock(&self.uplink);
+        self.has_passed = true;
+        if uplink.is_settled() { uplink.line.send_aside(frame) } else { Ok(()) }
+    }
+
+    fn take_receipt(&mut self) -> Option<Message> {
+        let mut uplink = lock(&self.uplink);
+        // A relay whose input never runs dry does not steer. A failure of the line comes up when it does.
+        let _ = uplink.line.sort();
+        uplink.take_receipt()
+    }
+}
+
+/// The history of whichever relay the line leads to. All relays know a message by the same position.
+struct Inherited(Arc<Mutex<Uplink>>);
+
+impl History for Inherited {
+    fn seek(&mut self, wish: Wish) {
+        lock(&self.0).line.seek(wish);
+    }
+
+    fn read(&mut self, parts: &mut Vec<Message>, allocate: Allocate<'_>) -> Result<Recall> {
+        match lock(&self.0).line.read(parts, allocate) {
+            // The uplink deals with a parent that has gone, and tells of it.
+            Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(Recall::End),
+            outcome => outcome,
+        }
+    }
+
+    fn rest(&mut self) {
+        lock(&self.0).line.rest();
+    }
+
+    fn arm(&mut self) -> Result<()> {
+        lock(&self.0).line.arm()
+    }
+}

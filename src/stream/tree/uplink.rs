@@ -1,0 +1,287 @@
+//! Keeping one healthy parent. Nothing here waits: its owner calls [`Uplink::steer`] whenever it finds nothing to do.
+//!
+//! A parent that brings messages is healthy, and a silent one is greeted. When one fails, the line to its service goes
+//! from one candidate to the next. The parent is given up only once another has answered well, so a tree that has lost
+//! its root keeps its shape.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use super::Choice;
+use super::candidates::{Candidate, Candidates};
+use super::protocol::Frame;
+use crate::error::Result;
+use crate::logging::{Throttle, log};
+use crate::message::Message;
+use crate::os;
+use crate::stream::history::Client;
+use crate::transport::{Address, Transport};
+
+/// The figure that tells how far below the root a channel is, or 0 if it has no way up.
+pub const LEVEL: &str = "level";
+/// Relays that have come to be their own ancestors count up to this, and so find out.
+const MOST_LEVELS: u8 = 16;
+/// A first parent that is linked may take this long to start.
+const START_TIME: Duration = Duration::from_secs(3);
+/// For what is about to happen with no wake-up.
+pub(super) const SOON: Duration = Duration::from_millis(10);
+
+pub struct Uplink {
+    label: String,
+    timeout: Duration,
+    candidates: Candidates,
+    parent: Option<Arc<Candidate>>,
+    pub line: Client,
+    /// Where the line leads, and the id of the greetings there.
+    dialled: Option<(Arc<Candidate>, u64)>,
+    next_greeting: Instant,
+    /// Since when a greeting has had no good answer.
+    asked_at: Option<Instant>,
+    /// What the line has brought: the last level that was told, and the root's receipts.
+    told: Option<u8>,
+    receipts: VecDeque<Message>,
+    stage: Stage,
+    /// The level and the moves.
+    figures: Arc<[AtomicU64; 2]>,
+    throttle: Throttle,
+}
+
+enum Stage {
+    /// Its owner has yet to ask for anything.
+    New,
+    Keeping(Tenure),
+    Searching(Search),
+}
+
+struct Tenure {
+    since: Instant,
+    was_linked: bool,
+    /// The parent has told a good level.
+    has_answered: bool,
+}
+
+struct Search {
+    since: Instant,
+    untried: VecDeque<Arc<Candidate>>,
+    /// That have been begun.
+    rounds: u32,
+    /// When the one that was dialled is given up.
+    until: Instant,
+}
+
+/// What the owner has seen of the parent.
+#[derive(Clone, Copy)]
+pub struct Signs {
+    /// A message has come since the last call.
+    pub has_spoken: bool,
+    pub is_linked: bool,
+}
+
+impl Uplink {
+    /// The line is not connected.
+    pub fn new(label: &str, transport: &Arc<Transport>, choice: Choice, timeout: Duration, line: Client) -> Self {
+        Self {
+            label: label.into(),
+            timeout,
+            candidates: Candidates::new(label, transport, choice),
+            parent: None,
+            line,
+            dialled: None,
+            next_greeting: Instant::now(),
+            asked_at: None,
+            told: None,
+            receipts: VecDeque::new(),
+            stage: Stage::New,
+            figures: Arc::default(),
+            throttle: Throttle::default(),
+        }
+    }
+
+    pub fn add(&mut self, address: &Address) -> Result<()> {
+        if let Some(first) = self.candidates.add(address)?.filter(|_| matches!(self.stage, Stage::New)) {
+            self.dial(&first)?;
+            self.parent = Some(first);
+        }
+        Ok(())
+    }
+
+    pub fn remove(&mut self, address: &Address) {
+        self.candidates.remove(address);
+        self.parent.take_if(|parent| !self.candidates.includes(parent));
+    }
+
+    /// Where its parent publishes.
+    pub fn parent(&self) -> Option<&Address> {
+        self.parent.as_ref().map(|it| &it.address)
+    }
+
+    pub fn is_settled(&self) -> bool {
+        matches!(self.stage, Stage::Keeping(_))
+    }
+
+    /// It has a parent, or has yet to try each candidate.
+    pub fn is_hopeful(&self) -> bool {
+        !matches!(&self.stage, Stage::Searching(search) if search.rounds > 1 && !self.candidates.is_scouting())
+    }
+
+    /// It is linked to a parent, or is just moving to another.
+    pub fn is_served(&self) -> bool {
+        self.is_hopeful() && (self.line.is_linked() || self.figures[0].load(Relaxed) > 0)
+    }
+
+    /// A quarter of the timeout: the silence after which a parent is greeted.
+    pub fn interval(&self) -> Duration {
+        self.timeout / 4
+    }
+
+    pub fn figures(&self) -> impl Fn() -> [(&'static str, u64); 2] + use<> {
+        let figures = self.figures.clone();
+        move || [(LEVEL, figures[0].load(Relaxed)), ("moves", figures[1].load(Relaxed))]
+    }
+
+    /// Takes the next step. Returns when to call again, unless the line has something before that.
+    pub fn steer(&mut self, signs: Signs, now: Instant) -> Result<Instant> {
+        self.listen();
+        let level = self.told.take();
+        self.stage = match std::mem::replace(&mut self.stage, Stage::New) {
+            Stage::New => self.keep(Tenure { since: now, was_linked: false, has_answered: false }, signs, level, now),
+            Stage::Keeping(tenure) => self.keep(tenure, signs, level, now),
+            Stage::Searching(search) => self.search(search, level, now),
+        }?;
+        if now >= self.next_greeting {
+            self.greet(now)?;
+        }
+        Ok(self.next_greeting.min(match &self.stage {
+            Stage::Searching(_) if self.candidates.is_scouting() => now + SOON,
+            Stage::Searching(search) => search.until,
+            _ => self.next_greeting,
+        }))
+    }
+
+    /// Whether an answer is due on the line.
+    pub fn has_asked(&self) -> bool {
+        self.asked_at.is_some()
+    }
+
+    pub fn has_receipts(&self) -> bool {
+        !self.receipts.is_empty()
+    }
+
+    pub fn take_receipt(&mut self) -> Option<Message> {
+        self.listen();
+        self.receipts.pop_front()
+    }
+
+    fn listen(&mut self) {
+        while let Some(message) = self.line.take_aside() {
+            match Frame::decode(message.payload.bytes()) {
+                Some(Frame::Standing { id, level }) if self.dialled.as_ref().is_some_and(|it| it.1 == id) => {
+                    self.told = Some(if level < MOST_LEVELS { level } else { 0 });
+                }
+                Some(Frame::Receipt { .. }) => self.receipts.push_back(message),
+                _ => {}
+            }
+        }
+    }
+
+    fn greet(&mut self, now: Instant) -> Result<()> {
+        self.next_greeting = now + self.interval();
+        // One greeting is enough to wait for a service that is not there.
+        if let Some((_, id)) = self.dialled.as_ref().filter(|_| self.asked_at.is_none() || self.line.is_linked()) {
+            self.line.send_aside(&Frame::Greeting { id: *id }.encode())?;
+            self.asked_at.get_or_insert(now);
+        }
+        Ok(())
+    }
+
+    /// What is wrong with the parent.
+    fn judge(&mut self, tenure: &mut Tenure, signs: Signs, level: Option<u8>, now: Instant) -> Option<&'static str> {
+        if let Some(level @ 1..) = level {
+            self.figures[0].store(u64::from(level) + 1, Relaxed);
+            (tenure.has_answered, self.asked_at) = (true, None);
+        }
+        if signs.has_spoken && tenure.has_answered {
+            (self.asked_at, self.next_greeting) = (None, now + self.interval());
+        }
+        tenure.was_linked |= signs.is_linked;
+        let age = now - tenure.since;
+        let is_starting = !tenure.has_answered && age < START_TIME;
+        match signs.is_linked {
+            _ if self.parent.is_none() => Some("has no parent"),
+            false if tenure.was_linked => Some("has lost the link to its parent"),
+            false if age >= self.timeout => Some("gets no link to its parent"),
+            _ if is_starting || signs.has_spoken => None,
+            _ if level == Some(0) => Some("has a parent that has no way up"),
+            _ if self.asked_at.is_some_and(|at| now - at >= 3 * self.interval()) => {
+                Some("gets no answer from its parent")
+            }
+            _ => None,
+        }
+    }
+
+    fn keep(&mut self, mut tenure: Tenure, signs: Signs, level: Option<u8>, now: Instant) -> Result<Stage> {
+        let Some(fault) = self.judge(&mut tenure, signs, level, now) else { return Ok(Stage::Keeping(tenure)) };
+        if let Some(parent) = self.parent().filter(|_| self.throttle.allows("leave")) {
+            log!(Warn, "{}: {fault}, {parent}, and looks for another", self.label);
+        }
+        self.search(Search { since: now, untried: VecDeque::new(), rounds: 0, until: now }, None, now)
+    }
+
+    fn search(&mut self, mut search: Search, level: Option<u8>, now: Instant) -> Result<Stage> {
+        let dialled = self.dialled.as_ref().map(|it| it.0.clone()).filter(|it| self.candidates.includes(it));
+        match (level, dialled) {
+            (Some(level @ 1..), Some(candidate)) => return Ok(self.adopt(candidate, level, now)),
+            (Some(_), _) if search.rounds == 1 && !search.untried.is_empty() => search.until = now,
+            (Some(_), _) => search.until = search.until.min(now + self.interval()),
+            (None, _) => {}
+        }
+        // A relay that moves at once keeps its children.
+        if now - search.since >= self.interval() {
+            self.figures[0].store(0, Relaxed);
+        }
+        for candidate in self.candidates.news() {
+            search.untried.push_front(candidate);
+            search.until = search.until.min(now + SOON);
+        }
+        if now < search.until {
+            return Ok(Stage::Searching(search));
+        }
+        if search.untried.is_empty() {
+            (search.untried, search.rounds) = (self.candidates.round()?, search.rounds.saturating_add(1));
+            // The one that has just failed comes last.
+            search.untried.make_contiguous().sort_by_key(|it| Some(&it.address) == self.parent());
+        }
+        // Now and then it waits long, for a machine on which everything is late.
+        search.until = now + if search.rounds.is_multiple_of(4) { 4 * self.timeout } else { self.timeout / 2 };
+        if let Some(candidate) = search.untried.pop_front().filter(|it| self.candidates.includes(it)) {
+            self.dial(&candidate)?;
+            self.next_greeting = now;
+        } else {
+            search.until = now + self.interval();
+        }
+        Ok(Stage::Searching(search))
+    }
+
+    fn adopt(&mut self, candidate: Arc<Candidate>, level: u8, now: Instant) -> Stage {
+        if self.parent() != Some(&candidate.address) {
+            log!(Info, "{}: its parent is now {}, at level {level}", self.label, candidate.address);
+            self.figures[1].fetch_add((self.parent.is_some()).into(), Relaxed);
+            self.parent = Some(candidate);
+        }
+        self.figures[0].store(u64::from(level) + 1, Relaxed);
+        self.asked_at = None;
+        Stage::Keeping(Tenure { since: now, was_linked: false, has_answered: true })
+    }
+
+    fn dial(&mut self, candidate: &Arc<Candidate>) -> Result<()> {
+        if self.dialled.as_ref().is_none_or(|(known, _)| !Arc::ptr_eq(known, candidate)) {
+            self.dialled = Some((candidate.clone(), os::random()));
+            (self.asked_at, self.told) = (None, None);
+            self.line.redial(&candidate.service)?;
+        }
+        Ok(())
+    }
+}
