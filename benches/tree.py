@@ -135,7 +135,9 @@ class Bench:
         farms = [self.farm(stack, share, lists) for share in self.shares]
         audience = Audience(publisher, probes + farms, self.rate)
 
-        print(f"1 root, {len(middles)} + {len(edges)} relays, {self.subscribers:,} subscribers in {len(farms)} processes")
+        print(
+            f"1 root, {len(middles)} + {len(edges)} relays, {self.subscribers:,} subscribers in {len(farms)} processes"
+        )
         print(f"{self.rate:g} messages of 64 B a second, {self.timeout}")
         print(f"The root sends to {connections(0)} connections: its children, and the probe of its level")
         print(f"Memory of a subscriber: {sum(farm.resident_kib() for farm in farms) / self.subscribers:.0f} KiB")

@@ -32,7 +32,9 @@ class Tree:
     def relay(self, name: str, parents: str = "", flags: str = "") -> Process:
         above = f"type=sub,{self.under(parents)}" if parents else "type=pull,method=bind,address=ipc://in"
         below = f"name=data-out,type=pub,method=bind,address={self.scheme}{name}"
-        return self.start(name, ["fmq", "relay", "--leave-timeout", "1", *flags.split()], f"name=data-in,{above}", below)
+        return self.start(
+            name, ["fmq", "relay", "--leave-timeout", "1", *flags.split()], f"name=data-in,{above}", below
+        )
 
     def sink(self, name: str, parents: str) -> Process:
         channel = f"name=data,type=sub,replayFrom=start,{self.under(parents)}"
@@ -182,7 +184,8 @@ def test_what_the_history_has_forgotten_is_a_gap(tree: Tree) -> None:
     eventually(lambda: len(numbers(witness.stdout)) > goal)
     tree.relay("b", "root")
     lost = int(sink.expect(r"a gap: (\d+) messages")[1])
-    got = eventually(lambda: (got := numbers(sink.stdout)) and got[-1] > goal and got or None)
+    eventually(lambda: numbers(sink.stdout)[-1] > goal)
+    got = numbers(sink.stdout)
     assert got == sorted(set(got))
     assert got[-1] - got[0] + 1 - len(got) >= lost > 0
 
@@ -252,4 +255,6 @@ def test_the_example(programs: Programs, transport: str) -> None:
 
 def test_many_subscribers_get_each_message_once(programs: Programs) -> None:
     flags = "--subscribers 64 --seconds 0.3 --flood 200 --parent-timeout 2000"
-    assert "each message once" in programs.run(sys.executable, PROJECT / "benches/tree.py", BUILD, *flags.split()).stdout
+    assert (
+        "each message once" in programs.run(sys.executable, PROJECT / "benches/tree.py", BUILD, *flags.split()).stdout
+    )
