@@ -108,6 +108,11 @@ impl Bulletin {
         lock(&self.0).peers.keys().copied().collect()
     }
 
+    /// `others` are in rising order.
+    pub fn has_peer_besides(&self, others: &[u32]) -> bool {
+        lock(&self.0).peers.keys().any(|peer| others.binary_search(peer).is_err())
+    }
+
     /// Of a peer that is there, or has left lately.
     pub fn name_of(&self, peer: u32) -> Option<String> {
         let board = lock(&self.0);

@@ -136,7 +136,9 @@ pub trait Socket: Send {
     ///
     /// zeromq, whose queues end with their links, may wait until the deadline for them to drain. shmem never waits.
     fn detach(&mut self, address: &Address, deadline: Deadline) -> Result<u64>;
-    /// Undoes a connect at once and with no report, for an owner that can make up for what that loses.
+    /// Undoes a connect to another process with no wait and no report, for an owner that makes up for what that loses.
+    ///
+    /// Its peer may count until a later call.
     fn abandon(&mut self, address: &Address) -> Result<()> {
         self.detach(address, Deadline::Now).map(drop)
     }

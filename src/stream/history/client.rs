@@ -35,6 +35,8 @@ pub struct Client {
     sorted: Option<[VecDeque<Message>; 2]>,
     /// Where that socket leads now.
     dialled: Option<Address>,
+    /// The peers that it had before, which take a moment to leave.
+    abandoned: Vec<u32>,
 }
 
 impl Client {
@@ -51,6 +53,7 @@ impl Client {
             ends_with_batch: false,
             sorted: None,
             dialled: None,
+            abandoned: Vec::new(),
         }
     }
 
@@ -63,13 +66,14 @@ impl Client {
 
     /// Turns to another server with the same history. A request that is open fails, and is then made anew.
     pub fn redial(&mut self, new: &Address) -> Result<()> {
+        self.abandoned = self.bulletin.peers();
         self.dialled.replace(new.clone()).map_or(Ok(()), |old| self.socket.abandon(&old))?;
         self.place = new.to_string();
         self.socket.connect(new)
     }
 
     pub fn is_linked(&self) -> bool {
-        !self.bulletin.peers().is_empty()
+        self.bulletin.has_peer_besides(&self.abandoned)
     }
 
     pub fn line_descriptor(&self) -> BorrowedFd<'_> {

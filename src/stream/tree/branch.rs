@@ -18,6 +18,8 @@ pub struct Branch {
     uplink: Arc<Mutex<Uplink>>,
     bulletin: Arc<Bulletin>,
     connected: Option<Address>,
+    /// The peers that the socket had before, which take a moment to leave.
+    abandoned: Vec<u32>,
     /// A message has come since the last steering.
     pub has_spoken: bool,
     /// It has passed a submission up, so receipts may come.
@@ -40,7 +42,16 @@ impl Branch {
     /// The socket that it steers posts to that bulletin.
     pub fn new(uplink: Uplink, bulletin: &Arc<Bulletin>) -> Self {
         let (uplink, bulletin, now) = (Arc::new(Mutex::new(uplink)), bulletin.clone(), Instant::now());
-        Self { uplink, bulletin, connected: None, has_spoken: false, has_passed: false, steered_at: now, due: now }
+        Self {
+            uplink,
+            bulletin,
+            connected: None,
+            abandoned: Vec::new(),
+            has_spoken: false,
+            has_passed: false,
+            steered_at: now,
+            due: now,
+        }
     }
 
     pub fn history(&self) -> Box<dyn History> {
@@ -67,7 +78,8 @@ impl Branch {
         let (mut uplink, now) = (lock(&self.uplink), Instant::now());
         let has_spoken = std::mem::take(&mut self.has_spoken);
         let was_settled = uplink.is_settled();
-        let due = uplink.steer(Signs { has_spoken, is_linked: !self.bulletin.peers().is_empty() }, now)?;
+        let due =
+            uplink.steer(Signs { has_spoken, is_linked: self.bulletin.has_peer_besides(&self.abandoned) }, now)?;
         // The end of a link wakes the receiver a moment before the bulletin has it.
         let is_unexplained = !has_spoken && now < self.due && now - self.steered_at > SAME_WAKE;
         let pending = Some(self.due).filter(|&earlier| earlier > now && !has_spoken);
@@ -97,6 +109,7 @@ impl Branch {
     fn follow(&mut self, socket: &mut dyn Socket) -> Result<()> {
         let uplink = lock(&self.uplink);
         if let Some(parent) = uplink.parent().filter(|&parent| self.connected.as_ref() != Some(parent)) {
+            self.abandoned = self.bulletin.peers();
             self.connected.take().map_or(Ok(()), |old| socket.abandon(&old))?;
             socket.connect(parent)?;
             self.connected = Some(parent.clone());

@@ -73,7 +73,7 @@ impl ZeromqSocket {
         Ok(())
     }
 
-    pub(super) fn cut(&mut self, address: &Address, is_drained: bool) -> io::Result<u64> {
+    fn cut(&mut self, address: &Address, is_drained: bool) -> io::Result<u64> {
         if let Address::Inproc(name) = address {
             // Its peer keeps the queue.
             self.inproc.leave(&self.raw, |it| it == name);

@@ -329,7 +329,7 @@ impl Socket for ZeromqSocket {
         if let Address::Name(name) = address {
             return self.aliases.remove(name).map_or(Ok(()), |(alias, _placeholder)| self.abandon(&alias));
         }
-        self.cut(address, true).map(drop).context(format_args!("detach {address}"))
+        self.network_endpoint(address).map(|it| self.raw.detach(&it)).context(format_args!("detach {address}"))
     }
 
     fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent> {
