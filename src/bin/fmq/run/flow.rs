@@ -85,9 +85,9 @@ impl Flow {
         for link in forward {
             let [Some(from), Some(to)] = devices_of(link) else { continue };
             let (stage, client) = (&mut self.stages[self.stage_of[from]], self.stage_of[to]);
-            // A device that publishes on the side, as for a monitor, has work of its own.
-            let has_own_work = link.tree.is_none() && (stage.is_fed || !stage.upstream.is_empty());
-            let is_aside = has_own_work || (link.tree.is_none() && topology.devices[to].is_optional);
+            // A device that publishes on the side, as for a monitor, has work of its own. A relay has none.
+            let is_aside =
+                link.tree.is_none() && (stage.is_fed || !stage.upstream.is_empty() || topology.devices[to].is_optional);
             if client != self.stage_of[from] && !(is_broadcast(link) && is_aside) {
                 stage.clients.push(client);
             }

@@ -202,8 +202,11 @@ impl Conductor {
                 && !self.starts_last(peer)
                 && member.state != Some(State::Exiting)
         };
+        // The children of a relay that restarts have moved to another.
+        let device = self.plan.instances[instance].device;
+        let is_optional = |name: &str| self.start.is_complete && self.plan.topology.is_in_tree(device, name);
         self.members[instance].report.iter().flat_map(|report| &report.channels).find_map(|reported| {
-            let (name, index) = reported.name.strip_suffix(']')?.rsplit_once('[')?;
+            let (name, index) = reported.name.strip_suffix(']')?.rsplit_once('[').filter(|it| !is_optional(it.0))?;
             let planned =
                 self.plan.instances[instance].channels.get(name)?.sub_channels.get(index.parse::<usize>().ok()?)?;
             let wanted = planned.peers.iter().filter(is_there).count();

@@ -34,6 +34,14 @@ impl Link {
     }
 }
 
+impl Topology {
+    /// Whether a device's channel has a parent or children, which change during a run.
+    pub fn is_in_tree(&self, device: usize, channel: &str) -> bool {
+        let mut ends = self.links.iter().filter(|link| link.tree.is_some()).flat_map(|link| link.ends.iter().flatten());
+        ends.any(|end| end.device == device && end.channel == channel)
+    }
+}
+
 /// Takes `fan-out` and `history-size` out of a link's table. `constant` gives a text with its variables filled in.
 pub fn read(fields: &mut Fields<'_, '_>, constant: impl Fn(Field<'_, '_>) -> Result<String>) -> Option<Tree> {
     let fan_out = fields.take("fan-out");
