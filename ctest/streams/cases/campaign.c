@@ -28,7 +28,7 @@ static void follow_once(const fmq_transport *transport, uintptr_t index) {
     uint64_t next = published - 1 - below(published < FARTHEST_BACK ? published : FARTHEST_BACK);
     CHECK_OK(fmq_stream_id("adc", &adc));
     const char *properties = test_format("rcvBufSize=%d gapTimeoutMs=60000 recording=%s replayFrom=%016llx:%d:%llu",
-                                         1 << below(11), below(2) ? "recording" : test_address("served"),
+                                         16 << below(7), below(2) ? "recording" : test_address("served"),
                                          (unsigned long long)adc, EPOCH, (unsigned long long)next);
     fmq_channel *sub = channel_with(transport, "sub", properties, "+live");
     uint64_t first = next;

@@ -79,6 +79,8 @@ impl Lane {
             (self.has_begun, self.is_stirring) = (true, true);
             return Verdict::Due;
         }
+        // A live path that brings repeats is catching up. A look at the history would put it behind again.
+        self.is_stirring |= position.epoch == self.next.epoch;
         let verdict = match position {
             _ if position.epoch < self.next.epoch => self.judge_past(position, is_mark, reporter),
             // A publisher that has sent nothing yet is no reason to give up on the one before it.
