@@ -77,6 +77,8 @@ impl Branch {
     pub fn steer(&mut self, socket: &mut dyn Socket) -> Result<Turn> {
         let (mut uplink, now) = (lock(&self.uplink), Instant::now());
         let has_spoken = std::mem::take(&mut self.has_spoken);
+        // An answer that waits must be seen before the parent is judged.
+        let had_news = uplink.has_asked() && uplink.line.sort()?;
         let was_settled = uplink.is_settled();
         let due =
             uplink.steer(Signs { has_spoken, is_linked: self.bulletin.has_peer_besides(&self.abandoned) }, now)?;
@@ -90,7 +92,7 @@ impl Branch {
         let has_resumed = uplink.is_settled() && !was_settled;
         drop(uplink);
         self.follow(socket)?;
-        Ok(match (has_resumed, has_news) {
+        Ok(match (has_resumed, had_news || has_news) {
             (true, _) => Turn::Resumed,
             (false, true) => Turn::News,
             (false, false) => Turn::None,

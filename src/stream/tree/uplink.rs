@@ -38,6 +38,8 @@ pub struct Uplink {
     /// Where the line leads, and the id of the greetings there.
     dialled: Option<(Arc<Candidate>, u64)>,
     next_greeting: Instant,
+    /// When it asked to be steered again.
+    due: Instant,
     /// Since when a greeting has had no good answer.
     asked_at: Option<Instant>,
     /// What the line has brought: the last level that was told, and the root's receipts.
@@ -91,6 +93,7 @@ impl Uplink {
             line,
             dialled: None,
             next_greeting: Instant::now(),
+            due: Instant::now(),
             asked_at: None,
             told: None,
             receipts: VecDeque::new(),
@@ -144,6 +147,7 @@ impl Uplink {
 
     /// Takes the next step. Returns when to call again, unless the line has something before that.
     pub fn steer(&mut self, signs: Signs, now: Instant) -> Result<Instant> {
+        self.excuse_lateness(now);
         self.listen();
         let level = self.told.take();
         self.stage = match std::mem::replace(&mut self.stage, Stage::New) {
@@ -154,11 +158,24 @@ impl Uplink {
         if now >= self.next_greeting {
             self.greet(now)?;
         }
-        Ok(self.next_greeting.min(match &self.stage {
+        self.due = self.next_greeting.min(match &self.stage {
             Stage::Searching(_) if self.candidates.is_scouting() => now + SOON,
             Stage::Searching(search) => search.until,
             _ => self.next_greeting,
-        }))
+        });
+        Ok(self.due)
+    }
+
+    /// Time that this process has lost is not held against a parent. Needless moves would only add to the load.
+    fn excuse_lateness(&mut self, now: Instant) {
+        let lateness = now.saturating_duration_since(self.due);
+        let postpone = |start: &mut Instant| *start = now.min(*start + lateness);
+        self.asked_at.iter_mut().for_each(postpone);
+        match &mut self.stage {
+            Stage::Keeping(tenure) => postpone(&mut tenure.since),
+            Stage::Searching(search) if search.until > self.due => search.until += lateness,
+            _ => {}
+        }
     }
 
     /// Whether an answer is due on the line.
