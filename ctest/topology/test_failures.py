@@ -2,6 +2,7 @@
 
 import re
 import signal
+from pathlib import Path
 
 import pytest
 from casting import (
@@ -51,6 +52,37 @@ def test_a_failed_device_is_restarted(programs: Programs, transport: str) -> Non
     await_input(run, "worker")
     run.signal(signal.SIGTERM)
     assert 0 < counts(run.wait().stdout, "worker")[1] <= counts(run.stdout, "sink")[0]
+
+
+def late_second_life(name: str, flags: str = "") -> str:
+    """Its restart waits until the test writes the file `go`."""
+    script = '[ -e once ] && until [ -e go ]; do sleep 0.05; done; touch once; exec "$@"'
+    return device(name, "sh", "-c", script, "sh", ACTOR, *flags.split(), restart="on-failure")
+
+
+@pytest.mark.parametrize("bind", ["from", "to"])
+def test_a_source_that_ends_keeps_its_queue_for_a_restart(programs: Programs, bind: str) -> None:
+    sink = late_second_life("sink", "--pause-us 20000")
+    run = start(programs, topology(actor("source", "--count 150"), sink, link("source.out", "sink.in", bind=bind)))
+    kill(pid_of("sink"))
+    run.expect("restart 1 of 5")
+    # It says so only after twice its linger.
+    run.expect("source .* closing waits")
+    write("go", "")
+    assert counts(run.wait().stdout, "sink")[0] > 0
+    assert "dropped" not in run.stdout
+
+
+def test_a_stop_lets_a_restart_empty_its_queues(programs: Programs, transport: str) -> None:
+    file = topology(actor("source", "--rate 200"), late_second_life("worker"), actor("sink"), CHAIN)
+    run = start(programs, file, "--transport", transport)
+    kill(pid_of("worker"))
+    run.expect("restart 1 of 5")
+    run.signal(signal.SIGINT)
+    run.expect("the stop waits for the restart of worker")
+    write("go", "")
+    assert 0 < counts(run.wait().stdout, "worker")[1] <= counts(run.stdout, "sink")[0]
+    assert "dropped" not in run.stdout
 
 
 def test_restarts_back_off_and_run_out(programs: Programs) -> None:

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use super::{Channel, Open};
 use crate::logging::log;
 use crate::os::{self, Deadline};
-use crate::transport::Backlog;
+use crate::transport::{Backlog, WindDown};
 
 const FIRST_NOTICE: Duration = Duration::from_secs(1);
 const NOTICE_INTERVAL: Duration = Duration::from_secs(10);
@@ -45,10 +45,9 @@ impl Closing<'_> {
             return false;
         }
         let in_a_hurry = transport.hurry().is_raised();
-        let waits_for_peer = backlog != Backlog::Unclaimed
-            && config.linger_ms.is_none()
-            && !in_a_hurry
-            && !self.channel.socket_type.is_publisher();
+        let has_taker = backlog != Backlog::Unclaimed || transport.wind_down().is_some_and(WindDown::expects_peer);
+        let waits_for_peer =
+            has_taker && config.linger_ms.is_none() && !in_a_hurry && !self.channel.socket_type.is_publisher();
         if waits_for_peer {
             self.give_up = None;
         } else if self.give_up.get_or_insert_with(|| Deadline::after_ms(config.linger_ms())).has_passed() {

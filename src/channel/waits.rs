@@ -112,7 +112,7 @@ impl Channel {
             return wind_down.ends_input();
         }
         // A message on its way out, or the reply to it, is waited for as long as there is a peer.
-        (wind_down.ends_input() || !is_req) && self.peer_count() == 0
+        (wind_down.ends_input() || !is_req) && self.peer_count() == 0 && !wind_down.expects_peer()
     }
 
     /// Drops a message that has no room and no peer, so that the device gets through the rest of its input.

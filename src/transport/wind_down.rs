@@ -11,13 +11,15 @@ pub struct WindDown {
     begun: Latch,
     is_for_good: AtomicBool,
     ends_input: AtomicBool,
+    expects_peer: AtomicBool,
     /// Raised for the device when one of its inputs has run dry.
     pub news: Latch,
 }
 
 impl WindDown {
     pub fn new() -> Result<Self> {
-        Ok(Self { begun: Latch::new()?, is_for_good: false.into(), ends_input: false.into(), news: Latch::new()? })
+        let (is_for_good, ends_input, expects_peer) = Default::default();
+        Ok(Self { begun: Latch::new()?, is_for_good, ends_input, expects_peer, news: Latch::new()? })
     }
 
     /// From now on, waits look out for channels that have no peer left.
@@ -44,6 +46,15 @@ impl WindDown {
 
     pub fn ends_input(&self) -> bool {
         self.ends_input.load(Ordering::Acquire)
+    }
+
+    /// While this is set, an output that has no peer keeps its messages, since one is on its way back.
+    pub fn set_expects_peer(&self, expects_peer: bool) {
+        self.expects_peer.store(expects_peer, Ordering::Relaxed);
+    }
+
+    pub fn expects_peer(&self) -> bool {
+        self.expects_peer.load(Ordering::Relaxed)
     }
 
     /// Readable once it has begun.

@@ -50,6 +50,8 @@ pub enum Request {
     },
     /// Says how the device is to finish, when it is asked to or loses its supervisor.
     Ending(Ending),
+    /// Whether a receiver is being restarted. While one is, an ending device drops nothing for want of a peer.
+    ExpectPeer(bool),
     /// Ends the device with no loss, however long that takes. Answered at once.
     ///
     /// The run goes on until each input has no peer and is empty, and the device has come back for more. With no inputs

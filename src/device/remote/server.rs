@@ -200,6 +200,7 @@ impl Server {
         if self.connections.remove(at).is_supervisor {
             replace_broken_pipes();
             log!(Warn, "the supervisor has gone, so the device finishes");
+            self.wind_down.set_expects_peer(false);
             self.begin_finish().set_limits();
         }
     }
@@ -232,6 +233,7 @@ impl Server {
             Request::Attach { channel, endpoints } => endpoints::add(&device, &channel, &endpoints)?,
             Request::Detach { channel, endpoints } => endpoints::remove(&device, &channel, &endpoints)?,
             Request::Ending(ending) => self.ending = ending,
+            Request::ExpectPeer(is_expected) => self.wind_down.set_expects_peer(is_expected),
             Request::Finish => _ = self.begin_finish(),
             Request::Quit => {
                 log!(Info, "Shutting down, as the remote control asks.");

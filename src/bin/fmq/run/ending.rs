@@ -82,6 +82,9 @@ impl Conductor {
             self.console.say(format_args!("stopping from upstream to downstream, because {reason}"));
         }
         for instance in self.select(|member| member.step < Step::Running) {
+            if self.is_returning(instance) && self.await_return(instance) {
+                continue;
+            }
             let member = &mut self.members[instance];
             if member.step < Step::Registered {
                 self.kill(instance, String::new());
@@ -91,6 +94,21 @@ impl Conductor {
                 self.ask(instance, Purpose::None, Request::Quit);
             }
         }
+    }
+
+    /// Says whether the stop waits for it. Nobody may be there to start an external device.
+    fn await_return(&mut self, instance: usize) -> bool {
+        let name = self.name(instance);
+        if self.device(instance).is_external {
+            self.fail(format!("{name} has not come back, so what is queued for it is lost"));
+            self.kill(instance, String::new());
+            return false;
+        }
+        self.console.say(format_args!("the stop waits for the restart of {name}, which is to empty its queues"));
+        if self.members[instance].step == Step::Due {
+            self.members[instance].deadline = Deadline::Now;
+        }
+        true
     }
 
     pub fn abort(&mut self) {
@@ -103,7 +121,9 @@ impl Conductor {
     }
 
     pub fn advance_end(&mut self) {
-        if self.start.is_complete || self.ending.has_begun {
+        // What is downstream of a device that is away would take that for the end of its input.
+        let must_wait = self.ending.has_begun && self.start.expects_peer;
+        if (self.start.is_complete || self.ending.has_begun) && !must_wait {
             self.finish_stages();
             self.watch_progress();
         }

@@ -7,7 +7,7 @@ use fmq::device::remote::{self, Answer, Request};
 use fmq::os::Deadline;
 
 use super::conductor::Conductor;
-use super::member::Step;
+use super::member::{Member, Step};
 use crate::agent::protocol::{Launch, Order, Purpose};
 use crate::topology::counted;
 
@@ -24,6 +24,8 @@ pub struct Start {
     /// By when each host must have answered.
     deadline: Deadline,
     pub is_complete: bool,
+    /// What the devices were last told: that a receiver is on its way back.
+    pub expects_peer: bool,
     next_notice: Deadline,
     next_look: Deadline,
     look_interval: Duration,
@@ -35,6 +37,7 @@ impl Start {
             began: Instant::now(),
             deadline: Deadline::after(timeout),
             is_complete: false,
+            expects_peer: false,
             next_notice: Deadline::after(FIRST_NOTICE),
             next_look: Deadline::Never,
             look_interval: FIRST_LOOK,
@@ -44,7 +47,8 @@ impl Start {
 
 impl Conductor {
     pub fn advance_start(&mut self) {
-        if self.ending.has_begun() {
+        self.announce_returns();
+        if self.ending.has_begun() && !self.start.expects_peer {
             return;
         }
         let silent: Vec<_> = (0..self.agents.len()).filter(|&host| self.agents[host].folder.is_none()).collect();
@@ -52,9 +56,9 @@ impl Conductor {
             return self.await_hosts(&silent);
         }
         let others = || (0..self.members.len()).filter(|&instance| !self.starts_last(instance));
-        let sdeepest = others().map(|instance| self.members[instance].step).min().unwrap_or(Step::Running);
+        let slowest = others().map(|instance| self.members[instance].step).min().unwrap_or(Step::Running);
         let deepest = others().filter(|&it| self.members[it].step < Step::Running).map(|it| self.depth(it)).max();
-        if sdeepest >= Step::Running && !std::mem::replace(&mut self.start.is_complete, true) {
+        if slowest >= Step::Running && !std::mem::replace(&mut self.start.is_complete, true) {
             let (count, seconds) = (counted(self.members.len(), "device"), self.start.began.elapsed().as_secs_f64());
             self.console
                 .say(format_args!("run {:?} is RUNNING, with {count}, after {seconds:.2} s", self.plan.site.run));
@@ -65,7 +69,7 @@ impl Conductor {
             let (step, deadline) = (member.step, member.deadline);
             let is_between_steps = !member.is_under_way && (Step::Registered..Step::Running).contains(&step);
             // Receivers run before their senders, so that no queue overflows and no subscription is late.
-            let is_its_turn = sdeepest >= step && (step != Step::Linked || deepest == Some(self.depth(instance)));
+            let is_its_turn = slowest >= step && (step != Step::Linked || deepest == Some(self.depth(instance)));
             if is_between_steps && (is_its_turn || self.start.is_complete) {
                 self.take_step(instance);
             } else if (step > Step::Due || self.start.is_complete || !self.starts_last(instance))
@@ -79,6 +83,24 @@ impl Conductor {
         }
         self.look_for_peers();
         self.mention_delays();
+    }
+
+    /// It is being restarted, and messages may be queued for it.
+    pub fn is_returning(&self, instance: usize) -> bool {
+        self.start.is_complete
+            && self.members[instance].step < Step::Running
+            && self.flow.receives[self.plan.instances[instance].device]
+            && !self.device(instance).is_optional
+    }
+
+    /// A sender that ended meanwhile would otherwise drop its queue.
+    fn announce_returns(&mut self) {
+        let is_expected = (0..self.members.len()).any(|instance| self.is_returning(instance));
+        if std::mem::replace(&mut self.start.expects_peer, is_expected) != is_expected {
+            for instance in self.select(Member::is_alive) {
+                self.ask(instance, Purpose::None, Request::ExpectPeer(is_expected));
+            }
+        }
     }
 
     fn await_hosts(&mut self, silent: &[usize]) {
@@ -145,6 +167,9 @@ impl Conductor {
             limit_ms: (patience * ORPHAN_TIMEOUTS).as_millis() as u64,
         };
         self.ask(instance, Purpose::None, Request::Ending(ending));
+        if self.start.expects_peer {
+            self.ask(instance, Purpose::None, Request::ExpectPeer(true));
+        }
         self.members[instance].state = Some(state);
         self.members[instance].reach(Step::Registered);
     }
