@@ -85,6 +85,20 @@ def test_a_stop_lets_a_restart_empty_its_queues(programs: Programs, transport: s
     assert "dropped" not in run.stdout
 
 
+def test_a_restarted_sink_keeps_what_it_has_stored(programs: Programs) -> None:
+    write("out", "of an earlier run")
+    source = device("source", "fairmq-bsampler", "--msg-size", 100_000, "--msg-rate", 50)
+    sink = device("sink", "fairmq-sink", "--out-filename", "out", restart="on-failure")
+    run = start(programs, topology(source, sink, link("source.data", "sink.data")))
+    eventually(lambda: Path("out").stat().st_size >= 1_000_000)
+    kill(*pids_of("fairmq-sink"))
+    run.expect("restart 1 of 5")
+    run.signal(signal.SIGINT)
+    added = int(run.wait().expect(r"after writing (\d+) bytes")[1])
+    assert Path("out").stat().st_size >= 1_000_000 + added
+    assert b"earlier" not in Path("out").read_bytes()[:20]
+
+
 def test_restarts_back_off_and_run_out(programs: Programs) -> None:
     run = programs.run("fmq", "run", topology(device("a", "false", restart="on-failure", max_restarts=3)), status=1)
     assert re.findall(r"follows in (\w+)", run.stderr) == ["100ms", "200ms", "400ms"]

@@ -8,7 +8,7 @@ use std::time::Instant;
 use super::intake::Intake;
 use super::{Builtin, Iterations, SEVERAL, Task};
 use crate::config::{Kind, Value};
-use crate::device::remote::Entry;
+use crate::device::remote::{Entry, RESUMED_VARIABLE};
 use crate::device::{Device, Machine};
 use crate::error::{Context, ErrorKind, Result};
 use crate::logging::log;
@@ -93,7 +93,7 @@ struct Recording {
 
 impl Recording {
     fn open(&mut self) -> Result<()> {
-        let is_first = self.written == 0;
+        let is_first = self.written == 0 && std::env::var_os(RESUMED_VARIABLE).is_none();
         let file = File::options().create(true).write(true).truncate(is_first).append(!is_first).open(&self.path);
         let file = file.context(format_args!("open --out-filename {:?}", self.path))?;
         self.file = Some(BufWriter::with_capacity(BUFFER_SIZE, file));

@@ -25,6 +25,6 @@ mod wire;
 
 pub use client::Client;
 pub use protocol::*;
-pub use run::{Entry, Listener, Role, Run};
+pub use run::{Entry, Listener, RESUMED_VARIABLE, Role, Run};
 pub(super) use server::{SUBSCRIBER, Server};
 pub use wire::Wire;

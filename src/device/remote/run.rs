@@ -25,6 +25,8 @@ use crate::text::named_enum;
 
 const RUN_VARIABLE: &str = "FMQ_RUN";
 const SUPERVISOR_VARIABLE: &str = "FMQ_SUPERVISOR";
+/// Set for a device that is restarted after it has run, so that it adds to its files and does not replace them.
+pub const RESUMED_VARIABLE: &str = "FMQ_RESUMED";
 
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'~');
 /// Leaves room for a socket's suffixes within the 255 bytes of a file name.

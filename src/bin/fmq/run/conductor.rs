@@ -189,7 +189,7 @@ impl Conductor {
         if policy == Restart::OnFailure && earlier < max_restarts && !self.ending.has_begun() {
             let wait = FIRST_BACK_OFF.saturating_mul(2u32.saturating_pow(earlier)).min(LONGEST_BACK_OFF);
             let (deadline, restarts, failures_in_a_row) = (Deadline::after(wait), member.restarts + 1, earlier + 1);
-            *member = Member { deadline, restarts, failures_in_a_row, ..Member::new() };
+            *member = Member { deadline, restarts, failures_in_a_row, has_run: member.has_run, ..Member::new() };
             let count = format!("{failures_in_a_row} of {max_restarts}");
             return self.console.say(format_args!("{name} failed: it {fault}; restart {count} follows in {wait:?}"));
         }

@@ -39,6 +39,8 @@ pub struct Member {
     pub restarts: u32,
     pub failures_in_a_row: u32,
     pub running_since: Option<Instant>,
+    /// In this life or an earlier one.
+    pub has_run: bool,
 }
 
 impl Member {
@@ -55,13 +57,14 @@ impl Member {
             restarts: 0,
             failures_in_a_row: 0,
             running_since: None,
+            has_run: false,
         }
     }
 
     pub fn reach(&mut self, step: Step) {
         (self.step, self.is_under_way, self.deadline) = (step, false, Deadline::Never);
         if step == Step::Running {
-            self.running_since = Some(Instant::now());
+            (self.running_since, self.has_run) = (Some(Instant::now()), true);
         }
     }
 

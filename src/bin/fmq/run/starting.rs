@@ -125,12 +125,19 @@ impl Conductor {
     fn launch(&mut self, number: usize) {
         let (instance, device) = (&self.plan.instances[number], self.device(number));
         let links = self.agents[instance.host].folder.clone().unwrap_or_default();
+        let resumed = self.members[number].has_run.then(|| (remote::RESUMED_VARIABLE.into(), "1".into()));
         let launch = Launch {
             id: instance.id.clone(),
             command: self.plan.command(instance),
             flags: self.plan.flags(instance, &links),
             folder: self.plan.topology.folder.clone(),
-            environment: self.environment.iter().cloned().chain(self.plan.environment(instance)).collect(),
+            environment: self
+                .environment
+                .iter()
+                .cloned()
+                .chain(self.plan.environment(instance))
+                .chain(resumed)
+                .collect(),
             cpus: self.plan.cpus(instance),
             is_external: device.is_external,
             is_supervised: device.is_supervised,
