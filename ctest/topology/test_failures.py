@@ -34,6 +34,23 @@ def test_a_failed_device_ends_the_run_and_is_named(programs: Programs, transport
     assert is_all_gone()
 
 
+def test_a_plain_kill_is_a_failure(programs: Programs) -> None:
+    file = topology(actor("source", "--rate 100"), actor("worker", restart="on-failure"), actor("sink"), CHAIN)
+    run = start(programs, file)
+    kill(pid_of("worker"), signal.SIGTERM)
+    run.expect("worker failed: it was ended by SIGTERM; restart 1 of 5")
+    kill(pid_of("sink"), signal.SIGINT)
+    assert run.wait(1).stderr.endswith("the run has failed: sink failed: it was ended by SIGINT\n")
+
+
+def test_a_script_that_obeys_the_runs_sigterm_has_not_failed(programs: Programs) -> None:
+    script = device("script", "sh", "-c", "trap 'exit 143' TERM; echo here; sleep 100 & wait", supervised=False)
+    run = start(programs, topology(script))
+    run.expect("here")
+    run.signal(signal.SIGINT)
+    run.wait()
+
+
 def test_nothing_is_left_when_all_devices_crash(programs: Programs) -> None:
     run = start(programs, topology(actor("source", "--rate 1000"), actor("worker"), actor("sink"), CHAIN))
     pids = pids_of("actor")

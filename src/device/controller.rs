@@ -57,6 +57,8 @@ pub struct Pilot {
     after_start: Plan,
     /// Where the remote control wants the device. It goes before the plan, until the device runs.
     goal: AtomicCell<Option<State>>,
+    /// The signal that has ended the device, until the supervisor has been told.
+    pub signal: AtomicCell<Option<i32>>,
     /// Ends the threads.
     pub dismissed: Latch,
 }
@@ -192,7 +194,14 @@ impl Controller {
         let plan = AtomicCell::new(if mode == Mode::None && !is_supervised { Plan::Attend } else { Plan::Start });
         let after_start = if mode == Mode::Static || is_supervised { Plan::ExitAfterRun } else { Plan::Attend };
         let goal = AtomicCell::new(is_supervised.then_some(State::Idle));
-        let pilot = Arc::new(Pilot { device: device.clone(), plan, after_start, goal, dismissed });
+        let pilot = Arc::new(Pilot {
+            device: device.clone(),
+            plan,
+            after_start,
+            goal,
+            signal: AtomicCell::new(None),
+            dismissed,
+        });
         let mut controller = Self { pilot: pilot.clone(), threads: Vec::new(), lineage: Lineage::current() };
 
         let subscriber = pilot.clone();
@@ -243,6 +252,7 @@ fn watch_signals(pilot: &Pilot, signals: &Signals) {
     if let Some(signal) = signals.wait(&pilot.dismissed) {
         log!(Info, "Received device shutdown request (signal {signal}).");
         log!(Info, "Shutting down. Press Ctrl-C again to end at once.");
+        pilot.signal.store(Some(signal));
         pilot.exit_now();
         // The handlers stay in place until then.
         let _ = pilot.dismissed.wait(os::Deadline::Never);

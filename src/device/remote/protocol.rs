@@ -89,6 +89,8 @@ pub enum Notice {
     /// The first on each connection.
     Hello(Hello),
     State(State),
+    /// For the supervisor: this signal ends the device, which then does not empty its queues.
+    Signal(i32),
     /// The number is that of the order, or 0 if that could not be read.
     Answer {
         number: u64,

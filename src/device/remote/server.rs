@@ -265,6 +265,10 @@ impl Server {
 
     fn pass_on_states(&mut self) {
         let states = std::mem::take(&mut *lock(&self.inbox.states));
+        if let Some(signal) = self.pilot.signal.take() {
+            let supervisors = self.connections.iter_mut().filter(|it| it.is_supervisor);
+            supervisors.for_each(|it| it.wire.send(&Notice::Signal(signal)));
+        }
         for state in states {
             let is_last = state.is_final() || self.goal == Some(state);
             for Connection { wire, is_subscribed, awaited, .. } in &mut self.connections {

@@ -214,7 +214,7 @@ impl Agent {
             Order::Ask(instance, purpose, request) => {
                 self.wards.get_mut(&instance).into_iter().for_each(|ward| ward.ask(purpose, request.clone()));
             }
-            Order::Terminate(instance) => self.wards.get(&instance).into_iter().for_each(|it| it.signal(Signal::TERM)),
+            Order::Terminate(instance) => self.wards.get_mut(&instance).into_iter().for_each(Ward::terminate),
             Order::Kill(instance) => match self.wards.get_mut(&instance) {
                 Some(ward) if ward.pid.is_none() => {
                     ward.ask(Purpose::None, Request::Quit);

@@ -24,6 +24,9 @@ pub struct Ward {
     pub client: Option<Client>,
     /// None until it has registered.
     pub state: Option<State>,
+    /// A signal that it has caught and obeyed.
+    caught: Option<i32>,
+    was_terminated: bool,
     purposes: HashMap<u64, Purpose>,
 }
 
@@ -36,6 +39,8 @@ impl Ward {
             output: None,
             client: None,
             state: None,
+            caught: None,
+            was_terminated: false,
             purposes: HashMap::new(),
         }
     }
@@ -58,6 +63,11 @@ impl Ward {
         let _ = self.pid.map(|pid| kill_process_group(pid, signal));
     }
 
+    pub fn terminate(&mut self) {
+        self.was_terminated = true;
+        self.signal(Signal::TERM);
+    }
+
     pub fn ask(&mut self, purpose: Purpose, request: Request) {
         if let Some(client) = &mut self.client {
             self.purposes.insert(client.send(request), purpose);
@@ -76,6 +86,7 @@ impl Ward {
                     None | Some(Purpose::None) => {}
                     Some(purpose) => return Some(Event::Answered(self.instance, purpose, answer)),
                 },
+                Notice::Signal(signal) => self.caught = Some(signal),
                 Notice::Hello(_) => {}
             }
         }
@@ -95,7 +106,13 @@ impl Ward {
     pub fn fault(&self, status: Option<ExitStatus>) -> Option<String> {
         let before =
             self.state.filter(|state| !state.is_final()).map(|state| format!(" in {state}")).unwrap_or_default();
-        let signal = status.and_then(|it| it.signal());
+        // Ctrl-C is the ordinary end of an external device.
+        let signal = status.and_then(|it| it.signal().or(self.caught));
+        // A shell, or Java, passes a signal on as 128 plus its number.
+        let signal_passed_on = status.and_then(|it| it.code()).map(|code| code - 128);
+        if self.was_terminated && signal.or(signal_passed_on) == Some(libc::SIGTERM) {
+            return None;
+        }
         let name =
             signal.map(|it| signal_hook::low_level::signal_name(it).map_or(format!("signal {it}"), String::from));
         match (name, status.and_then(|it| it.code()), self.state) {

@@ -177,10 +177,8 @@ impl Conductor {
     fn note_end(&mut self, instance: usize, fault: Option<String>) {
         let (name, device) = (self.name(instance), self.device(instance));
         let (policy, max_restarts, is_optional) = (device.restart, device.max_restarts, device.is_optional);
-        let was_terminated = !device.is_supervised && self.members[instance].is_finishing;
         let member = &mut self.members[instance];
         member.reach(Step::Ended);
-        let fault = fault.filter(|fault| !(was_terminated && fault.contains("SIGTERM")));
         member.fault = member.fault.take().or(fault).filter(|fault| !fault.is_empty());
         let Some(fault) = member.fault.clone() else { return };
 
