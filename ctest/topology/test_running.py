@@ -141,6 +141,17 @@ def test_two_runs_of_one_file_keep_apart(programs: Programs) -> None:
     assert is_all_gone()
 
 
+def test_a_device_is_stopped_only_with_its_senders(programs: Programs) -> None:
+    file = topology(actor("a", "--rate 100", count=2), actor("b", count=2), link("a.out", "b.in", pairwise=True))
+    run = start(programs, file)
+    refusal = programs.run("fmq", "ctl", "stop", "-d", "b", "-d", "a-0", status=1).stderr
+    assert "b-1 cannot finish while a-1 sends to it" in refusal
+    programs.run("fmq", "ctl", "stop", "-d", "b-0", "-d", "a-0")
+    assert programs.run("fmq", "ctl", "get", "id", "-d", "b").stdout == "id=b-1\n"
+    programs.run("fmq", "ctl", "stop", "-d", "a")
+    assert counts(run.wait().stdout, "a")[1] == counts(run.stdout, "b")[0]
+
+
 def test_names_and_words_stay_text(programs: Programs) -> None:
     name, word = "-a \"b\" 'c' $(touch x), ü.\x1b[2J\n", '; touch x `touch x` ${HOME} {"a": {"b": 1}}'
     show = write("show", '#!/bin/sh\nprintf "%s|" "$@" "$PLACE" >"words$2"')

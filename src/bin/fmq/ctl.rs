@@ -240,7 +240,24 @@ impl Control<'_> {
         Ok(())
     }
 
+    /// A device whose senders go on would never finish.
+    fn check_senders(&self, devices: &[Device]) -> Result<()> {
+        let all = Picture::take(&self.run, None).devices;
+        let staying = all.iter().filter(|it| it.is_present() && it.finishing.is_none() && !self.is_chosen(it));
+        let staying: HashMap<_, _> = staying.flat_map(|it| [(&it.id, it), (&it.group, it)]).collect();
+        for device in devices {
+            if let Some(sender) = device.senders.iter().find_map(|name| staying.get(name)) {
+                let advice = "name its senders too, or give --now and lose what is queued for it";
+                bail!(State, "{} cannot finish while {} sends to it; {advice}", device.label, sender.label);
+            }
+        }
+        Ok(())
+    }
+
     fn stop(&mut self, devices: &[Device], at_once: bool) -> Result<()> {
+        if !at_once && !self.names.is_empty() {
+            self.check_senders(devices)?;
+        }
         self.answers.clear();
         let is_supervised = self.names.is_empty() && Link(&self.run).stop(at_once)?.is_some();
         let (planned, others): (Vec<_>, Vec<_>) = devices.iter().partition(|it| is_supervised && it.is_planned);

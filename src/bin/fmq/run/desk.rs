@@ -13,6 +13,7 @@ use rustix::event::PollFd;
 use super::conductor::Conductor;
 use super::member::Step;
 use crate::agent::protocol::{Errand, Finding, Order};
+use crate::topology::Side;
 use crate::watch::{self, Planned, Replies, Serving, Sighting, Supervisor};
 
 /// For an agent's look at its host, and for the way there and back.
@@ -121,12 +122,20 @@ fn planned(conductor: &Conductor, number: usize) -> Planned {
         let counts = channel.sub_channels.iter().map(|it| it.peers.len() as u64).enumerate();
         counts.filter(|&(_, count)| count > 0).map(move |(index, count)| (format!("{name}[{index}]"), count))
     });
+    let senders = flow.feeds[instance.device].iter().map(|&link| &plan.topology.links[link]).filter_map(|link| {
+        let device = link.ends[Side::From].as_ref()?.device;
+        Some(match link.is_pairwise {
+            true => plan.instances[plan.groups[device].start + instance.index].id.clone(),
+            false => plan.topology.devices[device].name.clone(),
+        })
+    });
     Planned {
         id: instance.id.clone(),
         group: plan.device(instance).name.clone(),
         host: if agents[instance.host].is_elsewhere { plan.hosts[instance.host].clone() } else { String::new() },
         stage: flow.stages[flow.stage_of[instance.device]].depth as u32,
         peers: peers.collect(),
+        senders: senders.collect(),
         restarts: member.restarts,
         has_ended: member.step == Step::Ended,
         failure: member.fault.clone().filter(|fault| !fault.is_empty()),

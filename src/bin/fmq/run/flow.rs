@@ -34,6 +34,8 @@ pub struct Flow {
     pub stage_of: Vec<usize>,
     /// The channels whose peers all end before it does.
     pub inputs: Vec<Vec<String>>,
+    /// The links into those channels, as indices.
+    pub feeds: Vec<Vec<usize>>,
     pub receives: Vec<bool>,
 }
 
@@ -67,7 +69,7 @@ impl Flow {
         let (groups, stage_of) = components(count, &forward);
         let stages = groups.into_iter().map(|devices| Stage { devices, sees_its_end: true, ..Stage::default() });
         let (inputs, receives) = (vec![Vec::new(); count], vec![false; count]);
-        let mut flow = Self { stages: stages.collect(), stage_of, inputs, receives };
+        let mut flow = Self { stages: stages.collect(), stage_of, inputs, feeds: vec![Vec::new(); count], receives };
         flow.join_stages(topology, &forward);
         flow.find_inputs(topology, &forward);
         flow
@@ -117,6 +119,11 @@ impl Flow {
         for ((device, name), (links, ending_first)) in channels {
             self.inputs[device].extend((links == ending_first).then(|| name.clone()));
             self.stages[self.stage_of[device]].sees_its_end &= ending_first == 0 || ending_first == links;
+        }
+        for (number, link) in topology.links.iter().enumerate() {
+            if let Some(to) = link.ends[Side::To].as_ref().filter(|to| self.inputs[to.device].contains(&to.channel)) {
+                self.feeds[to.device].push(number);
+            }
         }
         for stage in &mut self.stages {
             stage.sees_its_end &= stage.devices.iter().all(|&device| topology.devices[device].is_supervised);

@@ -48,6 +48,9 @@ pub struct Device {
     pub host: String,
     pub stage: u32,
     pub is_planned: bool,
+    /// See [`Planned::senders`].
+    #[serde(skip)]
+    pub senders: Vec<String>,
     pub presence: Presence,
     /// Why it is silent, or how it failed.
     pub trouble: Option<String>,
@@ -169,8 +172,9 @@ impl Picture {
 impl Device {
     fn new(planned: Option<Planned>, seen: Option<Seen>) -> Self {
         let is_planned = planned.is_some();
-        let Planned { id, group, host, stage, peers, restarts, has_ended, failure } = planned.unwrap_or_default();
-        let mut device = Self { id, group, host, stage, is_planned, restarts, ..Self::default() };
+        let Planned { id, group, host, stage, peers, senders, restarts, has_ended, failure } =
+            planned.unwrap_or_default();
+        let mut device = Self { id, group, host, stage, is_planned, senders, restarts, ..Self::default() };
         let Some(Seen { id, host, report, entry }) = seen else {
             let presence = if has_ended { Presence::Ended } else { Presence::Missing };
             return Self {

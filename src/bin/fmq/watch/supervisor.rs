@@ -32,6 +32,8 @@ pub struct Planned {
     pub stage: u32,
     /// For each sub-channel, such as `data[0]`, how many peers it should have.
     pub peers: BTreeMap<String, u64>,
+    /// The groups, or single devices, that must end before it can finish.
+    pub senders: Vec<String>,
     pub restarts: u32,
     /// Once it has ended and is not to be restarted.
     pub has_ended: bool,
