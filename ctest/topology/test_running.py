@@ -141,6 +141,15 @@ def test_two_runs_of_one_file_keep_apart(programs: Programs) -> None:
     assert is_all_gone()
 
 
+def test_runs_that_start_at_once_get_names_of_their_own(programs: Programs) -> None:
+    # Thousands of placeholders lengthen the time from choosing a name to taking it.
+    variables = (f'V{it} = "{{id}}"\n' for it in range(3000))
+    file = topology(actor("a", "--rate 1 --count 1"), "[device.a.env]\n", *variables)
+    runs = [programs.start("fmq", "run", file) for _ in range(8)]
+    assert len({run.expect(r'run "(.*)" is RUNNING')[1] for run in runs}) == 8
+    assert "is here already" in programs.run("fmq", "run", file, "--name", "t", "--detach", status=2).stderr
+
+
 def test_a_device_is_stopped_only_with_its_senders(programs: Programs) -> None:
     file = topology(actor("a", "--rate 100", count=2), actor("b", count=2), link("a.out", "b.in", pairwise=True))
     run = start(programs, file)

@@ -1,18 +1,25 @@
 //! The folder in which one user's processes on a host find each other.
 
-use std::os::unix::fs::MetadataExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{self, Path, PathBuf};
 use std::{env, fs, io};
 
 use rustix::process::geteuid;
 
-use crate::error::{Result, bail, error};
+use crate::error::{Context, Result, bail, error};
 
 const VARIABLE: &str = "FMQ_RUNTIME_DIR";
 
 pub fn path() -> PathBuf {
     let base = env::var_os(VARIABLE).and_then(|it| path::absolute(it).ok()).unwrap_or("/tmp".into());
     base.join(format!("fmq-{}", geteuid().as_raw()))
+}
+
+/// Makes it if it is missing.
+pub fn create() -> Result<PathBuf> {
+    let root = path();
+    fs::DirBuilder::new().recursive(true).mode(0o700).create(&root).context(format_args!("create {root:?}"))?;
+    is_private(&root).map(|_| root)
 }
 
 /// False if the folder is missing, and an error if another user could have changed it.

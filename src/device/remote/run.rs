@@ -119,15 +119,12 @@ impl Run {
     }
 
     pub fn listen(&self, role: Role, name: &str) -> Result<Listener> {
-        let root = user_folder::path();
-        let make = |folder: &Path| DirBuilder::new().recursive(true).mode(0o700).create(folder);
-        make(&root).context(format_args!("create {root:?}"))?;
-        user_folder::is_private(&root)?;
+        user_folder::create()?;
         let unique = format!("{:016x}", os::random());
         let unborn = format!("{unique}.{UNBORN}");
         let path = self.folder.join(format!("{}.{unique}.{role}", escaped(&shortened(name))));
         let open = || -> io::Result<_> {
-            make(&self.folder)?;
+            DirBuilder::new().recursive(true).mode(0o700).create(&self.folder)?;
             let socket = new_socket()?;
             with_address(&self.folder, Some(&unborn), |address| net::bind(&*socket, address))?;
             net::listen(&*socket, libc::SOMAXCONN)?;

@@ -13,6 +13,7 @@ mod member;
 mod starting;
 
 use std::env;
+use std::fs::File;
 use std::io::PipeWriter;
 use std::ops::ControlFlow;
 use std::os::unix::fs::DirBuilderExt;
@@ -22,6 +23,7 @@ use std::process::ExitCode;
 use fmq::device::remote::{Role, Run};
 use fmq::error::{Context, Result, bail};
 use fmq::os;
+use rustix::fs::{FlockOperation, flock};
 
 use self::conductor::Conductor;
 use self::console::Console;
@@ -61,7 +63,7 @@ pub struct Arguments {
 }
 
 pub fn main(arguments: Arguments) -> Result<ExitCode> {
-    let plan = arguments.plan()?;
+    let (plan, turn) = arguments.plan()?;
     let mut witness = None;
     if arguments.detach {
         let log = arguments.log.clone().unwrap_or_else(|| format!("{}.log", file_name(&plan.site.run)).into());
@@ -71,7 +73,8 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
         }
     }
     let mut signals = Signals::catch(&[libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT])?;
-    let mut desk = claim(&plan.site.run)?;
+    let mut desk = Desk::open(&Run::named(&plan.site.run))?;
+    drop(turn);
     let directory = Directory::choose(&plan, arguments.directory.as_deref())?;
     let mut conductor = open(plan, &directory, witness)?;
     let verdict = serve(&mut conductor, &mut signals, &mut desk).and_then(|()| conductor.verdict());
@@ -82,21 +85,27 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
 }
 
 impl Arguments {
-    fn plan(&self) -> Result<Plan> {
+    /// The name that it chooses stays free for as long as the turn lasts.
+    fn plan(&self) -> Result<(Plan, Turn)> {
         let mut mistakes = Mistakes::default();
         let mut topology = self.source.read(&mut mistakes)?;
         topology.flags.extend(self.flags.iter().map(|flag| flag.as_str().into()));
         self.external.iter().try_for_each(|name| topology.make_external(name))?;
         let hosts = hosts::available(self.local)?;
         let is_remote = matches!(hosts, Hosts::Allocation(_));
-        let run = self.name.as_ref().map_or_else(|| free_name(&topology, is_remote), |it| Run::named(it).name().into());
+        let turn = Turn::take()?;
+        let run = match self.name.as_deref().map(Run::named) {
+            None => free_name(&topology, is_remote),
+            Some(run) if has_none(&run, &[Role::View]) => run.name().into(),
+            Some(run) => bail!(Config, "a run called {:?} is here already; choose another with --name", run.name()),
+        };
         let token = format!("{:.24}-{:012x}", file_name(&run), os::random() >> 16);
         let plan = Plan::new(topology, Site { hosts, run, token }, &mut mistakes);
         // The nodes may have programs that this host lacks.
         if !is_remote {
             program::check_all(&plan, &mut mistakes);
         }
-        self.source.refuse(mistakes).map(|()| plan)
+        self.source.refuse(mistakes).map(|()| (plan, turn))
     }
 }
 
@@ -104,25 +113,35 @@ fn file_name(name: &str) -> String {
     name.chars().map(|it| if it.is_ascii_alphanumeric() || it == '-' { it } else { '_' }).collect()
 }
 
-fn count_alive(run: &Run, roles: &[Role]) -> usize {
-    roles.iter().flat_map(|&role| run.entries(role)).filter(|entry| matches!(entry.connect(), Ok(Some(_)))).count()
+fn has_none(run: &Run, roles: &[Role]) -> bool {
+    !roles.iter().flat_map(|&role| run.entries(role)).any(|entry| matches!(entry.connect(), Ok(Some(_))))
 }
 
 fn free_name(topology: &Topology, is_remote: bool) -> String {
     let job = env::var("SLURM_JOB_ID").ok().filter(|_| is_remote).map(|job| format!("-{job}")).unwrap_or_default();
     let first = format!("{}{job}", topology.name);
     let names = [first.clone()].into_iter().chain((2..).map(|number| format!("{first}-{number}")));
-    let is_free = |run: &Run| count_alive(run, &[Role::View, Role::Supervisor, Role::Device]) == 0;
+    let is_free = |run: &Run| has_none(run, &[Role::View, Role::Supervisor, Role::Device]);
     names.map(|name| Run::named(&name)).find(is_free).map_or(first.clone(), |run| run.name().into())
 }
 
-fn claim(name: &str) -> Result<Desk> {
-    let run = Run::named(name);
-    let desk = Desk::open(&run)?;
-    if count_alive(&run, &[Role::View]) > 1 {
-        bail!(Config, "a run called {name:?} is here already; choose another with --name");
+/// Runs that start at once take their names in turn. It is a lock on the user's folder.
+struct Turn(File);
+
+impl Turn {
+    fn take() -> Result<Self> {
+        let folder = os::user_folder::create()?;
+        let locked =
+            File::open(&folder).and_then(|file| Ok(flock(&file, FlockOperation::LockExclusive).map(|()| file)?));
+        locked.map(Self).context(format_args!("lock {folder:?}"))
     }
-    Ok(desk)
+}
+
+impl Drop for Turn {
+    /// Closing would not do, since the parent of a detached run has the file open too.
+    fn drop(&mut self) {
+        let _ = flock(&self.0, FlockOperation::Unlock);
+    }
 }
 
 /// Where the names of links between hosts are kept.
