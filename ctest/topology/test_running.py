@@ -179,6 +179,16 @@ def test_names_and_words_stay_text(programs: Programs) -> None:
     assert not Path("x").exists()
 
 
+def test_names_may_start_with_a_dash(programs: Programs) -> None:
+    file = topology(keys(session="-v"), actor("-h", "--rate 100"), actor("-x,y=z"), link("-h.out", "-x,y=z.in"))
+    run = programs.start("fmq", "run", file, "--name", "-r", "--external", "-x,y=z")
+    programs.start("sh", "-c", run.expect("start it with: (.*)")[1])
+    run.expect("is RUNNING")
+    assert programs.run("fmq", "ctl", "--run", "-r", "get", "id", "-d", "-h").stdout == "id=-h\n"
+    programs.run("fmq", "ctl", "stop")
+    run.wait()
+
+
 def test_instances_are_pinned(programs: Programs) -> None:
     cpus = sorted(os.sched_getaffinity(0))
     start(programs, topology(actor("a", "--rate 1 --count 9", count=2, cpus=[cpus[0], f"{cpus[-1]}"])))

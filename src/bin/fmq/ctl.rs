@@ -30,7 +30,7 @@ pub struct Arguments {
     #[command(flatten)]
     choice: Choice,
     /// A device's id, or a group's name. It may be repeated [default: all devices]
-    #[arg(long = "device", short, global = true, value_name = "NAME")]
+    #[arg(long = "device", short, global = true, value_name = "NAME", allow_hyphen_values = true)]
     devices: Vec<String>,
     /// Give up waiting after this long [default: 30, and no limit for `stop`]
     #[arg(long, global = true, value_parser = parse_seconds, value_name = "SECONDS")]

@@ -12,6 +12,7 @@ use crate::watch::Choice;
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The device's id
+    #[arg(allow_hyphen_values = true)]
     id: String,
     #[command(flatten)]
     choice: Choice,

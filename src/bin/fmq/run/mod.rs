@@ -40,7 +40,7 @@ pub struct Arguments {
     #[command(flatten)]
     source: Source,
     /// What the other subcommands call this run [default: the topology's name, with a number if that is taken]
-    #[arg(long)]
+    #[arg(long, allow_hyphen_values = true)]
     name: Option<String>,
     /// Return once the devices run, and leave them running until `fmq ctl stop`
     #[arg(short, long)]
@@ -49,7 +49,7 @@ pub struct Arguments {
     #[arg(long, value_name = "FILE", requires = "detach")]
     log: Option<PathBuf>,
     /// Do not start this device, but wait for `fmq join` to do so
-    #[arg(long, value_name = "DEVICE")]
+    #[arg(long, value_name = "DEVICE", allow_hyphen_values = true)]
     external: Vec<String>,
     /// Put all devices on this host, and do not use Slurm
     #[arg(long)]

@@ -195,7 +195,13 @@ impl Plan {
         if !device.is_supervised && instance.channels.is_empty() {
             return Vec::new();
         }
-        let mut flags = ["--id", &instance.id, "--session", self.session(), "--control", "static"].to_vec();
+        // On its own, a name such as `-h` would be taken for a flag.
+        let named = |flag: &str, name: &str| match name.starts_with('-') {
+            true => vec![format!("{flag}={name}")],
+            false => vec![flag.into(), name.into()],
+        };
+        let names = named("--id", &instance.id).into_iter().chain(named("--session", self.session()));
+        let mut flags = vec!["--control", "static"];
         if !device.gives_flag("--transport") {
             flags.extend(["--transport", self.transport(instance).name()]);
         }
@@ -203,7 +209,7 @@ impl Plan {
         let channels = instance.channels.iter().map(|(name, channel)| self.describe(name, channel, folder));
         let values = self.values(instance);
         let common = self.topology.flags.iter().map(|word| word.expand(&values));
-        common.chain(flags.into_iter().map(String::from)).chain(channels).collect()
+        common.chain(names).chain(flags.into_iter().map(String::from)).chain(channels).collect()
     }
 
     fn describe(&self, name: &str, channel: &Channel, folder: &Path) -> String {

@@ -28,7 +28,7 @@ pub use survey::{Replies, Sighting, ask, ask_each, look};
 #[derive(clap::Args)]
 pub struct Choice {
     /// The run, or the session of devices that were started by hand [default: $FMQ_RUN, or the only one]
-    #[arg(long, short, global = true, value_name = "NAME")]
+    #[arg(long, short, global = true, value_name = "NAME", allow_hyphen_values = true)]
     run: Option<String>,
 }
 
