@@ -11,6 +11,8 @@ from fmq_testing import Programs, write
 # A comment says what the line's mistake must mention.
 WRONG_TOML = r"""
     nmae = "x"                          # did you mean "name"
+    flags = ["--transport", "zeromq"]   # give `transport` at the top
+    directory = "http://one:2379"       # unknown scheme
     [device.a]
     command = ["fairmq-bsampler"]
     cuont = 2                           # did you mean "count"
@@ -27,7 +29,7 @@ WRONG_TOML = r"""
     [device.none]                       # has no command
     count = 0                           # outside the range 1 to
     [device.own]
-    command = ["fairmq-sink", "--id=x"] # the run gives --id itself
+    command = ["fairmq-sink", "--id=x"] # --id would clash
     [[link]]
     from = "aa.data"                    # did you mean "a"
     to = "b"                            # names no channel
@@ -47,7 +49,7 @@ WRONG_TOML = r"""
     to = "b.one"
     pattern = "pub-sub"
     address = "tcp://*:5555"
-    [[link]]                            # port 5555 is bound by a.two and by a.one (line 33)
+    [[link]]                            # port 5555 is bound by a.two and by a.one (line 35)
     from = "a.two"
     to = "b.two"
     pattern = "push-pull"
@@ -96,6 +98,11 @@ def check_marked_lines(programs: Programs, file: Path, mark: str) -> None:
 def test_all_mistakes_are_named_at_once(programs: Programs) -> None:
     check_marked_lines(programs, write("wrong.toml", WRONG_TOML), " # ")
     assert programs.run("fmq", "run", "wrong.toml", "--local", status=2).stderr.count("wrong.toml:") > 15
+
+
+def test_flags_that_the_run_would_overrule_are_refused(programs: Programs) -> None:
+    for flag in ("--transport=zeromq", "--session=other"):
+        assert "would clash" in programs.run("fmq", "run", topology(actor("a")), "--", flag, status=2).stderr
 
 
 def test_a_fairmq_json_file_is_checked(programs: Programs) -> None:

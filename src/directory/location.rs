@@ -36,7 +36,7 @@ impl Location {
         }
     }
 
-    fn parse(text: &str) -> Result<Self> {
+    pub fn parse(text: &str) -> Result<Self> {
         match text.split_once("://") {
             Some(("etcd", rest)) => Cluster::parse(rest, false).map(Self::Etcd),
             Some(("etcds", rest)) => Cluster::parse(rest, true).map(Self::Etcd),

@@ -31,7 +31,7 @@ use self::desk::Desk;
 use self::hosts::Agent;
 use crate::agent::protocol::{Event, Setup};
 use crate::pipes::Signals;
-use crate::topology::{Hosts, Mistakes, Plan, Site, Source, Topology, program};
+use crate::topology::{Hosts, Mistakes, Plan, Site, Source, Topology, check_common_flag, program};
 
 const DIRECTORY_VARIABLE: &str = "FMQ_DIRECTORY";
 
@@ -89,6 +89,7 @@ impl Arguments {
     fn plan(&self) -> Result<(Plan, Turn)> {
         let mut mistakes = Mistakes::default();
         let mut topology = self.source.read(&mut mistakes)?;
+        self.flags.iter().try_for_each(|flag| check_common_flag(flag))?;
         topology.flags.extend(self.flags.iter().map(|flag| flag.as_str().into()));
         self.external.iter().try_for_each(|name| topology.make_external(name))?;
         let hosts = hosts::available(self.local)?;

@@ -25,6 +25,7 @@ use fmq::transport::TransportKind;
 
 pub use model::{Device, Host, Link, Restart, Side, Topology};
 pub use plan::{Channel, Hosts, Place, Plan, Site, SubChannel};
+pub use read::check_common_flag;
 
 const MAX_FILE_MIB: usize = 1;
 

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use fmq::channel::{ChannelConfig, Key, check_name};
+use fmq::directory::Location;
 use fmq::error::{Context, Result, bail, error};
 use fmq::text::{Lines, parse_bool, parse_choice, parse_whole};
 use fmq::transport::{SocketType, TransportKind};
@@ -29,6 +30,23 @@ const OWN_FLAGS: [(&str, &str); 4] = [
     ("--shmid", "give `session` at the top of the file"),
     ("--control", "the run changes the states"),
 ];
+/// Those that one device's command may have, and that would be overruled or spoil the links if all devices had them.
+const NOT_FOR_ALL: [(&str, &str); 2] = [
+    ("--transport", "give `transport` at the top of the file, or --transport to fmq run"),
+    ("--mq-config", "the links give the channels"),
+];
+
+fn refuse_flags(word: &str, flags: &[(&str, &str)]) -> Result<()> {
+    match flags.iter().find(|(flag, _)| word.split('=').next() == Some(flag)) {
+        Some((flag, advice)) => bail!(Config, "{flag} would clash with the run's own flags; remove it: {advice}"),
+        None => Ok(()),
+    }
+}
+
+/// For a word that every device is to get.
+pub fn check_common_flag(word: &str) -> Result<()> {
+    refuse_flags(word, &OWN_FLAGS).and_then(|()| refuse_flags(word, &NOT_FOR_ALL))
+}
 
 pub fn topology(text: &str, source: &Source, mistakes: &mut Mistakes) -> Result<Topology> {
     let file = std::path::absolute(&source.file).context("find the current folder")?;
@@ -61,10 +79,10 @@ pub fn topology(text: &str, source: &Source, mistakes: &mut Mistakes) -> Result<
         folder: file.parent().unwrap_or(&file).into(),
         transport: source.transport.or(fields.read("transport", Field::parse)).unwrap_or(TransportKind::Shmem),
         session: fields.read("session", |it| name(&it.text()?)),
-        directory: fields.read("directory", |it| reader.constant(it)),
+        directory: fields.read("directory", |it| reader.constant(it).and_then(directory)),
         start_timeout: fields.read("start-timeout", seconds).unwrap_or(START_TIMEOUT),
         stop_timeout: fields.read("stop-timeout", seconds).unwrap_or(STOP_TIMEOUT),
-        flags: fields.read("flags", |it| reader.words(it)).unwrap_or_default(),
+        flags: fields.read("flags", |it| reader.words(it, check_common_flag)).unwrap_or_default(),
         environment: reader.environment(fields.take("env")),
         devices,
         links,
@@ -90,6 +108,10 @@ fn name(text: &str) -> Result<String> {
         bail!(Config, "{:?} cannot be a name; give 1 to {MAX_NAME_BYTES} bytes, none of them zero", head(text));
     }
     Ok(text.into())
+}
+
+fn directory(text: String) -> Result<String> {
+    if text.contains("://") { Location::parse(&text).map(|_| text) } else { Ok(text) }
 }
 
 fn seconds(field: Field<'_, '_>) -> Result<Duration> {
@@ -189,17 +211,11 @@ impl Reader<'_, '_> {
         self.template(field)?.literal().ok_or_else(|| error!(Config, "only [variables] can stand in braces here"))
     }
 
-    fn words(&self, field: Field<'_, '_>) -> Result<Vec<Template>> {
+    fn words(&self, field: Field<'_, '_>, check: fn(&str) -> Result<()>) -> Result<Vec<Template>> {
         if !field.value.is_array() {
             bail!(Config, "no shell splits this; give a list of words, as in [\"fairmq-sink\", \"--rate\", \"5\"]");
         }
-        let word = |field: Field<'_, '_>| {
-            let text = field.text()?;
-            match OWN_FLAGS.iter().find(|(flag, _)| text.split('=').next() == Some(flag)) {
-                Some((flag, advice)) => bail!(Config, "the run gives {flag} itself; remove it: {advice}"),
-                None => self.template(field),
-            }
-        };
+        let word = |field: Field<'_, '_>| check(&field.text()?).and_then(|()| self.template(field));
         let words: Vec<_> = field.items().into_iter().filter_map(|item| item.read(word)).collect();
         if words.iter().map(Template::size).sum::<usize>() > MAX_COMMAND_KIB << 10 {
             bail!(Limit, "this is longer than the limit of {MAX_COMMAND_KIB} KiB");
@@ -225,7 +241,8 @@ impl Reader<'_, '_> {
 
         let command = fields.take("command").filter(|command| !command.items().is_empty());
         if let Some(command) = command {
-            device.command = command.read(|it| self.words(it)).unwrap_or_default();
+            device.command =
+                command.read(|it| self.words(it, |word| refuse_flags(word, &OWN_FLAGS))).unwrap_or_default();
             device.command_line = command.line;
         }
         let count = |it| parse_whole(&self.constant(it)?, 1..=MAX_INSTANCES as u64).map(|count| count as usize);
