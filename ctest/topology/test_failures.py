@@ -156,8 +156,12 @@ def test_a_device_that_does_not_stop_is_named(programs: Programs) -> None:
     assert is_all_gone()
 
 
-def test_a_second_ctrl_c_stops_at_once(programs: Programs) -> None:
+@pytest.mark.parametrize("is_stopping", [False, True])
+def test_a_second_ctrl_c_stops_at_once(programs: Programs, is_stopping: bool) -> None:
     run = start(programs, topology(actor("source"), actor("worker", "--pause-us 900000"), actor("sink"), CHAIN))
+    if is_stopping:
+        run.signal(signal.SIGTERM)
+        run.expect("because of SIGTERM")
     run.signal(signal.SIGINT)
     run.expect("press it again")
     run.signal(signal.SIGINT)

@@ -231,7 +231,11 @@ fn serve(conductor: &mut Conductor, signals: &mut Signals, desk: &mut Desk) -> R
         for signal in signals.pending() {
             match signal {
                 libc::SIGINT if !std::mem::replace(&mut was_interrupted, true) => {
-                    conductor.end("of Ctrl-C; press it again to kill all devices at once");
+                    let advice = "press it again to kill all devices at once";
+                    match conductor.ending.has_begun() {
+                        true => conductor.console.say(format_args!("Ctrl-C finds the run stopping already; {advice}")),
+                        false => conductor.end(&format!("of Ctrl-C; {advice}")),
+                    }
                 }
                 libc::SIGINT | libc::SIGQUIT => conductor.abort(),
                 _ => conductor.end(&format!("of {}", signal_hook::low_level::signal_name(signal).unwrap_or_default())),
