@@ -2,6 +2,7 @@
 
 import re
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -72,19 +73,19 @@ def test_a_failed_device_is_restarted(programs: Programs, transport: str) -> Non
 
 
 def late_second_life(name: str, flags: str = "") -> str:
-    """Its restart waits until the test writes the file `go`."""
-    script = '[ -e once ] && until [ -e go ]; do sleep 0.05; done; touch once; exec "$@"'
-    return device(name, "sh", "-c", script, "sh", ACTOR, *flags.split(), restart="on-failure")
+    """Only its first life has the flags. Its second waits until the test writes the file `go`."""
+    script = f'mkdir once && exec "$@" {flags}; until [ -e go ]; do sleep 0.05; done; exec "$@"'
+    return device(name, "sh", "-c", script, "sh", ACTOR, restart="on-failure")
 
 
 @pytest.mark.parametrize("bind", ["from", "to"])
 def test_a_source_that_ends_keeps_its_queue_for_a_restart(programs: Programs, bind: str) -> None:
-    sink = late_second_life("sink", "--pause-us 20000")
-    run = start(programs, topology(actor("source", "--count 150"), sink, link("source.out", "sink.in", bind=bind)))
+    sink = late_second_life("sink", "--pause-us 900000")
+    run = start(programs, topology(actor("source", "--count 50"), sink, link("source.out", "sink.in", bind=bind)))
+    run.expect("source .* closing waits")
     kill(pid_of("sink"))
     run.expect("restart 1 of 5")
-    # It says so only after twice its linger.
-    run.expect("source .* closing waits")
+    time.sleep(1)  # Twice the source's linger.
     write("go", "")
     assert counts(run.wait().stdout, "sink")[0] > 0
     assert "dropped" not in run.stdout

@@ -41,7 +41,11 @@ impl Closing<'_> {
     fn must_wait(&mut self) -> bool {
         let Open { socket, config, transport, .. } = &mut self.open;
         let backlog = socket.backlog();
-        if backlog == Backlog::None {
+        let is_kept = || {
+            transport.wind_down().is_some_and(|it| it.keeps(self.channel.name()))
+                && socket.gauge()().outgoing.is_some_and(|queue| queue.messages > 0)
+        };
+        if backlog == Backlog::None && !is_kept() {
             return false;
         }
         let in_a_hurry = transport.hurry().is_raised();

@@ -1,25 +1,28 @@
 //! How a device that is to end with no loss and the waits of its channels tell each other how far they are.
 
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::event::PollFd;
 
 use crate::error::Result;
-use crate::os::Latch;
+use crate::os::{Latch, lock};
 
 pub struct WindDown {
     begun: Latch,
     is_for_good: AtomicBool,
     ends_input: AtomicBool,
     expects_peer: AtomicBool,
+    /// The sub-channels that stay open until their peers have read all.
+    kept: Mutex<Vec<String>>,
     /// Raised for the device when one of its inputs has run dry.
     pub news: Latch,
 }
 
 impl WindDown {
     pub fn new() -> Result<Self> {
-        let (is_for_good, ends_input, expects_peer) = Default::default();
-        Ok(Self { begun: Latch::new()?, is_for_good, ends_input, expects_peer, news: Latch::new()? })
+        let (is_for_good, ends_input, expects_peer, kept) = Default::default();
+        Ok(Self { begun: Latch::new()?, is_for_good, ends_input, expects_peer, kept, news: Latch::new()? })
     }
 
     /// From now on, waits look out for channels that have no peer left.
@@ -55,6 +58,14 @@ impl WindDown {
 
     pub fn expects_peer(&self) -> bool {
         self.expects_peer.load(Ordering::Relaxed)
+    }
+
+    pub fn set_kept(&self, names: Vec<String>) {
+        *lock(&self.kept) = names;
+    }
+
+    pub fn keeps(&self, name: &str) -> bool {
+        lock(&self.kept).iter().any(|kept| kept == name)
     }
 
     /// Readable once it has begun.

@@ -70,6 +70,9 @@ pub struct Ending {
     /// Leave out those that close a cycle, such as replies and acknowledgements, and those that are fed from outside the
     /// run. With `None`, the device goes by the socket types.
     pub inputs: Option<Vec<String>>,
+    /// The sub-channels that close only when their peers have read all. A queue on shmem goes to the successor of a
+    /// receiver that crashes, but only while its sender is there.
+    pub kept: Vec<String>,
     /// With its supervisor gone, the device quits once it has neither moved a message nor waited for a peer for this long.
     /// If it has not ended after as long again, its process is ended.
     pub patience_ms: u64,
@@ -79,7 +82,7 @@ pub struct Ending {
 
 impl Default for Ending {
     fn default() -> Self {
-        Self { inputs: None, patience_ms: 30_000, limit_ms: 600_000 }
+        Self { inputs: None, kept: Vec::new(), patience_ms: 30_000, limit_ms: 600_000 }
     }
 }
 

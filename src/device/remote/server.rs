@@ -232,7 +232,10 @@ impl Server {
             Request::Set(texts) => device.config().set_from_texts(&texts)?,
             Request::Attach { channel, endpoints } => endpoints::add(&device, &channel, &endpoints)?,
             Request::Detach { channel, endpoints } => endpoints::remove(&device, &channel, &endpoints)?,
-            Request::Ending(ending) => self.ending = ending,
+            Request::Ending(ending) => {
+                self.wind_down.set_kept(ending.kept.clone());
+                self.ending = ending;
+            }
             Request::ExpectPeer(is_expected) => self.wind_down.set_expects_peer(is_expected),
             Request::Finish => _ = self.begin_finish(),
             Request::Quit => {

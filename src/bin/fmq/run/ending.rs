@@ -270,6 +270,7 @@ impl Conductor {
     fn describe_stall(&self, instance: usize) -> String {
         let member = &self.members[instance];
         match (member.state, member.report.as_ref().and_then(|report| report.finishing.as_ref())) {
+            (None, _) if self.device(instance).is_supervised => "has not registered".into(),
             (None, _) => "has not ended".into(),
             (Some(state), _) if member.owes_report => format!("has not answered in {state}"),
             (_, Some(obstacle)) => format!("has waited for {obstacle}"),

@@ -5,11 +5,12 @@ use std::time::{Duration, Instant};
 use fmq::device::State;
 use fmq::device::remote::{self, Answer, Request};
 use fmq::os::Deadline;
+use fmq::transport::{SocketType, TransportKind};
 
 use super::conductor::Conductor;
 use super::member::{Member, Step};
 use crate::agent::protocol::{Launch, Order, Purpose};
-use crate::topology::counted;
+use crate::topology::{Restart, counted};
 
 const FIRST_NOTICE: Duration = Duration::from_secs(5);
 const NOTICE_INTERVAL: Duration = Duration::from_secs(30);
@@ -170,6 +171,7 @@ impl Conductor {
         let patience = self.plan.topology.stop_timeout;
         let ending = remote::Ending {
             inputs: Some(self.flow.inputs[self.plan.instances[instance].device].clone()),
+            kept: self.kept_outputs(instance),
             patience_ms: patience.as_millis() as u64,
             limit_ms: (patience * ORPHAN_TIMEOUTS).as_millis() as u64,
         };
@@ -179,6 +181,23 @@ impl Conductor {
         }
         self.members[instance].state = Some(state);
         self.members[instance].reach(Step::Registered);
+    }
+
+    /// Those that push on shmem to a receiver that may be restarted.
+    fn kept_outputs(&self, instance: usize) -> Vec<String> {
+        let may_need_successor = |&peer: &usize| {
+            let (receiver, inputs) = (&self.plan.instances[peer], &self.flow.inputs[self.plan.instances[peer].device]);
+            // One with several inputs may never read one of them to its end, and the run would then not end.
+            let has_one_input = matches!(&inputs[..], [name] if receiver.channels[name].sub_channels.len() == 1);
+            self.device(peer).restart == Restart::OnFailure && has_one_input && self.depth(peer) > self.depth(instance)
+        };
+        let channels = self.plan.instances[instance].channels.iter();
+        let pushes =
+            channels.filter(|(_, it)| (it.socket_type, it.transport) == (SocketType::Push, TransportKind::Shmem));
+        let all =
+            pushes.flat_map(|(name, it)| it.sub_channels.iter().enumerate().map(move |(index, it)| (name, index, it)));
+        let kept = all.filter(|(.., sub_channel)| sub_channel.peers.iter().all(may_need_successor));
+        kept.filter(|(.., it)| !it.peers.is_empty()).map(|(name, index, _)| format!("{name}[{index}]")).collect()
     }
 
     fn take_step(&mut self, instance: usize) {
