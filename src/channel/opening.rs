@@ -67,7 +67,7 @@ pub fn open_socket(
     if spec.sequencing.is_some() {
         let history =
             config.sequence.recording.as_ref().map(|it| open_history(it, transport, &spec, names)).transpose()?;
-        let branch = uplink.map(|uplink| Branch::new(uplink, bulletin));
+        let branch = uplink.map(|uplink| Branch::new(uplink, bulletin)).transpose()?;
         socket = sequence::wrap(socket, &spec, &config.sequence, transport, history, branch)?;
     }
     Ok(socket)

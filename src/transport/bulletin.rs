@@ -53,6 +53,8 @@ struct Board {
     overflow: u64,
     /// Raised while there is a notice. It is made for the first reader who waits.
     latch: Option<Arc<Latch>>,
+    /// Raised when a peer leaves, and lowered by its owner.
+    alarm: Option<Arc<Latch>>,
 }
 
 impl Bulletin {
@@ -68,6 +70,7 @@ impl Bulletin {
             board.departed.pop_front();
         }
         board.departed.push_back((peer, name));
+        board.alarm.iter().for_each(|alarm| alarm.raise());
         drop(board);
         self.post(Notice { peer, ..Notice::at(NoticeKind::Left, Position::default()) });
     }
@@ -101,6 +104,12 @@ impl Bulletin {
             latch.raise();
         }
         Ok(board.latch.insert(latch).clone())
+    }
+
+    /// A new latch that is raised whenever a peer has left. The socket's own descriptor may tell of that too early.
+    pub fn alarm(&self) -> Result<Arc<Latch>> {
+        let alarm = Arc::new(Latch::new()?);
+        Ok(lock(&self.0).alarm.insert(alarm).clone())
     }
 
     /// The ids of the peers that are there, in rising order.

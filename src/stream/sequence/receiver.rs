@@ -52,9 +52,7 @@ impl Receiver {
         let (beacon, timer) = (Beacon::new()?, Timer::new()?);
         let sources = [socket.descriptor(), timer.descriptor()].into_iter();
         sources.chain(history.as_ref().and_then(|it| it.descriptor())).try_for_each(|it| beacon.add(it))?;
-        if let Some(branch) = &branch {
-            branch.with_uplink(|uplink| beacon.add(uplink.line.line_descriptor()))?;
-        }
+        branch.iter().try_for_each(|branch| branch.signal_through(&beacon))?;
         let history = history.or_else(|| branch.as_ref().map(Branch::history));
         let reporter = Reporter::new(&spec.label, &spec.bulletin);
         let settings = Settings {

@@ -3,20 +3,19 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::uplink::{SOON, Signs, Uplink};
+use super::uplink::{Signs, Uplink};
 use crate::error::{ErrorKind, Result};
 use crate::message::Message;
-use crate::os::{Deadline, lock};
+use crate::os::{Beacon, Deadline, Latch, lock};
 use crate::stream::history::{Allocate, History, Recall, Wish};
 use crate::transport::{Address, Bulletin, Socket, Upward};
-
-/// Calls that are closer than this belong to one wake-up.
-const SAME_WAKE: Duration = Duration::from_millis(1);
 
 pub struct Branch {
     /// The receiver's merge has it too, on the same thread.
     uplink: Arc<Mutex<Uplink>>,
     bulletin: Arc<Bulletin>,
+    /// The parent's link has ended.
+    alarm: Arc<Latch>,
     connected: Option<Address>,
     /// The peers that the socket had before, which take a moment to leave.
     abandoned: Vec<u32>,
@@ -24,8 +23,7 @@ pub struct Branch {
     pub has_spoken: bool,
     /// It has passed a submission up, so receipts may come.
     has_passed: bool,
-    steered_at: Instant,
-    due: Instant,
+    pause: Duration,
 }
 
 /// What steering came to.
@@ -40,18 +38,23 @@ pub enum Turn {
 
 impl Branch {
     /// The socket that it steers posts to that bulletin.
-    pub fn new(uplink: Uplink, bulletin: &Arc<Bulletin>) -> Self {
-        let (uplink, bulletin, now) = (Arc::new(Mutex::new(uplink)), bulletin.clone(), Instant::now());
-        Self {
-            uplink,
-            bulletin,
+    pub fn new(uplink: Uplink, bulletin: &Arc<Bulletin>) -> Result<Self> {
+        Ok(Self {
+            uplink: Arc::new(Mutex::new(uplink)),
+            bulletin: bulletin.clone(),
+            alarm: bulletin.alarm()?,
             connected: None,
             abandoned: Vec::new(),
             has_spoken: false,
             has_passed: false,
-            steered_at: now,
-            due: now,
-        }
+            pause: Duration::ZERO,
+        })
+    }
+
+    /// Adds all that calls for steering, besides the pause.
+    pub fn signal_through(&self, beacon: &Beacon) -> Result<()> {
+        beacon.add(self.alarm.poll_fd())?;
+        beacon.add(lock(&self.uplink).line.line_descriptor())
     }
 
     pub fn history(&self) -> Box<dyn History> {
@@ -76,17 +79,14 @@ impl Branch {
     /// For a receiver that has found nothing, and is not in the middle of a message.
     pub fn steer(&mut self, socket: &mut dyn Socket) -> Result<Turn> {
         let (mut uplink, now) = (lock(&self.uplink), Instant::now());
+        self.alarm.lower();
         let has_spoken = std::mem::take(&mut self.has_spoken);
         // An answer that waits must be seen before the parent is judged.
         let had_news = uplink.has_asked() && uplink.line.sort()?;
         let was_settled = uplink.is_settled();
         let due =
             uplink.steer(Signs { has_spoken, is_linked: self.bulletin.has_peer_besides(&self.abandoned) }, now)?;
-        // The end of a link wakes the receiver a moment before the bulletin has it.
-        let is_unexplained = !has_spoken && now < self.due && now - self.steered_at > SAME_WAKE;
-        let pending = Some(self.due).filter(|&earlier| earlier > now && !has_spoken);
-        self.due = pending.into_iter().chain(is_unexplained.then(|| now + SOON)).fold(due, Instant::min);
-        self.steered_at = now;
+        self.pause = due.saturating_duration_since(now);
         // This comes after the sends, which may use up the line's wake-up.
         let has_news = (uplink.has_asked() || self.has_passed) && uplink.line.sort()?;
         let has_resumed = uplink.is_settled() && !was_settled;
@@ -101,7 +101,7 @@ impl Branch {
 
     /// After steering: when to do so again.
     pub fn pause(&self) -> Duration {
-        self.due.saturating_duration_since(self.steered_at)
+        self.pause
     }
 
     pub fn has_receipts(&self) -> bool {
