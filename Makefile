@@ -55,11 +55,11 @@ fuzz:
 	@scripts/setup.sh
 	@scripts/fuzz.sh $(or $(SECONDS),600) $(TARGET)
 
-# FAIRMQ=<prefix> sets an installed FairMQ beside libfmq. ARGS go to benches/run.py: try ARGS=--help.
+# FAIRMQ=, ICEORYX2= and AERON=<prefix> set installed peers beside libfmq. ARGS go to benches/run.py: try ARGS=--help.
 bench:
 	@scripts/setup.sh build bench
 	@scripts/build.sh release --target fmq-installed
-	@scripts/bench.sh "$(FAIRMQ)" $(ARGS)
+	@scripts/bench.sh $(ARGS)
 
 # 100,000 messages cross two brokers, while each broker and each waypoint is killed.
 waypoint-campaign:

@@ -16,7 +16,8 @@
 
 struct shared {
     atomic_bool measured;
-    pthread_barrier_t finished;
+    atomic_uint finished;
+    pthread_barrier_t all_finished;
 };
 
 void fail(const char *cause) {
@@ -49,38 +50,47 @@ static struct shared *share_between(unsigned processes) {
     pthread_barrierattr_t attributes;
     pthread_barrierattr_init(&attributes);
     pthread_barrierattr_setpshared(&attributes, PTHREAD_PROCESS_SHARED);
-    pthread_barrier_init(&shared->finished, &attributes, processes);
+    pthread_barrier_init(&shared->all_finished, &attributes, processes);
     return shared;
 }
 
+static void start(const struct role *role, const char *transport, const char *session, struct shared *shared,
+                  const struct setting *setting) {
+    pid_t child = fork();
+    if (child < 0)
+        fail("cannot start a process");
+    if (child > 0)
+        return;
+    prctl(PR_SET_PDEATHSIG, SIGTERM);
+    prctl(PR_SET_NAME, role->name);
+    library_open(transport, session);
+    role->play(setting);
+    shared->finished++;
+    pthread_barrier_wait(&shared->all_finished); // FairMQ drops what is queued when it closes.
+    library_close();
+    exit(EXIT_SUCCESS);
+}
+
 static void run(const struct workload *workload, const char *transport, struct setting setting) {
-    unsigned count = 0;
-    while (workload->roles[count].name)
-        count++;
+    unsigned count = 0, link = 0;
+    for (const struct role *role = workload->roles; role->name; role++)
+        count += role->stages * role->processes;
     struct shared *shared = share_between(count);
     setting.measured = &shared->measured;
+    setting.finished = &shared->finished;
 
-    char session[32], addresses[MAX_PROCESSES][ADDRESS_SIZE];
+    char session[32], addresses[count][ADDRESS_SIZE];
     snprintf(session, sizeof session, "fmq-bench-%d", getpid());
-    for (unsigned i = 0; i < count; i++) {
-        if (strcmp(transport, "zeromq") == 0)
-            snprintf(addresses[i], ADDRESS_SIZE, "tcp://127.0.0.1:%u", free_port());
-        else
-            snprintf(addresses[i], ADDRESS_SIZE, "ipc://@%s-%u", session, i);
-        setting.upstream = setting.downstream;
-        setting.downstream = addresses[i];
-
-        pid_t child = fork();
-        if (child < 0)
-            fail("cannot start a process");
-        if (child == 0) {
-            prctl(PR_SET_PDEATHSIG, SIGTERM);
-            prctl(PR_SET_NAME, workload->roles[i].name);
-            library_open(transport, session);
-            workload->roles[i].play(&setting);
-            pthread_barrier_wait(&shared->finished); // FairMQ drops what is queued when it closes.
-            library_close();
-            exit(EXIT_SUCCESS);
+    for (const struct role *role = workload->roles; role->name; role++) {
+        for (unsigned stage = 0; stage < role->stages; stage++, link++) {
+            if (strcmp(transport, "zeromq") == 0)
+                snprintf(addresses[link], ADDRESS_SIZE, "tcp://127.0.0.1:%u", free_port());
+            else
+                snprintf(addresses[link], ADDRESS_SIZE, "ipc://@%s-%u", session, link);
+            setting.upstream = setting.downstream;
+            setting.downstream = addresses[link];
+            for (setting.index = 0; setting.index < role->processes; setting.index++)
+                start(role, transport, session, shared, &setting);
         }
     }
     for (int status; wait(&status) > 0;)

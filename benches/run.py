@@ -1,4 +1,4 @@
-"""Times libfmq from C and C++, beside FairMQ if that is given, then from Fortran, and from Python beside pyzmq.
+"""Times libfmq from C and C++, beside each peer that is given, then from Fortran, and from Python beside pyzmq.
 
 The libraries take turns within each row, since times drift on a shared or virtual machine.
 """
@@ -26,6 +26,8 @@ class Library:
     name: str
     workloads: tuple[str | Path, ...]
     sink: Path | None = None
+    # Follows the name of each workload.
+    variant: str = ""
 
     @classmethod
     def built_in(cls, name: str, folder: Path, language: str) -> "Library":
@@ -68,7 +70,7 @@ class Row:
 
 def workload(name: str, transport: str, size: int) -> Callable[[Library, float], Figures]:
     def measure(library: Library, seconds: float) -> Figures:
-        command = [*library.workloads, name, transport, str(size), str(seconds)]
+        command = [*library.workloads, name + library.variant, transport, str(size), str(seconds)]
         output = subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True, timeout=seconds + 60).stdout
         figures: Figures = json.loads(next(line for line in output.splitlines() if line.startswith("{")))
         return figures
@@ -112,7 +114,10 @@ ROWS = [
     Row("shmem-batch-64B", MILLIONS, workload("batch", "shmem", 64)),
     Row("shmem-batch-4KiB", MILLIONS, workload("batch", "shmem", 4 * KIB)),
     Row("shmem-copies-64B", MILLIONS, workload("copies", "shmem", 64)),
-    Row("shmem-chain-of-4-4KiB", MILLIONS, workload("chain", "shmem", 4 * KIB)),
+    *(
+        Row(f"shmem-{name}-4KiB", MILLIONS, workload(name, "shmem", 4 * KIB))
+        for name in ("chain-of-3", "chain-of-16", "4-to-1", "1-to-4", "copy-to-4")
+    ),
     Row("shmem-round-trip-64B", MICROSECONDS, workload("round-trip", "shmem", 64)),
     Row("shmem-idle", PERCENT, idle("shmem")),
     Row("zeromq-64B", MILLIONS, workload("stream", "zeromq", 64)),
@@ -122,6 +127,17 @@ ROWS = [
     Row("zeromq-round-trip-64B", MICROSECONDS, workload("round-trip", "zeromq", 64)),
     Row("zeromq-idle", PERCENT, idle("zeromq")),
 ]
+ICEORYX2_ROWS = [
+    Row("iceoryx2-64B", MILLIONS, workload("stream", "shmem", 64)),
+    Row("iceoryx2-16KiB", MILLIONS, workload("stream", "shmem", 16 * KIB)),
+    Row("iceoryx2-round-trip-64B", MICROSECONDS, workload("round-trip", "shmem", 64)),
+]
+AERON_ROWS = [
+    Row("aeron-copies-64B", MILLIONS, workload("copies", "shmem", 64)),
+    Row("aeron-round-trip-64B", MICROSECONDS, workload("round-trip", "shmem", 64)),
+]
+TCP_ROWS = [Row(f"tcp-{size}MiB", gigabytes(size * MIB), workload("stream", "zeromq", size * MIB)) for size in (1, 8)]
+MEMORY_ROWS = [Row("every-byte-1MiB", gigabytes(MIB), workload("every-byte", "shmem", MIB))]
 FORTRAN_ROWS = [
     Row("fortran-shmem-64B", MILLIONS, workload("stream", "shmem", 64)),
     Row("fortran-shmem-1MiB", MILLIONS, workload("stream", "shmem", MIB)),
@@ -153,6 +169,11 @@ def compiled_columns(libfmq: Path, fairmq: Path | None) -> list[Column]:
         theirs = Library.built_in("FairMQ", fairmq, "cpp")
         columns += [theirs, Ratio("Advantage", cpp, theirs)]
     return columns
+
+
+def beside(libfmq: Path, theirs: Library) -> list[Column]:
+    ours = Library.built_in("libfmq, C", libfmq, "c")
+    return [ours, theirs, Ratio("Advantage", ours, theirs)]
 
 
 def fortran_columns(libfmq: Path) -> list[Column]:
@@ -216,11 +237,14 @@ def table(rows: list[Row], columns: list[Column], repetitions: int, seconds: flo
 
 
 def main() -> None:
-    names = [row.name for row in ROWS + FORTRAN_ROWS + PYTHON_ROWS]
+    names = [
+        row.name for row in ROWS + ICEORYX2_ROWS + AERON_ROWS + TCP_ROWS + MEMORY_ROWS + FORTRAN_ROWS + PYTHON_ROWS
+    ]
     parser = argparse.ArgumentParser(description=__doc__, epilog="Rows: " + " ".join(names))
     parser.add_argument("rows", nargs="*", default=[""], help="parts of row names, or patterns; all rows by default")
     parser.add_argument("--libfmq", type=Path, required=True, help="where benches/ was built against libfmq")
-    parser.add_argument("--fairmq", type=Path, help="where benches/ was built against FairMQ")
+    for peer in ("FairMQ", "iceoryx2", "Aeron"):
+        parser.add_argument(f"--{peer.lower()}", type=Path, help=f"where benches/ was built against {peer}")
     parser.add_argument("--repetitions", type=int, help="5 by default")
     parser.add_argument("--seconds", type=float, help="measured in each run, after its warm-up; 1 by default")
     parser.add_argument("--quick", action="store_true", help="one repetition of 0.3 seconds")
@@ -241,6 +265,14 @@ def main() -> None:
     print(f"Median (least to most) of {repetitions} x {seconds:g} s")
     if rows := chosen(ROWS):
         table(rows, compiled_columns(options.libfmq, options.fairmq), repetitions, seconds)
+    for all_rows, theirs in (
+        (ICEORYX2_ROWS, options.iceoryx2 and Library.built_in("iceoryx2", options.iceoryx2, "c")),
+        (AERON_ROWS, options.aeron and Library.built_in("Aeron", options.aeron, "c")),
+        (TCP_ROWS, Library.built_in("Plain TCP", options.libfmq, "tcp")),
+        (MEMORY_ROWS, Library("One process", (options.libfmq / "bench-c",), variant="-alone")),
+    ):
+        if theirs and (rows := chosen(all_rows)):
+            table(rows, beside(options.libfmq, theirs), repetitions, seconds)
     if rows := chosen(FORTRAN_ROWS):
         table(rows, fortran_columns(options.libfmq), repetitions, seconds)
     if rows := chosen(PYTHON_ROWS):

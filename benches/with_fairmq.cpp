@@ -98,14 +98,20 @@ void send_parts(channel *channel, size_t size, uint64_t number) {
     check(channel->Send(parts));
 }
 
-// FairMQ has no batch calls, so single ones stand in.
-void send_batch(channel *channel, size_t size, uint64_t first_number) {
-    for (size_t i = 0; i < BATCH_SIZE; i++)
-        send_one(channel, size, first_number + i);
+void send_to_each(channel *outputs[FAN], size_t size, uint64_t number) {
+    MessagePtr message = numbered(size, number);
+    for (size_t i = 1; i < FAN; i++) {
+        MessagePtr copy = transport->CreateMessage();
+        copy->Copy(*message);
+        check(outputs[i]->Send(copy));
+    }
+    check(outputs[0]->Send(message));
 }
 
-void send_copies(channel *channel, size_t size, uint64_t first_number) {
-    send_batch(channel, size, first_number);
+void send_filled(channel *channel, size_t size, uint64_t number) {
+    MessagePtr message = transport->CreateMessage(size);
+    fill(message->GetData(), size, number);
+    check(channel->Send(message));
 }
 
 void send_block(channel *channel, void *block, size_t size) {
@@ -129,13 +135,10 @@ uint64_t receive_parts(channel *channel, size_t size) {
     return number;
 }
 
-size_t receive_batch(channel *channel, size_t size, uint64_t numbers[BATCH_SIZE]) {
-    numbers[0] = receive_one(channel, size);
-    return 1;
-}
-
-size_t receive_copies(channel *channel, size_t size, uint64_t numbers[BATCH_SIZE]) {
-    return receive_batch(channel, size, numbers);
+uint64_t receive_filled(channel *channel, size_t size) {
+    MessagePtr message = receive_new(channel);
+    number_of(*message, size);
+    return number_in_each_word(message->GetData(), size);
 }
 
 uint64_t forward_one(channel *input, channel *output) {

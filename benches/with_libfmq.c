@@ -11,7 +11,7 @@ struct channel {
 };
 
 static fmq_transport *transport;
-static struct channel channels[2];
+static struct channel channels[FAN];
 static size_t channel_count;
 static fmq_region *region;
 static void (*on_acknowledged)(size_t);
@@ -127,6 +127,21 @@ void send_copies(struct channel *channel, size_t size, uint64_t number) {
                                       &sent));
 }
 
+void send_to_each(struct channel *outputs[FAN], size_t size, uint64_t number) {
+    fmq_message *message = numbered(size, number);
+    for (size_t i = 1; i < FAN; i++) {
+        check(fmq_message_share(batch[0], message));
+        check(fmq_channel_send(outputs[i]->handle, batch[0], FMQ_WAIT_DEFAULT));
+    }
+    send_and_free(outputs[0], message);
+}
+
+void send_filled(struct channel *channel, size_t size, uint64_t number) {
+    fmq_message *message = numbered(size, number);
+    fill(fmq_message_data(message), size, number);
+    send_and_free(channel, message);
+}
+
 void send_block(struct channel *channel, void *block, size_t size) {
     fmq_message *message;
     check(fmq_message_new_block(region, block, size, NULL, &message));
@@ -136,6 +151,14 @@ void send_block(struct channel *channel, void *block, size_t size) {
 uint64_t receive_one(struct channel *channel, size_t size) {
     fmq_message *message = receive_new(channel);
     uint64_t number = number_of(message, size);
+    fmq_message_free(message);
+    return number;
+}
+
+uint64_t receive_filled(struct channel *channel, size_t size) {
+    fmq_message *message = receive_new(channel);
+    number_of(message, size);
+    uint64_t number = number_in_each_word(fmq_message_data(message), size);
     fmq_message_free(message);
     return number;
 }

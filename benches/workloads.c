@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { REGION_BLOCKS = 16384, MAX_TRIPS = 1 << 24 };
 
@@ -24,6 +25,21 @@ static bool is_measured(const struct setting *setting) {
     return atomic_load_explicit(setting->measured, memory_order_relaxed);
 }
 
+__attribute__((noipa)) void fill(void *data, size_t size, uint64_t number) {
+    for (uint64_t *word = data, *end = word + size / sizeof *word; word < end; word++)
+        *word = number;
+}
+
+__attribute__((noipa)) uint64_t number_in_each_word(const void *data, size_t size) {
+    const uint64_t *words = data;
+    uint64_t differences = 0;
+    for (size_t i = 0; i < size / sizeof *words; i++)
+        differences |= words[i] ^ words[0];
+    if (differences)
+        fail("a message has the wrong bytes");
+    return words[0];
+}
+
 // ---- Senders
 
 static inline void stream(const struct setting *setting, void (*send)(struct channel *, size_t, uint64_t), int step) {
@@ -35,6 +51,10 @@ static inline void stream(const struct setting *setting, void (*send)(struct cha
 
 static void send_singly(const struct setting *setting) {
     stream(setting, send_one, 1);
+}
+
+static void send_every_byte(const struct setting *setting) {
+    stream(setting, send_filled, 1);
 }
 
 static void send_multipart(const struct setting *setting) {
@@ -123,6 +143,20 @@ static void receive_singly(const struct setting *setting) {
     drain(setting, receive_one);
 }
 
+static void receive_every_byte(const struct setting *setting) {
+    drain(setting, receive_filled);
+}
+
+// The same writing and reading, on one buffer and with no library.
+static void touch_alone(const struct setting *setting) {
+    void *data = malloc(setting->size);
+    for (struct meter meter = {.setting = setting}; !is_measured(setting);) {
+        fill(data, setting->size, meter.count);
+        meter_count(&meter, number_in_each_word(data, setting->size));
+    }
+    free(data);
+}
+
 static void receive_multipart(const struct setting *setting) {
     drain(setting, receive_parts);
 }
@@ -147,6 +181,66 @@ static void receive_batches(const struct setting *setting) {
 
 static void receive_arrays(const struct setting *setting) {
     drain_batches(setting, receive_copies);
+}
+
+// ---- Fans
+
+// Each number ends in its sender's index.
+static void send_among_others(const struct setting *setting) {
+    struct channel *output = library_channel("push", false, setting->downstream);
+    for (uint64_t number = setting->index; !is_measured(setting); number += FAN)
+        send_one(output, setting->size, number);
+    send_one(output, setting->size, END);
+}
+
+static void gather(const struct setting *setting) {
+    struct channel *input = library_channel("pull", true, setting->upstream);
+    struct meter meter = {.setting = setting};
+    for (uint64_t counts[FAN] = {0}, ends = 0; ends < FAN;) {
+        uint64_t number = receive_one(input, setting->size);
+        if (number == END)
+            ends++;
+        else
+            meter_count(&meter, meter.count + number / FAN - counts[number % FAN]++);
+    }
+}
+
+// Here the sender keeps the time. Its queues are short beside a run.
+static void scatter(const struct setting *setting) {
+    struct channel *output = library_channel("push", true, setting->downstream);
+    for (struct meter meter = {.setting = setting}; !is_measured(setting); meter_count(&meter, meter.count))
+        send_one(output, setting->size, meter.count);
+    for (; *setting->finished < FAN; usleep(1000))
+        send_one(output, setting->size, END);
+}
+
+static void receive_a_share(const struct setting *setting) {
+    struct channel *input = library_channel("pull", false, setting->upstream);
+    for (uint64_t least = 0, number; (number = receive_one(input, setting->size)) != END; least = number + 1)
+        if (number < least)
+            fail("a message is repeated or out of order");
+}
+
+static struct channel *branch(const char *socket_type, bool bind, const char *address, unsigned index) {
+    char text[2 * ADDRESS_SIZE];
+    snprintf(text, sizeof text, "%s-%u", address, index);
+    return library_channel(socket_type, bind, text);
+}
+
+static void multiply(const struct setting *setting) {
+    struct channel *outputs[FAN];
+    for (unsigned i = 0; i < FAN; i++)
+        outputs[i] = branch("push", true, setting->downstream, i);
+    for (struct meter meter = {.setting = setting}; !is_measured(setting); meter_count(&meter, meter.count))
+        send_to_each(outputs, setting->size, meter.count);
+    send_to_each(outputs, setting->size, END);
+}
+
+static void receive_a_copy(const struct setting *setting) {
+    struct channel *input = branch("pull", false, setting->upstream, setting->index);
+    for (uint64_t count = 0, number; (number = receive_one(input, setting->size)) != END; count++)
+        if (number != count)
+            fail("a message is missing, repeated or out of order");
 }
 
 // ---- Round trips
@@ -195,12 +289,18 @@ static void echo(const struct setting *setting) {
 }
 
 const struct workload WORKLOADS[] = {
-    {"stream", {{"sender", send_singly}, {"receiver", receive_singly}}},
-    {"parts", {{"sender", send_multipart}, {"receiver", receive_multipart}}},
-    {"batch", {{"sender", send_batches}, {"receiver", receive_batches}}},
-    {"copies", {{"sender", send_arrays}, {"receiver", receive_arrays}}},
-    {"region", {{"sender", send_blocks}, {"receiver", receive_singly}}},
-    {"chain", {{"sender", send_singly}, {"forwarder", forward}, {"forwarder", forward}, {"receiver", receive_singly}}},
-    {"round-trip", {{"ping", ping}, {"echo", echo}}},
+    {"stream", {{"sender", send_singly, 1, 1}, {"receiver", receive_singly, 1, 1}}},
+    {"parts", {{"sender", send_multipart, 1, 1}, {"receiver", receive_multipart, 1, 1}}},
+    {"batch", {{"sender", send_batches, 1, 1}, {"receiver", receive_batches, 1, 1}}},
+    {"copies", {{"sender", send_arrays, 1, 1}, {"receiver", receive_arrays, 1, 1}}},
+    {"region", {{"sender", send_blocks, 1, 1}, {"receiver", receive_singly, 1, 1}}},
+    {"every-byte", {{"sender", send_every_byte, 1, 1}, {"receiver", receive_every_byte, 1, 1}}},
+    {"every-byte-alone", {{"alone", touch_alone, 1, 1}}},
+    {"chain-of-3", {{"sender", send_singly, 1, 1}, {"forwarder", forward, 1, 1}, {"receiver", receive_singly, 1, 1}}},
+    {"chain-of-16", {{"sender", send_singly, 1, 1}, {"forwarder", forward, 14, 1}, {"receiver", receive_singly, 1, 1}}},
+    {"4-to-1", {{"sender", send_among_others, 1, FAN}, {"receiver", gather, 1, 1}}},
+    {"1-to-4", {{"sender", scatter, 1, 1}, {"receiver", receive_a_share, 1, FAN}}},
+    {"copy-to-4", {{"sender", multiply, 1, 1}, {"receiver", receive_a_copy, 1, FAN}}},
+    {"round-trip", {{"ping", ping, 1, 1}, {"echo", echo, 1, 1}}},
     {0},
 };

@@ -1,4 +1,4 @@
-// The workloads, each a row of processes with a link between each two neighbours.
+// The workloads, each a row of stages with a link between each two neighbours.
 
 #ifndef WORKLOADS_H
 #define WORKLOADS_H
@@ -6,26 +6,29 @@
 #include <stdatomic.h>
 #include <stddef.h>
 
-enum { MAX_PROCESSES = 4, ADDRESS_SIZE = 64 };
+enum { MAX_ROLES = 3, ADDRESS_SIZE = 64 };
 
 // What one process of a workload is told.
 struct setting {
     size_t size;
     double warm_up_s;
     double measure_s;
-    const char *upstream;   // The address to connect to, except in the first process.
-    const char *downstream; // The address to bind, except in the last.
-    atomic_bool *measured;  // Shared by the processes. It tells the first one to stop.
+    unsigned index;         // Among the processes of its stage.
+    const char *upstream;   // The link to the stage before, if there is one.
+    const char *downstream; // The link to the next stage.
+    atomic_bool *measured;  // Shared by the processes. It tells the first stage to stop.
+    atomic_uint *finished;  // How many processes have played their roles.
 };
 
 struct role {
     const char *name;
     void (*play)(const struct setting *);
+    unsigned stages, processes; // So many stages in a row, each of so many processes.
 };
 
 struct workload {
     const char *name;
-    struct role roles[MAX_PROCESSES + 1];
+    struct role roles[MAX_ROLES + 1];
 };
 
 // Both lists end with a null name.

@@ -1,10 +1,9 @@
 #!/bin/sh
-# bench.sh <FairMQ's prefix, or ""> [arguments of benches/run.py]: installs build-release/, and times that copy.
+# bench.sh [arguments of benches/run.py]: installs build-release/, and times that copy.
+# FAIRMQ, ICEORYX2 and AERON may each name the prefix of a peer to set beside it.
 set -eu
 cd "$(dirname "$0")/.."
 
-fairmq=${1:+$(realpath "$1")}
-shift
 prefix=$PWD/build-bench/prefix
 
 # build <name> <the library's prefix>
@@ -16,5 +15,10 @@ build() {
 
 cmake --install build-release --prefix "$prefix" >/dev/null
 build libfmq "$prefix"
-[ -z "$fairmq" ] || build fairmq "$fairmq"
-exec python3 benches/run.py --libfmq build-bench/libfmq ${fairmq:+--fairmq build-bench/fairmq} "$@"
+for peer in "fairmq=${FAIRMQ-}" "iceoryx2=${ICEORYX2-}" "aeron=${AERON-}"; do
+    name=${peer%%=*}
+    [ -n "${peer#*=}" ] || continue
+    build "$name" "$(realpath "${peer#*=}")"
+    set -- "--$name" "build-bench/$name" "$@"
+done
+exec python3 benches/run.py --libfmq build-bench/libfmq "$@"
