@@ -103,6 +103,25 @@ CASE(a_stopped_process_does_not_outlast_a_timeout, SHMEM_ONLY, FAULT) {
     fmq_message_free(received), link_close(link);
 }
 
+static void continue_soon(void *argument) {
+    struct sleeper *sleeper = argument;
+    test_sleep_ms(400);
+    sleeper->may_end = true;
+    CHECK(kill(sleeper->pid, SIGCONT) == 0);
+}
+
+CASE(a_message_from_outside_the_segment_goes_once_a_stopped_process_continues, SHMEM_ONLY, FAULT) {
+    struct link link = link_open("push", "pull");
+    fmq_transport *outside = test_transport_of("zeromq");
+    fmq_message *message = pattern_message(outside, KIB, 1);
+    struct sleeper *sleeper = stop_a_holder_of_the_lock();
+    pid_t waker = child_start(continue_soon, sleeper);
+    send_and_free(link.bound, message);
+    pattern_expect(link.connected, KIB, 1);
+    child_join(waker), child_join(sleeper->pid);
+    fmq_transport_free(outside), link_close(link);
+}
+
 // Sends until a send has to take the lock, and returns how many went. The last of them goes once the lock is free.
 static size_t send_across_a_stop(fmq_channel *channel, size_t size) {
     enum { MESSAGES = 400 };

@@ -96,19 +96,28 @@ impl Open {
         timeout: Timeout,
     ) -> Result<()> {
         let deadline = timeout.deadline(self.config.send_timeout_ms);
-        if refusal == Sent::NeedsImport {
-            for part in parts.iter_mut() {
-                self.transport.import(&mut part.payload, deadline)?;
+        // A socket that is blocked need not yet have looked at the parts.
+        while refusal != Sent::Yes {
+            if refusal == Sent::NeedsImport {
+                parts.iter_mut().try_for_each(|part| self.transport.import(&mut part.payload, deadline))?;
+                refusal = self.socket.try_send(parts)?;
+                continue;
             }
-            refusal = self.socket.try_send(parts)?;
+            if channel.abandon(parts, &self.transport) {
+                break;
+            }
+            let waited = self.wait(channel, Events::OUTPUT, deadline, |socket| {
+                refusal = socket.try_send(parts)?;
+                Ok(refusal != Sent::Blocked)
+            });
+            match waited {
+                Err(cause) if cause.kind() == ErrorKind::Interrupted && channel.abandon(parts, &self.transport) => {
+                    break;
+                }
+                outcome => outcome?,
+            }
         }
-        if refusal == Sent::Yes || channel.abandon(parts, &self.transport) {
-            return Ok(());
-        }
-        match self.wait(channel, Events::OUTPUT, deadline, |socket| Ok(socket.try_send(parts)? == Sent::Yes)) {
-            Err(cause) if cause.kind() == ErrorKind::Interrupted && channel.abandon(parts, &self.transport) => Ok(()),
-            outcome => outcome,
-        }
+        Ok(())
     }
 
     #[inline(never)]
