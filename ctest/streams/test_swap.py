@@ -150,6 +150,26 @@ def test_a_stalled_receiver_does_not_hold_up_another(sender: fmq.Transport, rece
     assert sorted(got) == list(range(5000))
 
 
+def test_an_absent_receiver_does_not_hold_up_another(sender: fmq.Transport, receiver: fmq.Transport) -> None:
+    pull = receiver.channel("pull", bind=ADDRESS)
+    push = sender.channel("push", connect=f"{ADDRESS},ipc://nobody", sndBufSize=50, **SWAP)
+    eventually(lambda: push.peer_count)
+    for _ in range(300):
+        push.send(bytes(100_000), LONG)
+    assert [len(pull.receive(LONG)) for _ in range(250)] == [100_000] * 250
+
+
+def test_a_receiver_that_joins_a_stalled_one_is_served(sender: fmq.Transport, receiver: fmq.Transport) -> None:
+    push = sender.channel("push", bind=ADDRESS, sndBufSize=50, **SWAP)
+    with receiver.channel("pull", connect=ADDRESS, rcvBufSize=1, name="stalled"):
+        eventually(lambda: push.peer_count)
+        for _ in range(200):
+            push.send(bytes(400_000), LONG)
+        eventually(lambda: bytes_in("swap") > 70e6)
+        pull = receiver.channel("pull", connect=ADDRESS)
+        assert [len(pull.receive(LONG)) for _ in range(100)] == [400_000] * 100
+
+
 @pytest.mark.parametrize("kind", ["pair", "dealer"])
 def test_both_directions_swap(sender: fmq.Transport, receiver: fmq.Transport, kind: str) -> None:
     ends = sender.channel(kind, bind=ADDRESS, **SWAP), receiver.channel(kind, connect=ADDRESS, rcvBufSize=10, **SWAP)

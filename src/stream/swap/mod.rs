@@ -116,11 +116,16 @@ impl Swap {
     }
 
     #[inline(always)]
-    fn with_socket<T>(&mut self, work: impl FnOnce(&mut dyn Socket) -> T) -> T {
+    fn with_outlet<T>(&mut self, work: impl FnOnce(&mut Outlet) -> T) -> T {
         match &mut self.outlet {
-            Some(outlet) => work(&mut *outlet.socket),
-            None => work(&mut *lock(&self.shared.outlet).as_mut().expect("the outlet is here or there").socket),
+            Some(outlet) => work(outlet),
+            None => work(lock(&self.shared.outlet).as_mut().expect("the outlet is here or there")),
         }
+    }
+
+    #[inline(always)]
+    fn with_socket<T>(&mut self, work: impl FnOnce(&mut dyn Socket) -> T) -> T {
+        self.with_outlet(|outlet| work(&mut *outlet.socket))
     }
 
     fn hand_over(&mut self, stall: Stall) {
@@ -206,15 +211,20 @@ impl Socket for Swap {
     }
 
     fn bind(&mut self, address: &Address) -> Result<()> {
-        self.with_socket(|socket| socket.bind(address))
+        self.with_outlet(|outlet| outlet.socket.bind(address).map(|()| outlet.bound.push(address.clone())))
     }
 
     fn connect(&mut self, address: &Address) -> Result<()> {
-        self.with_socket(|socket| socket.connect(address))
+        self.with_outlet(|outlet| outlet.socket.connect(address).map(|()| outlet.connected.push(address.clone())))
     }
 
     fn detach(&mut self, address: &Address, deadline: Deadline) -> Result<u64> {
-        self.with_socket(|socket| socket.detach(address, deadline))
+        self.with_outlet(|outlet| {
+            let lost = outlet.socket.detach(address, deadline)?;
+            outlet.bound.retain(|it| it != address);
+            outlet.connected.retain(|it| it != address);
+            Ok(lost)
+        })
     }
 
     fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent> {
@@ -281,9 +291,8 @@ impl Socket for Swap {
     }
 
     fn receipt(&mut self) -> Receipt {
-        let mut shared_outlet = lock(&self.shared.outlet);
-        let outlet = self.outlet.as_mut().or(shared_outlet.as_mut()).expect("the outlet is here or there");
-        outlet.receipt(lock(&self.shared.state).backlog())
+        let shared = self.shared.clone();
+        self.with_outlet(|outlet| outlet.receipt(lock(&shared.state).backlog()))
     }
 
     fn backlog(&mut self) -> Backlog {

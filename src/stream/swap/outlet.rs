@@ -13,7 +13,7 @@ use super::SwapOptions;
 use crate::error::{ErrorKind, Result};
 use crate::message::Message;
 use crate::os::{self, Deadline};
-use crate::transport::{Events, Gauge, Queue, Receipt, Sent, Socket, Transport};
+use crate::transport::{Address, Events, Gauge, Queue, Receipt, Sent, Socket, Transport};
 
 const DEFAULT_HIGH_BYTES: u64 = 32 << 20;
 /// Credit comes in steps of this part of the high watermark.
@@ -48,10 +48,14 @@ pub struct Outlet {
     credit_until: u64,
     /// `sent` at the start of each step that the transport may still hold some of.
     steps: VecDeque<Tally>,
-    /// The messages that the transport was done with at the last look, and when credit was last given.
+    /// At the last look: the messages that the transport was done with, and its peers.
     done: u64,
-    done_at_credit: u64,
-    has_peer: bool,
+    peers: usize,
+    /// `sent.messages` when one of those two last changed.
+    sent_at_change: u64,
+    /// The addresses that it binds, and those that it connects to.
+    pub bound: Vec<Address>,
+    pub connected: Vec<Address>,
     /// How long a send may wait, and `sent` when that was last topped up.
     patience: (Duration, Tally),
     /// Receipts to make once so many messages have been sent.
@@ -82,8 +86,10 @@ impl Outlet {
             credit_until: 0,
             steps: VecDeque::new(),
             done: 0,
-            done_at_credit: 0,
-            has_peer: false,
+            peers: 0,
+            sent_at_change: 0,
+            bound: Vec::new(),
+            connected: Vec::new(),
             patience: (MOST_PATIENCE, Tally::default()),
             promised: VecDeque::new(),
             transport,
@@ -164,12 +170,12 @@ impl Outlet {
 
     /// What is in the way after a stall: the queue must first fall to its low watermark.
     pub fn remaining_stall(&mut self) -> Option<Stall> {
-        let (peers, queue) = self.look();
+        let queue = self.look();
         let high = self.high_bytes();
         let low = if self.options.low_bytes > 0 { self.options.low_bytes } else { high / 2 };
         let is_short =
             queue.capacity.is_none_or(|most| queue.messages as f64 <= most as f64 * low as f64 / high as f64);
-        match peers {
+        match self.queues() {
             0 => Some(Stall::NoPeer),
             1 if !is_short || self.queued_bytes() > low => Some(Stall::QueueFull),
             // With several receivers, a stalled one would keep the sum above any watermark.
@@ -207,43 +213,52 @@ impl Outlet {
         high_bytes(&self.options, &self.transport)
     }
 
+    /// How many queues share the messages, or 0 with no peer. An address that it connects to has one even with no peer.
+    fn queues(&self) -> usize {
+        if self.peers == 0 { 0 } else { self.peers.max(self.connected.len() + self.bound.len().min(1)) }
+    }
+
     /// At most a step too many. It takes the transport to finish messages in order.
     fn queued_bytes(&self) -> u64 {
         if self.done == self.sent.messages { 0 } else { self.steps.front().map_or(0, |it| self.sent.bytes - it.bytes) }
     }
 
-    fn look(&mut self) -> (usize, Queue) {
+    fn look(&mut self) -> Queue {
         let status = (self.gauge)();
         let queue = status.outgoing.unwrap_or_default();
-        (self.has_peer, self.done) = (status.peers > 0, self.sent.messages.saturating_sub(queue.messages));
+        let seen = (status.peers, self.sent.messages.saturating_sub(queue.messages));
+        if seen != (self.peers, self.done) {
+            ((self.peers, self.done), self.sent_at_change) = (seen, self.sent.messages);
+        }
         while self.steps.get(1).is_some_and(|next| next.messages <= self.done) {
             self.steps.pop_front();
         }
         if self.done == self.sent.messages {
             self.steps.clear();
         }
-        if self.steps.is_empty() || !self.has_peer {
+        if self.steps.is_empty() || self.peers == 0 {
             self.credit_until = 0;
         }
-        (status.peers, queue)
+        queue
     }
 
     fn renew_credit(&mut self) -> Option<Stall> {
         let high = self.high_bytes();
         let mut credit = high.div_ceil(STEPS);
-        if !self.has_peer || self.queued_bytes() >= high {
-            match self.look().0 {
+        if self.peers == 0 || self.queued_bytes() >= high {
+            self.look();
+            match self.queues() as u64 {
                 0 => return Some(Stall::NoPeer),
                 _ if self.queued_bytes() < high => {}
-                // The queue of a stalled receiver must not starve the others. Each gets its turn while any reads.
-                peers @ 2.. if self.done > self.done_at_credit => {
-                    credit = credit.max(peers as u64 * self.queued_bytes().div_ceil(self.sent.messages - self.done));
+                // A stalled or absent receiver must not starve the others. Only a whole round that nobody reads is a stall.
+                queues @ 2.. if self.sent.messages - self.sent_at_change < queues => {
+                    credit = credit.max(queues * self.queued_bytes().div_ceil(self.sent.messages - self.done));
                 }
                 _ => return Some(Stall::QueueFull),
             }
         }
         self.steps.push_back(self.sent);
-        (self.credit_until, self.done_at_credit) = (self.sent.bytes.saturating_add(credit), self.done);
+        self.credit_until = self.sent.bytes.saturating_add(credit);
         None
     }
 }
