@@ -5,6 +5,7 @@ import select
 import stat
 import threading
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -119,6 +120,35 @@ def test_a_full_segment_makes_it_swap() -> None:
         with pytest.raises(fmq.NoMemoryError, match="never fit"):
             push.send(bytes(5 << 20))
         assert receive(pull, 3000) == list(range(3000))
+
+
+@pytest.mark.parametrize("size", [500_000, 2_500_000])
+def test_a_full_swap_drains_though_later_messages_fill_the_segment(size: int, caplog: pytest.LogCaptureFixture) -> None:
+    with fmq.Transport("shmem", id="sender", shm_segment_size="4MiB") as sender, fmq.Transport("shmem") as receiver:
+        push = sender.channel("push", bind=ADDRESS, **{**SWAP, "swapSize": "6MB"})
+
+        def send_all() -> None:
+            for number in range(40):
+                push.send(sender.message(bytes([number]) * size), LONG)
+
+        with ThreadPoolExecutor() as pool:
+            sending = pool.submit(send_all)
+            eventually(lambda: "has reached its swapSize" in caplog.text)
+            pull = receiver.channel("pull", connect=ADDRESS)
+            assert all(bytes(pull.receive(LONG)) == bytes([number]) * size for number in range(40))
+            sending.result()
+
+
+def test_parts_that_outgrow_the_segment_together_block_nothing(caplog: pytest.LogCaptureFixture) -> None:
+    size = 2_000_000
+    with fmq.Transport("shmem", id="sender", shm_segment_size="4MiB") as sender, fmq.Transport("shmem") as receiver:
+        push = sender.channel("push", bind=ADDRESS, **SWAP)
+        with pytest.raises(fmq.NoMemoryError, match="never fit"):
+            push.send([bytes(size)] * 3)
+        region = sender.region(3 * size, lambda blocks: None)
+        push.send([region.block(at * size, size) for at in range(3)])
+        eventually(lambda: "could not come back" in caplog.text)
+        assert [len(part) for part in receiver.channel("pull", connect=ADDRESS).receive_parts(LONG)] == [size] * 3
 
 
 @pytest.mark.parametrize("has_peer", [False, True])

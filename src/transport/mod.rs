@@ -25,7 +25,7 @@ pub use bulletin::{Bulletin, Notice, NoticeKind};
 pub use custody::Custody;
 pub use name::{Name, Target};
 pub use options::{DirectoryOptions, TransportOptions, When, WhenFull};
-pub use relief::Relief;
+pub use relief::{Place, Relief};
 pub use socket::{Backlog, Buffers, Events, PeerCount, Sent, Sequencing, Socket, SocketSpec, SocketType};
 pub use status::{Gauge, Queue, Receipt, Status};
 pub use upward::Upward;
@@ -87,6 +87,9 @@ pub trait Backend: Send + Sync {
     }
     /// Makes a payload one that this transport's sockets can send, by a copy if there is no other way.
     fn import(&self, payload: &mut Payload, patience: &Patience<'_>) -> Result<()>;
+    fn place_of(&self, _: &Payload) -> Place {
+        Place::Elsewhere
+    }
     fn open_socket(&self, spec: SocketSpec) -> Result<Box<dyn Socket>>;
     fn create_region(&self, size: usize, options: &RegionOptions) -> Result<Arc<dyn Lender>>;
     fn catalogue(&self) -> Arc<dyn Catalogue>;
@@ -221,6 +224,10 @@ impl Transport {
     pub fn import(&self, payload: &mut Payload, deadline: Deadline) -> Result<()> {
         self.lineage.check()?;
         self.backend.import(payload, &Patience { deadline, interrupt: Some(&self.interrupt) })
+    }
+
+    pub fn place_of(&self, payload: &Payload) -> Place {
+        self.backend.place_of(payload)
     }
 
     pub fn open_socket(&self, spec: SocketSpec) -> Result<Box<dyn Socket>> {

@@ -12,6 +12,16 @@ const RESTS_PER_SEARCH: u64 = 20;
 /// The queues with swap together leave most of the memory to others.
 const PARTS_OF_MEMORY: u64 = 4;
 
+/// Where a payload lies, as it matters to the transport's segment.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Place {
+    Segment,
+    /// It must be copied into the segment to be sent.
+    Private,
+    /// It can be sent as it is, from a region or another segment, or by a transport that has no segment.
+    Elsewhere,
+}
+
 pub struct Relief {
     swaps: AtomicUsize,
     /// The bytes that messages are allocated from.

@@ -5,7 +5,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::outlet::{Outlet, Stall};
+use super::outlet::{self, Outlet, Stall};
 use super::shelf::{self, Shelf};
 use super::state::{self, Phase, Shared};
 use crate::error::Result;
@@ -87,7 +87,8 @@ impl Drainer {
         let before = shelf.handed();
         shelf.fill_hand(shared, end, step)?;
         with_outlet(shared, receives, |outlet| shelf.hand_over(outlet).map(|stall| note_stall(shared, stall)))?;
-        Ok(shelf.handed() > before)
+        let has_moved = shelf.handed() > before;
+        clear_the_way(shared, has_moved).map(|()| has_moved)
     }
 
     fn publish(&self, shared: &Shared) {
@@ -130,12 +131,27 @@ fn send_waiting(shared: &Shared, outlet: &mut Outlet) -> Result<bool> {
     let before = state.waiting.amount().messages;
     if state.is_turn_of_waiting() {
         state.stall = state.waiting.pass_on(|parts| outlet.offer(parts))?;
+        state.is_jammed = false;
         shared.tell_of_room(&mut state);
         if state.stall.is_some() {
             shared.for_spiller.notify_one();
         }
     }
     Ok(state.waiting.amount().messages < before)
+}
+
+/// If the swap is full, later messages cannot leave the segment for the disk, and would keep the next one out for ever.
+fn clear_the_way(shared: &Shared, has_moved: bool) -> Result<()> {
+    let mut state = lock(&shared.state);
+    state.is_jammed = !has_moved && state.stall == Some(Stall::SegmentFull);
+    if !state.is_jammed {
+        return Ok(());
+    }
+    if state.wants_room {
+        // A send that waits has one more.
+        shared.news.raise();
+    }
+    state.waiting.messages().try_for_each(|parts| outlet::vacate(&shared.transport, parts))
 }
 
 fn note_stall(shared: &Shared, stall: Option<Stall>) {

@@ -168,16 +168,14 @@ impl Swap {
     fn stage(&self, state: &mut State, parts: &mut [Message]) -> Result<Sent> {
         let shared = &*self.shared;
         if !shared.has_room(state) {
+            if state.is_jammed {
+                outlet::vacate(&shared.transport, parts)?;
+            }
             return Ok(Sent::Blocked);
         }
-        for part in &*parts {
-            if part.payload.size() as u64 > shared.transport.relief().largest_message() {
-                // The import says why it can never be sent. Accepted, it would block all that follow.
-                shared.transport.import(&mut part.payload.share()?, Deadline::Now)?;
-            }
-            if shared.transport.kind() == TransportKind::Zeromq {
-                part.payload.mark_queued();
-            }
+        outlet::check_fit(&shared.transport, parts)?;
+        if shared.transport.kind() == TransportKind::Zeromq {
+            parts.iter().for_each(|part| part.payload.mark_queued());
         }
         if state.backlog() == 0 {
             shared.for_drainer.notify_one();

@@ -10,10 +10,10 @@ use std::time::{Duration, Instant};
 use rustix::event::{PollFd, PollFlags};
 
 use super::SwapOptions;
-use crate::error::{ErrorKind, Result};
-use crate::message::Message;
+use crate::error::{ErrorKind, Result, bail};
+use crate::message::{self, Message};
 use crate::os::{self, Deadline};
-use crate::transport::{Address, Events, Gauge, Queue, Receipt, Sent, Socket, Transport};
+use crate::transport::{Address, Events, Gauge, Place, Queue, Receipt, Sent, Socket, Transport};
 
 const DEFAULT_HIGH_BYTES: u64 = 32 << 20;
 /// Credit comes in steps of this part of the high watermark.
@@ -77,6 +77,29 @@ pub fn size_of_parts(parts: &[Message]) -> u64 {
     }
 }
 
+/// Refuses a message that could never be sent. Accepted, it would block all that follow.
+pub fn check_fit(transport: &Transport, parts: &[Message]) -> Result<()> {
+    let most = transport.relief().largest_message();
+    if size_of_parts(parts) > most {
+        let payloads = parts.iter().map(|part| &part.payload).filter(|it| transport.place_of(it) != Place::Elsewhere);
+        let size: u64 = payloads.map(|it| it.size() as u64).sum();
+        if size > most {
+            bail!(NoMemory, "a message of {size} bytes can never fit in a segment of {most}; raise --shm-segment-size");
+        }
+    }
+    Ok(())
+}
+
+/// Moves parts out of the segment, where they may be in the way of the messages before them.
+pub fn vacate(transport: &Transport, parts: &mut [Message]) -> Result<()> {
+    for part in parts.iter_mut().filter(|part| transport.place_of(&part.payload) == Place::Segment) {
+        let mut copy = message::heap_block(part.payload.size(), part.alignment as usize)?;
+        copy.fill(part.payload.bytes());
+        part.payload = copy;
+    }
+    Ok(())
+}
+
 impl Outlet {
     pub fn new(socket: Box<dyn Socket>, transport: Arc<Transport>, options: SwapOptions) -> Self {
         Self {
@@ -129,6 +152,7 @@ impl Outlet {
         }
         let mut sent = self.send_on_credit(parts)?;
         if sent == Sent::NeedsImport {
+            check_fit(&self.transport, parts)?;
             match parts.iter_mut().try_for_each(|part| self.transport.import(&mut part.payload, Deadline::Now)) {
                 Err(cause) if cause.kind() == ErrorKind::Timeout => return Ok(Some(Stall::SegmentFull)),
                 outcome => outcome?,

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use super::outlet::size_of_parts;
 use super::staging::{Amount, Staging, cost_of};
 use super::state::{self, Phase, Shared};
 use crate::error::{Result, bail};
@@ -74,15 +75,15 @@ pub fn run(shared: &Shared, mut writer: Writer) -> Writer {
 }
 
 /// Writes messages while the journal stays within `limit`, and releases those that are in its files.
-pub fn spill(batch: &mut Staging, writer: &mut Writer, limit: u64, largest_part: u64) -> Result<()> {
+pub fn spill(batch: &mut Staging, writer: &mut Writer, limit: u64, largest_message: u64) -> Result<()> {
     let (first, time, mut size) = (writer.flushed_index(), os::wall_clock_ns(), writer.size());
     let appended = batch.messages().try_for_each(|parts| {
         size += cost_of(parts);
         if size > limit {
             bail!(NoMemory, "the swap has reached its swapSize of {limit} bytes");
         }
-        if let Some(size) = parts.iter().map(|part| part.payload.size() as u64).find(|&size| size > largest_part) {
-            bail!(NoMemory, "a region's block of {size} bytes could not come back; raise --shm-segment-size");
+        if let Some(size) = Some(size_of_parts(parts)).filter(|&size| size > largest_message) {
+            bail!(NoMemory, "a message of {size} bytes from a region could not come back; raise --shm-segment-size");
         }
         writer.append(parts[0].position, time, parts)
     });

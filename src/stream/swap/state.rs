@@ -51,6 +51,8 @@ pub struct State {
     /// To damage on the disk.
     pub lost: u64,
     pub stall: Option<Stall>,
+    /// The segment has no room for the next message from the disk.
+    pub is_jammed: bool,
     /// `sndBufSize`.
     pub high_messages: u32,
     /// The channel's thread sleeps until `news` tells of room.

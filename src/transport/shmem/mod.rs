@@ -32,7 +32,7 @@ use self::memory::{Allocator, block};
 use self::region::SharedRegion;
 use self::session::{Member, leaving};
 use self::socket::ShmemSocket;
-use super::{Backend, Patience, Socket, SocketSpec, TransportOptions};
+use super::{Backend, Patience, Place, Socket, SocketSpec, TransportOptions};
 use crate::error::{Result, bail};
 use crate::message::Payload;
 use crate::region::{Catalogue, Lender, RegionInfo, RegionOptions};
@@ -95,6 +95,17 @@ impl Backend for ShmemBackend {
             }
         };
         Ok(())
+    }
+
+    fn place_of(&self, payload: &Payload) -> Place {
+        let allocator = &self.0.allocator;
+        // SAFETY: the claim is live, and of that kind.
+        let shared = payload.claim_of(&block::SHARED).map(|claim| unsafe { block::open(claim) });
+        match shared.filter(|(holder, _)| holder.instance() == allocator.member.instance()) {
+            Some((_, reference)) if allocator.is_in_segment(reference) => Place::Segment,
+            Some(_) => Place::Elsewhere,
+            None => Place::Private,
+        }
     }
 
     fn open_socket(&self, spec: SocketSpec) -> Result<Box<dyn Socket>> {

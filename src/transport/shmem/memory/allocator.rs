@@ -55,6 +55,10 @@ impl Allocator {
         self.member.capacity_of(&self.segment)
     }
 
+    pub fn is_in_segment(&self, reference: Reference) -> bool {
+        !reference.is_in_region() && reference.space() == self.segment.space
+    }
+
     #[inline(always)]
     pub fn allocate(&self, into: &mut Payload, size: usize, alignment: usize, patience: &Patience<'_>) -> Result<()> {
         if alignment as u64 <= GRAIN
