@@ -114,3 +114,27 @@ def test_the_server_ignores_what_is_no_request(programs: Programs, context: zmq.
     assert eventually(lambda: dealer.poll(0))
     assert dealer.recv_multipart() == [b"FMQA\x01\x01" + bytes(10)]
     recorder.expect("ignoring what is no request")
+
+
+def test_the_server_keeps_the_place_of_each_of_many_readers(
+    programs: Programs, context: zmq.Context[zmq.Socket[bytes]]
+) -> None:
+    serve = "fmq record --id recorder --recording tape --serve ipc://served"
+    device(programs, serve, "zeromq", "name=data,type=pull,method=bind,address=ipc://in").expect("Serving")
+    push = context.socket(zmq.PUSH)
+    push.connect("ipc://in")
+    for _ in range(2):
+        push.send(bytes(1 << 20))
+    fmq.Recording("tape", 1).read(LONG)
+
+    def ask(dealer: zmq.Socket[bytes]) -> int:
+        """The number of the first message that a request for all streams brings."""
+        dealer.send(b"FMQR\x01" + bytes(35))
+        assert dealer.poll(LONG * 1000)
+        return int.from_bytes(dealer.recv()[32:40], "little")
+
+    dealers = [context.socket(zmq.DEALER) for _ in range(130)]
+    for dealer in dealers:
+        dealer.connect("ipc://served")
+    for number in range(2):
+        assert [ask(dealer) for dealer in dealers] == [number] * len(dealers)

@@ -59,7 +59,7 @@ fn serve(
                 log!(Warn, "{}: ignoring what is no request for a replay", channel.name())
             }
             Ok(false) => {}
-            Err(cause) if matches!(cause.kind(), ErrorKind::Timeout | ErrorKind::Interrupted) => server.forget_idle(),
+            Err(cause) if matches!(cause.kind(), ErrorKind::Timeout | ErrorKind::Interrupted) => server.park_idle(),
             Err(cause) => {
                 if complaints.allows("failure") {
                     log!(Error, "{cause}");

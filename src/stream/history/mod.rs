@@ -71,6 +71,9 @@ pub trait History: Send {
     /// It will not be read before the next seek, and can let go of what it holds.
     fn rest(&mut self);
 
+    /// It will not be read for a while. It keeps its place, and can let go of all else.
+    fn park(&mut self) {}
+
     /// For one that can be pending.
     fn descriptor(&self) -> Option<BorrowedFd<'_>> {
         None

@@ -16,18 +16,23 @@ pub struct Recorded {
     wish: Wish,
     /// Opened by the first read after a seek, since the recorder may start later.
     reader: Option<Reader>,
+    /// Of the message that was read last since the seek.
+    last_index: Option<u64>,
     complaints: Throttle,
 }
 
 impl Recorded {
     pub fn new(folder: &Path) -> Self {
         let wish = Wish { stream: None, origin: Origin::Start };
-        Self { folder: Folder::new(folder), wish, reader: None, complaints: Throttle::default() }
+        Self { folder: Folder::new(folder), wish, reader: None, last_index: None, complaints: Throttle::default() }
     }
 
     /// `None` if there is nothing yet that a number could refer to.
     fn open(&mut self) -> Result<Option<Reader>> {
         let mut reader = Reader::open(self.folder.clone())?;
+        if let Some(index) = self.last_index {
+            return reader.seek(Start::Index(index + 1)).map(|_| Some(reader));
+        }
         if let Origin::Number(number) = self.wish.origin {
             let newest = reader.newest()?.map(|record| record.position);
             let Some(newest) = newest.filter(|it| self.wish.stream.is_none_or(|stream| stream == it.stream)) else {
@@ -47,7 +52,7 @@ impl Recorded {
 
 impl History for Recorded {
     fn seek(&mut self, wish: Wish) {
-        (self.wish, self.reader) = (wish, None);
+        (self.wish, self.reader, self.last_index) = (wish, None, None);
     }
 
     fn read(&mut self, parts: &mut Vec<Message>, allocate: Allocate<'_>) -> Result<Recall> {
@@ -56,8 +61,10 @@ impl History for Recorded {
         }
         let Some(reader) = &mut self.reader else { return Ok(Recall::End) };
         Ok(match reader.read(parts, allocate)? {
-            Found::Message(record) if self.wish.covers(record.position) => Recall::Message(record.position),
-            Found::Message(_) => Recall::Busy,
+            Found::Message(record) => {
+                self.last_index = Some(record.index);
+                if self.wish.covers(record.position) { Recall::Message(record.position) } else { Recall::Busy }
+            }
             Found::Damage(damage) => {
                 if self.complaints.allows("damage") {
                     log!(Warn, "{damage}");
@@ -69,6 +76,10 @@ impl History for Recorded {
     }
 
     fn rest(&mut self) {
+        self.park();
+    }
+
+    fn park(&mut self) {
         self.reader = None;
     }
 }
