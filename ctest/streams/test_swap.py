@@ -200,6 +200,21 @@ def test_a_receiver_that_joins_a_stalled_one_is_served(sender: fmq.Transport, re
         assert [len(pull.receive(LONG)) for _ in range(100)] == [400_000] * 100
 
 
+@pytest.mark.parametrize(("kind", "peer"), [("push", "pull"), ("dealer", "dealer")])
+def test_the_next_receiver_goes_on_where_a_stalled_one_left(
+    sender: fmq.Transport, receiver: fmq.Transport, kind: str, peer: str
+) -> None:
+    out = sender.channel(kind, bind=ADDRESS, **SWAP)
+    with receiver.channel(peer, connect=ADDRESS, rcvBufSize=1, name="stalled"):
+        eventually(lambda: out.peer_count)
+        send(out, range(1000))
+        eventually(lambda: bytes_in("swap") > 6e6)
+    eventually(lambda: not out.peer_count)
+    successor = receiver.channel(peer, connect=ADDRESS)
+    [first] = receive(successor, 1)
+    assert first < 400 and receive(successor, 999 - first) == list(range(first + 1, 1000))
+
+
 @pytest.mark.parametrize("kind", ["pair", "dealer"])
 def test_both_directions_swap(sender: fmq.Transport, receiver: fmq.Transport, kind: str) -> None:
     ends = sender.channel(kind, bind=ADDRESS, **SWAP), receiver.channel(kind, connect=ADDRESS, rcvBufSize=10, **SWAP)

@@ -65,10 +65,12 @@ impl Drainer {
         self.main.check_receipts(shared, written);
         self.returned.iter_mut().for_each(|(shelf, writer)| shelf.check_receipts(shared, writer.next_index()));
         self.publish(shared);
-        if let Some(outlet) = &mut *lock(&shared.outlet) {
+        let tended = with_outlet(shared, self.receives, |outlet| {
             outlet.keep_promises(lock(&shared.state).backlog());
-        }
-        self.delete_returned().and(outcome)
+            // A socket lets go of the queue of a peer that has left only during a call.
+            outlet.socket.ready(Events::OUTPUT)
+        });
+        self.delete_returned().and(tended).and(outcome)
     }
 
     fn send_some(&mut self, shared: &Shared, written: u64, was_stalled: bool) -> Result<bool> {
