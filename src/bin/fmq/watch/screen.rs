@@ -17,10 +17,16 @@ const NARROWEST_NAME: usize = 10;
 const FEW_CHANNELS: usize = 3;
 const MOST_SEGMENTS: usize = 2;
 
+enum Choice {
+    Bottleneck,
+    /// Whichever device the sorting puts first.
+    First,
+    Labelled(String),
+}
+
 pub struct Screen {
     picture: Picture,
-    /// The label of the chosen device. With none, the choice follows the bottleneck.
-    chosen: Option<String>,
+    chosen: Choice,
     /// The first column stands for the order of the data's flow.
     sorted_by: usize,
     is_reversed: bool,
@@ -32,7 +38,15 @@ pub struct Screen {
 impl Screen {
     pub fn new(picture: Picture) -> Self {
         let table = TableState::default();
-        Self { picture, chosen: None, sorted_by: 0, is_reversed: false, shows_all_channels: false, table, page: 1 }
+        Self {
+            picture,
+            chosen: Choice::Bottleneck,
+            sorted_by: 0,
+            is_reversed: false,
+            shows_all_channels: false,
+            table,
+            page: 1,
+        }
     }
 
     pub fn picture(&self) -> &Picture {
@@ -55,21 +69,20 @@ impl Screen {
             KeyCode::Left => self.sort((self.sorted_by + sortable - 1) % sortable, false),
             KeyCode::Right => self.sort((self.sorted_by + 1) % sortable, false),
             KeyCode::Char('r') => self.sort(self.sorted_by, !self.is_reversed),
-            KeyCode::Char('b') => self.chosen = None,
+            KeyCode::Char('b') => self.chosen = Choice::Bottleneck,
             KeyCode::Char('c') | KeyCode::Enter => self.shows_all_channels ^= true,
             _ => {}
         }
     }
 
     fn sort(&mut self, column: usize, is_reversed: bool) {
-        (self.sorted_by, self.is_reversed) = (column, is_reversed);
-        self.choose(isize::MIN);
+        (self.sorted_by, self.is_reversed, self.chosen) = (column, is_reversed, Choice::First);
     }
 
     fn choose(&mut self, step: isize) {
         let devices = self.sorted();
         let at = self.place_of_chosen(&devices).saturating_add_signed(step);
-        self.chosen = devices.get(at).or(devices.last()).map(|device| device.label.clone());
+        self.chosen = devices.get(at).or(devices.last()).map_or(Choice::First, |it| Choice::Labelled(it.label.clone()));
     }
 
     fn sorted(&self) -> Vec<&Device> {
@@ -87,7 +100,11 @@ impl Screen {
     }
 
     fn place_of_chosen(&self, devices: &[&Device]) -> usize {
-        let label = self.chosen.as_ref().or(self.culprit());
+        let label = match &self.chosen {
+            Choice::Bottleneck => self.culprit(),
+            Choice::First => None,
+            Choice::Labelled(label) => Some(label),
+        };
         devices.iter().position(|device| Some(&device.label) == label).unwrap_or(0)
     }
 
