@@ -34,7 +34,12 @@ foreach(crate IN LISTS crates)
   string(REGEX MATCH "^([^ ]+) v([^ :]+)" _ "${crate}")
   find_crate(folder ${CMAKE_MATCH_1} ${CMAKE_MATCH_2})
   file(GLOB texts "${folder}/[Ll][Ii][Cc][Ee][Nn]*" "${folder}/COPY*" "${folder}/NOTICE*")
-  keep(${CMAKE_MATCH_1}-${CMAKE_MATCH_2} ${texts})
+  set(name ${CMAKE_MATCH_1}-${CMAKE_MATCH_2})
+  # Some crates offer this licence, and carry no copy of it.
+  if(NOT texts AND crate MATCHES "Apache-2.0")
+    set(texts LICENSE-APACHE)
+  endif()
+  keep(${name} ${texts})
   file(APPEND "${DESTINATION}/crates.txt" "${crate}\n")
 endforeach()
 
