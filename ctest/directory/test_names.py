@@ -1,6 +1,7 @@
 """Binding and following names. Each case with the fixture `store` runs on a folder and on etcd."""
 
 import os
+import signal
 import socket
 import time
 from collections.abc import Callable
@@ -124,9 +125,11 @@ def test_a_stranger_at_the_old_port_gets_and_loses_nothing(
     # With the first one's lock, the test keeps the entry as stale as an unexpired lease would.
     held = next(Path(os.environ["FMQ_RUNTIME_DIR"]).rglob("holders/store-*"))
     site.admin("set", "store")
+    own.process.signal(signal.SIGSTOP)
     first.kill()
     with held.open("r+b") as stale:
         os.lockf(stale.fileno(), os.F_LOCK, 1)
+        own.process.signal(signal.SIGCONT)
         stranger = site.node(peer_type)
         assert stranger.ask(f"attach @{stranger_address}") == "ok"
         own.process.expect("it is not the channel that has bound name://store")

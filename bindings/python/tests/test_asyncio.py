@@ -58,11 +58,15 @@ def test_cancelled_receives_lose_nothing(link: Link) -> None:
 def test_a_cancelled_send_keeps_its_message_and_leaks_nothing(transport: fmq.Transport, address: str) -> None:
     out, message = transport.channel("push", bind=address), transport.message(b"kept")
 
-    async def main() -> None:
-        descriptors = set(Path(f"/proc/{os.getpid()}/fd").iterdir())
+    async def descriptors_after_a_cancel() -> set[Path]:
         with pytest.raises(TimeoutError):
             await asyncio.wait_for(out.send_async(message), 0.02)
-        assert set(Path(f"/proc/{os.getpid()}/fd").iterdir()) <= descriptors
+        return set(Path(f"/proc/{os.getpid()}/fd").iterdir())
+
+    async def main() -> None:
+        # A channel's first wait opens one that it keeps.
+        first = await descriptors_after_a_cancel()
+        assert await descriptors_after_a_cancel() <= first
 
     asyncio.run(main())
     inp = transport.channel("pull", connect=address)
