@@ -3,6 +3,7 @@
 import hashlib
 import os
 import re
+import signal
 import socket
 import struct
 import subprocess
@@ -14,7 +15,7 @@ import pytest
 from brokers import PASSWORD, Broker, running
 from ends import Ends, await_all, bodies, received, texts
 
-from fmq_testing import Programs, write
+from fmq_testing import Programs, eventually, write
 
 # The start of a broker has its own limit.
 pytestmark = pytest.mark.timeout(300, func_only=True)
@@ -255,3 +256,18 @@ def test_an_output_that_would_drop_messages_is_refused(ends: Ends) -> None:
     waypoint = ends.device("fmq", "waypoint", "--from", "amqp://127.0.0.1:1/queue", channels=[channel])
     assert "data-out[0] must have the type push" in waypoint.wait(1).output
     assert "--distribution" in ends.programs.run("fmq", "waypoint", "--help").stdout
+
+
+def test_messages_that_cannot_be_decoded_stay_with_the_broker(ends: Ends, broker: Broker) -> None:
+    queue = broker.create()
+    expiring = broker.create(message_ttl=0, dead_letter_exchange="", dead_letter_routing_key=queue)
+    broker.fill(expiring, ["dead-lettered"])
+    eventually(lambda: broker.depth(queue) == 1)
+    broker.proton("send", queue, [{"body": "nested", "properties": {"runs": [1, 2]}}] * 5 + [{"body": "after"}])
+    waypoint = ends.waypoint(broker.url(queue), "out", name="last")
+    assert bodies(ends.consumer("out", "--count", 1).wait()) == ["after"]
+    waypoint.expect(f"{broker.url(queue)}: a message cannot be decoded")
+    assert ends.figure("last", "undecoded_total") == 6
+    waypoint.signal(signal.SIGTERM)
+    waypoint.wait()
+    assert sorted(it["body"] for it in broker.proton("receive", queue, 6)) == ["dead-lettered"] + ["nested"] * 5

@@ -76,6 +76,7 @@ pub struct Figures {
     pub settled: Arc<AtomicU64>,
     failures: Arc<AtomicU64>,
     set_aside: Arc<AtomicU64>,
+    undecoded: Arc<AtomicU64>,
 }
 
 impl Figures {
@@ -86,11 +87,16 @@ impl Figures {
             settled: device.figure("settled_total"),
             failures: device.figure("broker_failures_total"),
             set_aside: device.figure("set_aside_total"),
+            undecoded: device.figure("undecoded_total"),
         }
     }
 
     pub fn count_settled(&self) {
         self.settled.fetch_add(1, Relaxed);
+    }
+
+    pub fn count_undecoded(&self) {
+        self.undecoded.fetch_add(1, Relaxed);
     }
 
     pub fn count_failure(&self) {

@@ -36,6 +36,8 @@ const MOST_GIVE_BACKS: u32 = 3;
 const DRAIN_LIMIT: Duration = Duration::from_secs(10);
 /// Half of the limit that RabbitMQ's quorum queues have by default.
 const MANY_DELIVERIES: u32 = 10;
+/// With so many messages that it cannot decode, a source takes no more.
+const MOST_UNDECODED: u64 = 1000;
 
 struct Taken {
     /// `None` once its connection has ended, and the broker has it back.
@@ -55,6 +57,8 @@ struct Inlet {
     /// The size of the largest message of late. Credit counts messages, so this stands in for those to come.
     size: usize,
     give_backs: u32,
+    /// Of this connection. They stay unsettled: the crate keeps their bytes from us, and a rejection would drop them.
+    undecoded: u64,
     unsettled: Share,
     complaints: Throttle,
 }
@@ -76,6 +80,7 @@ pub async fn serve(queue: Queue, context: Rc<Context>, mut orders: Orders) {
             inlet.forget();
         }
         inlet.under_way.values_mut().for_each(|taken| taken.delivery = None);
+        inlet.undecoded = 0;
     }
 }
 
@@ -98,6 +103,7 @@ impl Inlet {
             window: FIRST_WINDOW,
             size: 0,
             give_backs: 0,
+            undecoded: 0,
             unsettled: Share::new(&context.figures.unsettled, 0),
             complaints: Throttle::default(),
         }
@@ -126,7 +132,7 @@ impl Inlet {
             self.unsettled.set(self.under_way.len() as u64);
             tokio::select! {
                 biased;
-                delivery = receiver.recv() => self.take(receiver, delivery).await?,
+                delivery = receiver.recv() => self.take(delivery)?,
                 _ = self.arrived.recv_many(&mut numbers, usize::MAX) => self.settle(receiver, &mut numbers).await?,
                 _ = openness.changed() => {}
                 _ = orders.changed() => {}
@@ -139,7 +145,7 @@ impl Inlet {
     async fn give_credit(&mut self, receiver: &mut Receiver) -> Result<(), Failure> {
         let window = self.window.min(self.context.window).min(WINDOW_BYTES / self.size.max(1)).max(1);
         let credit = window.saturating_sub(self.under_way.len());
-        if credit >= receiver.credit() as usize + window.div_ceil(4) {
+        if self.undecoded < MOST_UNDECODED && credit >= receiver.credit() as usize + window.div_ceil(4) {
             receiver.set_credit(credit as u32).await?;
         }
         Ok(())
@@ -176,12 +182,11 @@ impl Inlet {
         self.under_way.drain().filter_map(|(_, taken)| taken.delivery).collect()
     }
 
-    async fn take(&mut self, receiver: &Receiver, came: Result<Delivery<AnyBody>, RecvError>) -> Result<(), Failure> {
+    fn take(&mut self, came: Result<Delivery<AnyBody>, RecvError>) -> Result<(), Failure> {
         let (delivery, message) = match came {
             Err(RecvError::MessageDecode(damage)) => {
-                let fate = "the broker dead-letters it, or else drops it";
-                log!(Error, "{}: a message is not valid AMQP ({}), and is rejected: {fate}", self.name, damage.source);
-                return Ok(receiver.reject(damage.info, None).await?);
+                self.keep_undecoded(damage.source);
+                return Ok(());
             }
             came => came?.into_parts(),
         };
@@ -195,6 +200,17 @@ impl Inlet {
         self.under_way.insert(self.taken, Taken { delivery: Some(delivery), since: Instant::now() });
         self.context.hub.post(Arc::new(letter), self.taken, &self.arrivals);
         Ok(())
+    }
+
+    fn keep_undecoded(&mut self, cause: serde_amqp::Error) {
+        self.undecoded += 1;
+        self.context.figures.count_undecoded();
+        let (name, advice) = (&self.name, "stop the waypoint, and read the queue with another client");
+        if self.undecoded == MOST_UNDECODED {
+            log!(Error, "{name}: {MOST_UNDECODED} messages cannot be decoded, so no more are taken; {advice}");
+        } else if self.complaints.allows("decode") {
+            log!(Error, "{name}: a message cannot be decoded ({cause}), and stays with the broker; {advice}");
+        }
     }
 
     async fn settle(&mut self, receiver: &Receiver, numbers: &mut Vec<u64>) -> Result<(), Failure> {
