@@ -23,6 +23,16 @@ def send(connection: Any, queue: str, messages: list[dict[str, Any]]) -> None:
     assert all(delivery.remote_state == proton.Delivery.ACCEPTED for delivery in deliveries)
 
 
+def send_encoded(connection: Any, queue: str, section: bytes, count: int) -> None:
+    """One message, which is a section so many times."""
+    link = connection.create_sender(f"/queues/{queue}").link
+    delivery = link.delivery("1")
+    link.stream(section * count)
+    link.advance()
+    connection.wait(lambda: delivery.settled)
+    assert delivery.remote_state == proton.Delivery.ACCEPTED
+
+
 def receive(connection: Any, queue: str, count: int) -> list[dict[str, Any]]:
     receiver, found = connection.create_receiver(f"/queues/{queue}"), []
     for _ in range(count):

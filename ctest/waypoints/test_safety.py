@@ -1,6 +1,7 @@
 """Credit and settlement: who has a message at each moment, and what a kill or a stop leaves."""
 
 import signal
+import struct
 from collections.abc import Iterator
 
 import pytest
@@ -167,3 +168,13 @@ def test_what_no_broker_took_is_set_aside_at_the_end(programs: Programs, broker:
     channel = "name=data,type=push,method=connect,address=ipc://@in"
     ends.device("fmq", "replay", "--recording", "fmq-aside/first", channels=[channel]).wait()
     assert bodies(ends.consumer("out", "--count", 50).wait()) == sent
+
+
+def test_a_message_of_too_many_parts_is_set_aside(ends: Ends, broker: Broker) -> None:
+    queue, count = broker.create(), 65_536
+    nulls = b"\x00\x53\x76\xd0" + struct.pack(">II", count + 4, count) + b"\x40" * count
+    broker.proton("send_encoded", queue, nulls, 17)
+    broker.fill(queue, ["after"])
+    waypoint = ends.waypoint(broker.url(queue), "out")
+    assert bodies(ends.consumer("out", "--count", 1).wait()) == ["after"]
+    waypoint.expect(f"{17 * count} parts.* set aside")

@@ -7,9 +7,9 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
 use fmq::device::{Device, remote};
-use fmq::error::Result;
+use fmq::error::{Result, error};
 use fmq::logging::{Throttle, log};
-use fmq::message::{Message, on_heap};
+use fmq::message::{MAX_PARTS, Message, on_heap};
 use fmq::stream::journal::{Folder, Limits, Writer};
 use tokio::sync::watch;
 
@@ -157,11 +157,20 @@ impl Aside {
         // After a failure it is opened anew, which cuts off what was half written.
         let mut writer = self.writer.take().map_or_else(|| Writer::open(self.folder.clone(), Limits::default()), Ok)?;
         for letter in letters {
-            let parts: Vec<_> = letter.parts().into_iter().map(|part| Message::new(on_heap(part))).collect();
-            writer.append(Some(letter.id), fmq::os::wall_clock_ns(), &parts)?;
+            writer.append(Some(letter.id), fmq::os::wall_clock_ns(), &recordable_parts(letter)?)?;
         }
         writer.sync()?;
         self.writer = Some(writer);
         Ok(())
     }
+}
+
+/// A body with more parts than a recording takes becomes one part, in its AMQP encoding.
+fn recordable_parts(letter: &Letter) -> Result<Vec<Message>> {
+    let (parts, copy) = (letter.parts(), |bytes: &[u8]| Message::new(on_heap(bytes)));
+    if parts.len() <= MAX_PARTS {
+        return Ok(parts.into_iter().map(copy).collect());
+    }
+    let body = serde_amqp::to_vec(&letter.amqp.message.body);
+    Ok(vec![copy(&body.map_err(|cause| error!(Limit, "its body cannot be encoded: {cause}"))?)])
 }
