@@ -271,3 +271,8 @@ def test_messages_that_cannot_be_decoded_stay_with_the_broker(ends: Ends, broker
     waypoint.signal(signal.SIGTERM)
     waypoint.wait()
     assert sorted(it["body"] for it in broker.proton("receive", queue, 6)) == ["dead-lettered"] + ["nested"] * 5
+
+
+def test_a_queue_cannot_feed_itself_under_another_user(ends: Ends) -> None:
+    waypoint = ends.waypoint("amqp://alice@127.0.0.1:1/queue", "amqp://bob@127.0.0.1:1/queue", env=LOGIN)
+    assert "would circle" in waypoint.wait(1).output

@@ -155,3 +155,9 @@ def test_the_graph_has_waypoints_on_the_hosts_of_their_devices(programs: Program
 def test_check_names_mistakes(programs: Programs, via: list[str], consumer: str, more: str, cause: str) -> None:
     output = programs.run("fmq", "check", topology(via, [], consumer, more), status=2).output
     assert re.search(rf"topology.toml:\d+: .*{cause}", output) and "1 mistake:" in output and "s3cret" not in output
+
+
+def test_the_address_and_the_virtual_host_tell_queues_apart(programs: Programs) -> None:
+    via = [f"amqp://host:5672{rest}" for rest in ("/a?vhost=x", "/a?vhost=y", "?address=a", "?address=b")]
+    graph = programs.run("fmq", "graph", "--json", topology(via, [])).json()
+    assert set(via) <= {node["name"] for node in graph["nodes"]}

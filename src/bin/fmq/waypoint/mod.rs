@@ -177,7 +177,7 @@ fn queues(config: &Config) -> Result<Queues> {
         Ok(queues)
     };
     let (from, to) = (config.read("from", read)?.unwrap_or_default(), config.read("to", read)?.unwrap_or_default());
-    if let Some(queue) = from.iter().find(|queue| to.contains(queue)) {
+    if let Some(queue) = from.iter().find(|queue| queue.is_among(&to)) {
         bail!(Config, "{queue} is in both --from and --to, so its messages would circle");
     }
     Ok(Queues { from, to })

@@ -1,5 +1,6 @@
 //! The URL of a broker's queue. It never holds a password, and no error repeats a URL that might.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Display};
 use std::net::IpAddr;
 use std::path::PathBuf;
@@ -9,6 +10,7 @@ use fmq::error::{Error, Result, bail, error};
 use fmq::text::{named_enum, parse_bool};
 use percent_encoding::percent_decode_str;
 use url::Url;
+use url::form_urlencoded::Serializer;
 
 const FORM: &str = "write it as amqps://USER@HOST:PORT/QUEUE, or with amqp:// for no TLS";
 const DEFAULT_VARIABLE: &str = "FMQ_AMQP_PASSWORD";
@@ -49,7 +51,7 @@ pub struct Queue {
     pub vhost: Option<String>,
     pub login: Option<(String, Password)>,
     pub tls: Option<Tls>,
-    /// The URL without its user and its parameters.
+    /// The URL with only what tells queues apart: no user, and of the parameters `address` and `vhost`.
     pub name: String,
 }
 
@@ -58,8 +60,8 @@ pub fn parse_list(items: &[String]) -> Result<Vec<Queue>> {
     items.iter().try_for_each(|item| refuse_password(item))?;
     let mut queues: Vec<Queue> = Vec::new();
     for url in items.iter().flat_map(|item| split(item)) {
-        let queue = url.parse()?;
-        if queues.contains(&queue) {
+        let queue: Queue = url.parse()?;
+        if queue.is_among(&queues) {
             bail!(Config, "{queue} is listed twice");
         }
         queues.push(queue);
@@ -131,6 +133,11 @@ impl Queue {
                 (_, None) => bail!(Config, "{key} needs TLS; use amqps://"),
             }
         }
+        let naming = url.query_pairs().filter(|(key, _)| matches!(key.parse(), Ok(Parameter::Address | Parameter::Vhost)));
+        let naming = Serializer::new(String::new()).extend_pairs(BTreeMap::from_iter(naming)).finish();
+        if !naming.is_empty() {
+            self.name = format!("{}?{naming}", self.name);
+        }
         if self.address.is_empty() {
             bail!(Config, "it names no queue; {FORM}");
         }
@@ -146,6 +153,11 @@ impl Queue {
             user => self.login = Some((user.into(), password.unwrap_or(Password::Variable(DEFAULT_VARIABLE.into())))),
         }
         Ok(self)
+    }
+
+    /// Under any user.
+    pub fn is_among(&self, queues: &[Self]) -> bool {
+        queues.iter().any(|other| other.name == self.name)
     }
 
     fn is_local(&self) -> bool {
@@ -177,9 +189,9 @@ mod tests {
     }
 
     #[test]
-    fn the_name_leaves_out_the_user_and_the_parameters() {
+    fn the_name_leaves_out_the_login() {
         let queue: Queue = "amqps://a%40b@[::1]/q?password-file=/p&vhost=v".parse().unwrap();
-        assert_eq!((queue.to_string().as_str(), queue.host.as_str()), ("amqps://[::1]:5671/q", "::1"));
+        assert_eq!((queue.to_string().as_str(), queue.host.as_str()), ("amqps://[::1]:5671/q?vhost=v", "::1"));
         assert_eq!(queue.login, Some(("a@b".into(), Password::File("/p".into()))));
     }
 
