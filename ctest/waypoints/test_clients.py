@@ -22,6 +22,7 @@ pytestmark = pytest.mark.timeout(300, func_only=True)
 
 SIZE_LIMIT = 1_000_000
 TLS_PORT = 5771
+PEER_PORT = 5772
 LOGIN = {"FMQ_AMQP_PASSWORD": PASSWORD}
 
 
@@ -276,3 +277,12 @@ def test_messages_that_cannot_be_decoded_stay_with_the_broker(ends: Ends, broker
 def test_a_queue_cannot_feed_itself_under_another_user(ends: Ends) -> None:
     waypoint = ends.waypoint("amqp://alice@127.0.0.1:1/queue", "amqp://bob@127.0.0.1:1/queue", env=LOGIN)
     assert "would circle" in waypoint.wait(1).output
+
+
+def test_a_detach_during_a_second_try_is_noticed(ends: Ends) -> None:
+    peer = ends.programs.start("/usr/bin/python3", "-I", Path(__file__).with_name("detaching_peer.py"), PEER_PORT)
+    waypoint = ends.waypoint("in", f"amqp://127.0.0.1:{PEER_PORT}/queue")
+    ends.producer("in", ["only"]).wait()
+    waypoint.expect("(?s)gives a message back.*the link failed")
+    peer.signal(signal.SIGKILL)
+    peer.wait(-signal.SIGKILL)

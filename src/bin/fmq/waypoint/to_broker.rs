@@ -142,16 +142,20 @@ impl Outlet {
     async fn send_alone(&mut self, sender: &mut Sender, parcel: Rc<Parcel>) -> Result<(), Failure> {
         // In the meantime it must be where a failure finds it.
         self.unanswered.push_back(parcel.clone());
-        self.await_answers().await?;
+        self.await_answers(sender).await?;
         self.unanswered.pop_back();
         self.send(sender, parcel).await?;
-        self.await_answers().await
+        self.await_answers(sender).await
     }
 
-    async fn await_answers(&mut self) -> Result<(), Failure> {
+    /// After a detach that does not close the link, the crate lets its answers wait for ever.
+    async fn await_answers(&mut self, sender: &mut Sender) -> Result<(), Failure> {
         while !self.answers.is_empty() {
-            let answer = self.next_answer().await;
-            self.follow(answer).await?;
+            tokio::select! {
+                biased;
+                answer = self.next_answer() => self.follow(answer).await?,
+                cause = sender.on_detach() => return Err(cause.into()),
+            }
         }
         Ok(())
     }
@@ -159,7 +163,7 @@ impl Outlet {
     async fn clear_doubts(&mut self, sender: &mut Sender) -> Result<(), Failure> {
         let mut backoff = Backoff::default();
         while let Some(oldest) = self.doubts.oldest() {
-            self.await_answers().await?;
+            self.await_answers(sender).await?;
             self.send_alone(sender, oldest.clone()).await?;
             if self.doubts.find(&oldest).is_none() {
                 backoff = Backoff::default();
