@@ -178,3 +178,13 @@ def test_a_message_of_too_many_parts_is_set_aside(ends: Ends, broker: Broker) ->
     waypoint = ends.waypoint(broker.url(queue), "out")
     assert bodies(ends.consumer("out", "--count", 1).wait()) == ["after"]
     waypoint.expect(f"{17 * count} parts.* set aside")
+
+
+def test_renewed_connections_neither_lose_nor_repeat(ends: Ends, broker: Broker) -> None:
+    queue, sent = broker.create(), [f"#{100_000 + number}" for number in range(40)]
+    waypoint = ends.waypoint("in", broker.url(queue), "--renew-after", 1)
+    ends.producer("in", sent).wait()
+    assert (broker.depth(queue), waypoint.output.count(": connected")) == (len(sent), 4)
+    assert "trying again" not in waypoint.output
+    ends.waypoint(broker.url(queue), "out")
+    assert bodies(ends.consumer("out", "--count", len(sent)).wait()) == sent

@@ -132,8 +132,9 @@ impl Dialer {
     }
 
     /// The link goes first, so that what it has settled gets through.
-    pub async fn close<T>(mut self, close_link: impl Future<Output = T>) {
+    pub async fn close<T>(&mut self, close_link: impl Future<Output = T>) {
         let Some((mut connection, _)) = self.current.take() else { return };
+        self.backoff = None;
         let close = async {
             close_link.await;
             (connection.session.end().await, connection.handle.close().await)

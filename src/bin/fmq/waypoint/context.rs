@@ -22,6 +22,8 @@ pub struct Context {
     pub hub: Hub,
     /// The most messages that one source has under way.
     pub window: usize,
+    /// The bytes after which a connection that writes is made anew.
+    pub renew_after: u64,
     pub figures: Figures,
     pub aside: RefCell<Aside>,
 }

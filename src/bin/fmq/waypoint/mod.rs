@@ -47,6 +47,8 @@ use crate::device;
 
 const SUBSCRIBER: &str = "fmq.waypoint";
 const MAX_WINDOW: u32 = 65_536;
+/// In MiB. That is under 2^31 of the smallest frames.
+const MAX_RENEW_AFTER: u64 = 1_000_000;
 
 #[rustfmt::skip]
 const WAYPOINT: Builtin = Builtin {
@@ -57,6 +59,7 @@ const WAYPOINT: Builtin = Builtin {
         ("out-channel", Kind::Text, Some("data-out"), "The channel to write, with a sub-channel for each consumer."),
         ("distribution", Kind::Text, Some("balanced"), "balanced: one destination gets a message. multicast: each."),
         ("window", Kind::Int32, Some("512"), "The most unsettled messages of one source."),
+        ("renew-after", Kind::Int32, Some("1000000"), "MiB after which a connection that writes is made anew."),
         ("finish-timeout", Kind::Int32, Some("20000"), "Milliseconds that `fmq ctl stop` waits for a broker."),
         ("aside-dir", Kind::Text, Some("fmq-aside"), "Messages that cannot go on are recorded in TEXT/<id>."),
     ],
@@ -76,6 +79,7 @@ struct Waypoint {
     id: String,
     distribution: Distribution,
     window: usize,
+    renew_after: u64,
     finish_timeout: Duration,
     aside_folder: PathBuf,
     figures: Figures,
@@ -95,6 +99,7 @@ impl Waypoint {
             transport: device.transport(None)?,
             distribution: config.require("distribution", |it| it.to_string().parse())?,
             window: config.require("window", |it| it.to_whole(1..=MAX_WINDOW))? as usize,
+            renew_after: config.require("renew-after", |it| it.to_whole(1..=MAX_RENEW_AFTER))? << 20,
             finish_timeout: Duration::from_millis(config.require("finish-timeout", |it| it.to_whole(0..=u64::MAX))?),
             aside_folder: PathBuf::from(config.text("aside-dir").unwrap_or_default()).join(id.replace('/', "_")),
             figures: Figures::new(device),
@@ -148,6 +153,7 @@ impl Task for Waypoint {
             id: self.id.clone(),
             hub: Hub::new(self.distribution),
             window: self.window,
+            renew_after: self.renew_after,
             figures: self.figures.clone(),
             aside: RefCell::new(self.aside()),
         });

@@ -133,7 +133,8 @@ impl Queue {
                 (_, None) => bail!(Config, "{key} needs TLS; use amqps://"),
             }
         }
-        let naming = url.query_pairs().filter(|(key, _)| matches!(key.parse(), Ok(Parameter::Address | Parameter::Vhost)));
+        let naming =
+            url.query_pairs().filter(|(key, _)| matches!(key.parse(), Ok(Parameter::Address | Parameter::Vhost)));
         let naming = Serializer::new(String::new()).extend_pairs(BTreeMap::from_iter(naming)).finish();
         if !naming.is_empty() {
             self.name = format!("{}?{naming}", self.name);

@@ -25,6 +25,8 @@ use super::queue::Queue;
 
 /// A message is given up once the broker has hung up on it alone so often.
 const MOST_HANGUPS: u32 = 2;
+/// No broker's frames are smaller, so bytes that are counted in these bound both messages and frames.
+const SMALLEST_FRAME: u64 = 512;
 const STALL_NOTICE: Duration = Duration::from_secs(5);
 
 type Answer = Result<Outcome, SendError>;
@@ -38,6 +40,8 @@ struct Outlet {
     /// Of those that were sent.
     answers: VecDeque<DeliveryFut<Answer>>,
     doubts: Doubts<Parcel>,
+    /// The bytes of this connection.
+    written: u64,
     stall_check: Interval,
     /// Whether the last check found messages waiting, and none has been answered since.
     is_stalled: bool,
@@ -52,12 +56,16 @@ pub async fn serve(queue: Queue, context: Rc<Context>, lane: Rc<Lane>, mut order
         loop {
             let sender = link.insert(dialer.dial(attach).await);
             context.hub.set_ready(&outlet.lane, true);
-            let Err(failure) = outlet.work(sender).await;
-            dialer.fail(&failure);
-            if failure.may_blame_message {
-                outlet.blame(&failure).await;
+            if let Err(failure) = outlet.work(sender).await {
+                dialer.fail(&failure);
+                if failure.may_blame_message {
+                    outlet.blame(&failure).await;
+                }
             }
             outlet.put_back();
+            if let Some(sender) = link.take() {
+                dialer.close(sender.close()).await;
+            }
         }
     };
     tokio::select! {
@@ -87,14 +95,17 @@ impl Outlet {
             unanswered: VecDeque::new(),
             answers: VecDeque::new(),
             doubts: Doubts::new(),
+            written: 0,
             stall_check,
             is_stalled: false,
             complaints: Throttle::default(),
         }
     }
 
-    async fn work(&mut self, sender: &mut Sender) -> Result<std::convert::Infallible, Failure> {
-        loop {
+    /// Returns when the connection is due for renewal: the crate's credit dries up once it has sent 2^32 frames.
+    async fn work(&mut self, sender: &mut Sender) -> Result<(), Failure> {
+        self.written = 0;
+        while self.written < self.context.renew_after {
             self.clear_doubts(sender).await?;
             match self.lane.take() {
                 Some(parcel) if parcel.suspicion.get().is_some() => self.send_alone(sender, parcel).await?,
@@ -110,6 +121,7 @@ impl Outlet {
                 }
             }
         }
+        self.await_answers(sender).await
     }
 
     /// Waits for credit, and follows the answers to earlier messages meanwhile.
@@ -126,6 +138,7 @@ impl Outlet {
         let cause = match sent {
             Ok(answer) => {
                 self.answers.push_back(answer);
+                self.written += parcel.letter.size as u64 + SMALLEST_FRAME;
                 return Ok(());
             }
             Err(SendError::MessageSizeExceeded(it)) => {
