@@ -161,3 +161,9 @@ def test_the_address_and_the_virtual_host_tell_queues_apart(programs: Programs) 
     via = [f"amqp://host:5672{rest}" for rest in ("/a?vhost=x", "/a?vhost=y", "?address=a", "?address=b")]
     graph = programs.run("fmq", "graph", "--json", topology(via, [])).json()
     assert set(via) <= {node["name"] for node in graph["nodes"]}
+
+
+def test_a_password_in_the_file_is_refused(programs: Programs) -> None:
+    file = topology(["amqps://alice@host/a"], [], top=f'env = {{ FMQ_AMQP_PASSWORD = "{PASSWORD}" }}')
+    output = programs.run("fmq", "check", file, status=2).output
+    assert "`env` holds the password" in output and "s3cret" not in output

@@ -14,7 +14,7 @@ use super::model::End;
 use super::template::Template;
 use super::{Device, Host, Link, Restart, Side, Topology};
 use crate::waypoint::Distribution;
-use crate::waypoint::queue::{self, Queue};
+use crate::waypoint::queue::{self, Password, Queue};
 
 const MAX_STOPS: usize = 16;
 const MAX_SHARDS: usize = 100;
@@ -117,6 +117,15 @@ fn check(topology: &Topology, link: &Link, route: &Route) -> Result<()> {
     let chooses_peers = link.is_pairwise || link.ends.iter().flatten().any(|end| end.has_sub_channels);
     if chooses_peers || link.address.is_some() || link.binder.is_some() {
         bail!(Config, "the ends of a link with `via` never meet; remove pairwise, sub-channels, address and bind");
+    }
+    for (_, queue) in route.stops.iter().flatten() {
+        if matches!(&queue.login, Some((_, Password::Variable(name))) if topology.environment.contains_key(name)) {
+            bail!(
+                Config,
+                "`env` holds the password of {queue}, but it is printed for external devices; \
+                 export the variable before `fmq run`, or add ?password-file=PATH"
+            );
+        }
     }
     match link.ends[Side::To].as_ref().filter(|_| route.distribution == Distribution::Multicast) {
         Some(end) if distinct_hosts(&topology.devices[end.device]).len() > 1 => bail!(
