@@ -208,8 +208,11 @@ def test_tls_and_a_password_carry_messages_and_show_nowhere(ends: Ends, broker: 
     ends.producer("in", [*texts(100), "#500000"]).wait()
     assert bodies(ends.consumer("out", "--count", 101).wait()) == [*texts(100), "#500000"]
 
-    ends.programs.run("fmq", "ctl", "-d", "first", "set", f"to=amqp://alice:{PASSWORD}@127.0.0.1/other")
+    ends.programs.run("fmq", "ctl", "-d", "first", "set", f"to=tcp://alice:{PASSWORD}@127.0.0.1/other")
     first.expect("must not hold a password")
+    ends.programs.run("fmq", "ctl", "-d", "first", "state", "READY")
+    refused = ends.programs.run("fmq", "ctl", "set", f"to=amqp://alice:{PASSWORD}@127.0.0.1/other", status=2)
+    assert "must not hold a password" in refused.output and "s3cret" not in refused.output
     views = [["status"], ["status", "--json"], ["ctl", "get"]]
     shown = [ends.programs.run("fmq", *words).output for words in views] + [first.output, last.output]
     shown += [os.fsdecode(path.read_bytes()) for path in Path("/proc").glob("[0-9]*/cmdline")]

@@ -102,7 +102,13 @@ pub fn main(arguments: &Arguments) -> Result<ExitCode> {
         Verb::State { state } => control.reach(&devices, *state),
         Verb::Transition { transition } => control.in_order(&devices, &Request::Transition(*transition)),
         Verb::Get { key } => control.get(&devices, key.as_deref().unwrap_or_default()),
-        Verb::Set { settings } => control.ask(&devices, &Request::Set(settings.iter().cloned().collect())),
+        Verb::Set { settings } => {
+            // A waypoint that is not running would keep it, for anyone to get.
+            let mut queues =
+                settings.iter().filter(|(key, urls)| matches!(&**key, "from" | "to") && urls.contains("amqp"));
+            queues.try_for_each(|(_, urls)| waypoint::queue::refuse_password(urls))?;
+            control.ask(&devices, &Request::Set(settings.iter().cloned().collect()));
+        }
         Verb::Broker(change) => control.change_brokers(&devices, change)?,
         Verb::Attach { channel, address } | Verb::Detach { channel, address } => {
             if arguments.devices.is_empty() && devices.len() > 1 {
