@@ -113,6 +113,10 @@ class Broker:
         assert self.proton("manage", "PUT", f"/queues/{queue}", {"durable": True, "arguments": named})[0] == "201"
         return queue
 
+    def save_queue_names(self) -> None:
+        """RabbitMQ writes a new quorum queue's name to disk late. A kill before that loses the queue."""
+        self.control("eval", "[dets:sync(Table) || Table <- dets:all()].")
+
     def delete(self, queue: str) -> None:
         assert self.proton("manage", "DELETE", f"/queues/{queue}", None)[0] == "200"
 

@@ -20,6 +20,8 @@ def test_no_message_is_lost(programs: Programs, capsys: pytest.CaptureFixture[st
     ends, sent = Ends(programs), texts(MESSAGES)
     with running(2) as brokers:
         first, second = (broker.url(broker.create("orders")) for broker in brokers)
+        for broker in brokers:
+            broker.save_queue_names()
         hops = [("in", first), (first, second), (second, "out")]
         waypoints = [ends.waypoint(*hop) for hop in hops]
         consumer, producer = ends.consumer("out"), ends.producer("in", sent, "--rate", RATE)

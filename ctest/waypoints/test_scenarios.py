@@ -125,6 +125,7 @@ def test_producers_carry_on_while_the_global_broker_is_down(
     programs: Programs, shards: tuple[list[Broker], str]
 ) -> None:
     ends, ([*sites, centre], queue) = Ends(programs), shards
+    centre.save_queue_names()
     for number, site in enumerate(sites):
         ends.waypoint(f"site{number}", site.url(queue))
     movers = [ends.waypoint(site.url(queue), centre.url(queue)) for site in sites]
