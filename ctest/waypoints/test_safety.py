@@ -152,6 +152,20 @@ def test_stop_and_run_neither_lose_nor_repeat(programs: Programs, broker: Broker
     assert sorted(bodies(consumer)) == sorted(sent)
 
 
+def test_credit_that_is_withdrawn_in_full_flow_repeats_nothing(ends: Ends, broker: Broker) -> None:
+    url, sent = broker.url(broker.create()), texts(1500)
+    ends.waypoint("in", url)
+    waypoint = ends.waypoint(url, "a b", "--distribution", "multicast")
+    steady, early = ends.consumer("a"), ends.consumer("b", "--count", 600)
+    ends.producer("in", sent, "--rate", 1000).wait()
+    early.wait()
+    late = ends.consumer("b")
+    await_all(sent, steady)
+    await_all(sent, early, late)
+    assert sorted(bodies(steady)) == sorted(bodies(early, late)) == sorted(sent)
+    assert "[ERROR]" not in waypoint.output
+
+
 def test_what_no_broker_took_is_set_aside_at_the_end(programs: Programs, broker: Broker, transport: str) -> None:
     ends, sent = Ends(programs, transport), texts(50)
     waypoint = ends.waypoint("in", NOWHERE, name="first")

@@ -99,14 +99,16 @@ impl Dialer {
             if let Some(backoff) = &mut self.backoff {
                 backoff.pause().await;
             }
+            let mut silent = "no answer came";
             let attempt = async {
                 let container = format!("fmq-{}-{:016x}", self.context.id, fmq::os::random());
                 let mut connection = Connection::open(&self.queue, &container).await?;
+                silent = "the broker is up, but the queue, which may have no leader, gave no answer";
                 let link = attach(&mut connection.session, &self.queue.address).await?;
                 Ok((connection, link))
             };
-            let silent = |_| Err(Failure::new(format_args!("no answer came within {CONNECT_LIMIT:?}")));
-            match timeout(CONNECT_LIMIT, attempt).await.unwrap_or_else(silent) {
+            let outcome = timeout(CONNECT_LIMIT, attempt).await;
+            match outcome.unwrap_or_else(|_| Err(Failure::new(format_args!("{silent} within {CONNECT_LIMIT:?}")))) {
                 Ok((connection, link)) => {
                     log!(Info, "{}: connected", self.queue);
                     self.current = Some((connection, Instant::now()));

@@ -26,7 +26,7 @@ use super::queue::Queue;
 const FIRST_WINDOW: usize = 4;
 /// The window holds what the destinations take in about this time, so that a slow consumer keeps little from the others.
 const TARGET_DELAY: Duration = Duration::from_secs(1);
-/// The crate fails on a transfer that crosses the end of its credit, so those under way get this long to come.
+/// The crate drops a transfer that crosses the end of its credit, so those under way get this long to come.
 const CREDIT_GRACE: Duration = Duration::from_millis(100);
 /// Messages that cannot go on return to the queue after this long, for other consumers.
 const GIVE_BACK_AFTER: Duration = Duration::from_secs(2);
@@ -43,6 +43,13 @@ struct Taken {
     /// `None` once its connection has ended, and the broker has it back.
     delivery: Option<DeliveryInfo>,
     since: Instant,
+}
+
+/// Why the work on a sound link is over.
+enum Parting {
+    Ended,
+    /// The crate has dropped transfers. Only the end of the link returns them to the queue.
+    HasStrays,
 }
 
 struct Inlet {
@@ -72,7 +79,8 @@ pub async fn serve(queue: Queue, context: Rc<Context>, mut orders: Orders) {
             () = reach(&mut orders, Phase::Drain) => return,
         };
         match inlet.work(&mut receiver, &mut orders).await {
-            Ok(()) => return dialer.close(receiver.close()).await,
+            Ok(Parting::Ended) => return dialer.close(receiver.close()).await,
+            Ok(Parting::HasStrays) => dialer.close(receiver.close()).await,
             Err(failure) => dialer.fail(&failure),
         }
         // Those that are with a destination go on. The others would come twice for no reason.
@@ -109,10 +117,10 @@ impl Inlet {
         }
     }
 
-    /// Returns when the source is to end.
-    async fn work(&mut self, receiver: &mut Receiver, orders: &mut Orders) -> Result<(), Failure> {
+    async fn work(&mut self, receiver: &mut Receiver, orders: &mut Orders) -> Result<Parting, Failure> {
         let (mut openness, mut numbers) = (self.context.hub.openness(), Vec::new());
         let mut paused: Option<Instant> = None;
+        let (mut has_paused, mut has_strays) = (false, false);
         loop {
             let (phase, is_open) = (*orders.borrow_and_update(), *openness.borrow_and_update());
             let has_drained =
@@ -120,19 +128,31 @@ impl Inlet {
             if phase == Phase::End || phase == Phase::Drain && has_drained {
                 // What a consumer read just before it left is not to come again.
                 numbers.extend(std::iter::from_fn(|| self.arrived.try_recv().ok()));
-                return self.settle(receiver, &mut numbers).await;
+                return self.settle(receiver, &mut numbers).await.map(|()| Parting::Ended);
             }
             let due = if is_open && phase == Phase::Work {
                 paused = None;
-                self.give_credit(receiver).await.map(|()| None)?
+                if !has_strays {
+                    self.give_credit(receiver).await?;
+                }
+                None
             } else {
+                has_paused = true;
                 let since = *paused.get_or_insert_with(Instant::now);
                 self.pause(receiver, since).await?.or((phase == Phase::Drain).then_some(since + DRAIN_LIMIT))
             };
             self.unsettled.set(self.under_way.len() as u64);
+            // Any sooner, those that are under way could not be settled, and would come twice.
+            if has_strays && self.under_way.is_empty() {
+                return Ok(Parting::HasStrays);
+            }
             tokio::select! {
                 biased;
-                delivery = receiver.recv() => self.take(delivery)?,
+                delivery = receiver.recv() => match delivery {
+                    // The broker sent it before it learnt that the credit was withdrawn.
+                    Err(RecvError::TransferLimitExceeded) if has_paused => has_strays = true,
+                    delivery => self.take(delivery)?,
+                },
                 _ = self.arrived.recv_many(&mut numbers, usize::MAX) => self.settle(receiver, &mut numbers).await?,
                 _ = openness.changed() => {}
                 _ = orders.changed() => {}
