@@ -203,7 +203,8 @@ impl Outlet {
                 }
                 _ = self.stall_check.tick(), if !self.unanswered.is_empty() => {
                     if std::mem::replace(&mut self.is_stalled, true) && self.complaints.allows("stall") {
-                        log!(Warn, "{}: the broker takes no messages, as under a memory or disk alarm", self.name);
+                        let causes = "as under a memory or disk alarm, or when the queue has no leader";
+                        log!(Warn, "{}: the broker takes no messages, {causes}", self.name);
                     }
                 }
                 else => std::future::pending().await,
@@ -216,7 +217,9 @@ impl Outlet {
         let refusal = match answer? {
             Outcome::Accepted(_) => None,
             Outcome::Rejected(Rejected { error: Some(error) }) => Some(error.into()),
-            Outcome::Rejected(_) => Some(Failure::new("the broker rejects a message, as when its queue is full")),
+            Outcome::Rejected(_) => {
+                Some(Failure::new("the broker rejects a message, as when its queue is full or has no leader"))
+            }
             _ => Some(Failure::new("the broker gives a message back, as when it is routed to no queue")),
         };
         match refusal {
