@@ -1,10 +1,9 @@
 #!/bin/sh
-# Every check, the quickest first. One that fails does not stop the rest. `make test` installs the tools and runs this.
+# Every check. One that fails does not stop the rest. `make test` installs the tools and runs this.
 set -eu
 cd "$(dirname "$0")/.."
 
 failed=""
-skipped=""
 
 step() {
     printf '\n==== %s\n' "$*"
@@ -19,15 +18,24 @@ on_files() {
         -prune -o -regex ".*\.($extensions)" -exec "$@" {} +
 }
 
+build() {
+    FMQ_WARNINGS_AS_ERRORS=ON nice scripts/build.sh "$1"
+}
+
 # conformance release|asan [arguments of ctest]. Most cases mainly wait, so more run at once than there are cores.
 conformance() {
     flavour=$1
     shift
-    results="$PWD/build-$flavour/results.xml"
-    FMQ_WARNINGS_AS_ERRORS=ON scripts/build.sh "$flavour" &&
-        ctest --test-dir "build-$flavour" --output-on-failure --no-tests=error --parallel $(($(nproc) * 2)) \
-            --output-junit "$results" "$@" &&
-        skipped="$skipped$(sed -n 's/.*<testcase name="\([^"]*\)".* status="notrun".*/\\n    \1/p' "$results" | tr -d '\n')"
+    ctest --test-dir "build-$flavour" --output-on-failure --no-tests=error --parallel $(($(nproc) * 3)) \
+        --output-junit results.xml "$@"
+}
+
+# collect <a process in the background> <the file that has its output>
+collect() {
+    status=0
+    wait "$1" || status=$?
+    cat "$2"
+    return $status
 }
 
 step cargo fmt --all --check
@@ -38,13 +46,20 @@ step on_files 'py|pyi' ruff check
 step on_files 'py|pyi' mypy --strict --python-version 3.12 --cache-dir .tools/mypy-cache
 step on_files 'f90|F90' fortitude --quiet check
 step scripts/header.sh --check
-step cargo clippy --locked --workspace --all-targets -- -D warnings
+step build release
 
-step cargo test --locked --workspace --exclude fmq-python
-step conformance release
+# The cases leave the cores half idle, so the other builds run meanwhile.
+conformance release >build-release/results.log 2>&1 &
+release_cases=$!
+step nice cargo clippy --locked --workspace --all-targets -- -D warnings
+step nice cargo test --locked --workspace --exclude fmq-python
+step build asan
+step collect $release_cases build-release/results.log
 step conformance asan --label-regex '^(c|cpp|fortran)$'
 
 # ctest counts a case as passed if this host cannot run it.
+skipped=$(sed -n 's/.*<testcase name="\([^"]*\)".* status="notrun".*/\\n    \1/p' build-release/results.xml \
+    build-asan/results.xml | tr -d '\n')
 if [ -n "$skipped" ]; then
     printf '\nNot run, for want of root or of namespaces:%b\n' "$skipped" >&2
     [ -z "${FMQ_NO_SKIPS:-}" ] || failed="$failed\n    FMQ_NO_SKIPS is set, and not every case could run"
