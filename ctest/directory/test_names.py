@@ -120,11 +120,13 @@ def test_a_stranger_at_the_old_port_gets_and_loses_nothing(
     peer_type = "pull" if own_type == "push" else "push"
     for name in ("store", "other"):
         site.admin("set", name, "tcp://127.0.0.1:5001")
-    own, first = site.node(own_type).connect("store"), site.node(peer_type).bind("store")
+    first = site.node(peer_type).bind("store")
+    # From now on only its registration has the address. A plain socket may stand at one that was loaded.
+    site.admin("set", "store")
+    own = site.node(own_type).connect("store")
     eventually(own.peers)
     # With the first one's lock, the test keeps the entry as stale as an unexpired lease would.
     held = next(Path(os.environ["FMQ_RUNTIME_DIR"]).rglob("holders/store-*"))
-    site.admin("set", "store")
     own.process.signal(signal.SIGSTOP)
     first.kill()
     with held.open("r+b") as stale:
