@@ -9,6 +9,14 @@
 #include <sys/wait.h>
 
 #ifdef __SANITIZE_ADDRESS__
+static size_t threads_at_fork;
+static bool is_child;
+
+// The leak check would blame a child for what its parent's other threads hold.
+int __lsan_is_turned_off(void) {
+    return is_child && threads_at_fork > 1;
+}
+
 static size_t running_threads(void) {
     glob_t threads;
     CHECK_EQ(glob("/proc/self/task/*/stat", 0, NULL, &threads), 0);
@@ -20,6 +28,7 @@ static size_t running_threads(void) {
         if (file)
             fclose(file);
     }
+    threads_at_fork = threads.gl_pathc;
     globfree(&threads);
     return running;
 }
@@ -36,9 +45,12 @@ pid_t child_start(void (*body)(void *), void *argument) {
     if (child > 0)
         return child;
 
+#ifdef __SANITIZE_ADDRESS__
+    is_child = true;
+#endif
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     body(argument);
-    // Not exit: the leak check would blame the child for what the parent's threads hold.
+    // Not exit, which would run the parent's handlers.
     fflush(NULL);
     _exit(EXIT_SUCCESS);
 }
