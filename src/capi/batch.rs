@@ -2,7 +2,6 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
-use std::mem;
 
 use super::channel::{fmq_channel, timeout};
 use super::ffi::{self, borrow, borrow_mut, output};
@@ -36,13 +35,25 @@ unsafe fn distinct(handles: &[*mut fmq_message]) -> Result<impl Iterator<Item = 
 unsafe fn with_gathered<T>(handles: &[*mut fmq_message], send: impl FnOnce(&mut [Message]) -> Result<T>) -> Result<T> {
     thread_local!(static SCRATCH: Cell<Vec<Message>> = const { Cell::new(Vec::new()) });
     let messages = unsafe { distinct(handles) }?;
-    let mut parts = SCRATCH.try_with(Cell::take).unwrap_or_default();
-    parts.extend(messages.map(mem::take));
-    let outcome = send(&mut parts);
-    for (part, &handle) in parts.drain(..).zip(handles) {
-        mem::forget(mem::replace(unsafe { borrow_mut(handle) }?, part));
+    let mut scratch = SCRATCH.try_with(Cell::take).unwrap_or_default();
+    if scratch.len() < handles.len() {
+        scratch.resize_with(handles.len(), Message::default);
     }
-    let _ = SCRATCH.try_with(|scratch| scratch.set(parts));
+    let parts = &mut scratch[..handles.len()];
+    let exchange = |to: &mut Message, from: &mut Message| {
+        if from.payload.has_backing() {
+            to.payload.put_from(&mut from.payload);
+        }
+        if from.position.is_some() {
+            to.position = from.position.take();
+        }
+    };
+    parts.iter_mut().zip(messages).for_each(|(part, message)| exchange(part, message));
+    let outcome = send(parts);
+    for (part, &handle) in parts.iter_mut().zip(handles) {
+        exchange(unsafe { borrow_mut(handle) }?, part);
+    }
+    let _ = SCRATCH.try_with(|kept| kept.set(scratch));
     outcome
 }
 

@@ -141,6 +141,19 @@ impl Payload {
         mem::replace(self, Self::EMPTY)
     }
 
+    /// Like `put(other.take())`, word by word. A wider read of words that were just written waits for all earlier stores.
+    #[inline(always)]
+    pub fn put_from(&mut self, other: &mut Self) {
+        // SAFETY: each pointer comes from a reference, and `other` gives the claim up.
+        self.put(unsafe {
+            let claim =
+                Claim { owner: ptr::read_volatile(&other.claim.owner), token: ptr::read_volatile(&other.claim.token) };
+            let (data, size) = (ptr::read_volatile(&other.data), ptr::read_volatile(&other.size));
+            Self { data, size, backing: ptr::read_volatile(&other.backing), claim }
+        });
+        other.forget();
+    }
+
     /// A second payload over the same bytes.
     pub fn share(&self) -> Result<Self> {
         let Some(backing) = self.backing else { return Ok(Self::EMPTY) };
@@ -209,7 +222,10 @@ impl Message {
 
     #[inline(always)]
     pub fn clear(&mut self) {
-        (self.alignment, self.more, self.source, self.position) = (0, false, 0, None);
+        // A sender's messages have none of these, and its speed is set by the number of its stores.
+        if self.alignment != 0 || self.source != 0 || self.more || self.position.is_some() {
+            (self.alignment, self.more, self.source, self.position) = (0, false, 0, None);
+        }
         self.payload.clear();
     }
 }

@@ -189,16 +189,20 @@ impl Transport {
         if size == 0 {
             return Ok(());
         }
-        let attempt = |into: &mut Payload, deadline| {
-            self.backend.allocate(into, size, alignment, &Patience { deadline, interrupt: Some(&self.interrupt) })
-        };
-        if !self.relief.is_on() {
-            return attempt(into, deadline);
+        if self.relief.is_on() {
+            return self.allocate_with_relief(into, size, alignment);
         }
-        if !self.relief.is_short() && attempt(into, Deadline::Now).is_ok() {
+        self.backend.allocate(into, size, alignment, &Patience { deadline, interrupt: Some(&self.interrupt) })
+    }
+
+    #[inline(never)]
+    fn allocate_with_relief(&self, into: &mut Payload, size: usize, alignment: usize) -> Result<()> {
+        let patience = Patience { deadline: Deadline::Now, interrupt: Some(&self.interrupt) };
+        let attempt = |into: &mut Payload| self.backend.allocate(into, size, alignment, &patience);
+        if !self.relief.is_short() && attempt(into).is_ok() {
             return Ok(());
         }
-        self.relief.allocate(into, (size, alignment), |into| attempt(into, Deadline::Now))
+        self.relief.allocate(into, (size, alignment), attempt)
     }
 
     pub fn allocate(&self, size: usize, alignment: usize, deadline: Deadline) -> Result<Payload> {
