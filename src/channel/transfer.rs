@@ -52,7 +52,10 @@ impl Channel {
                     refusal => open.send_slowly(self, parts, refusal, timeout)?,
                 }
                 self.counters.sent.add(1, bytes);
-                open.has_just_sent = true;
+                // A stream then makes no store here.
+                if !open.has_just_sent {
+                    open.has_just_sent = true;
+                }
                 Ok(bytes)
             },
         )

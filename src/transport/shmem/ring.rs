@@ -209,10 +209,16 @@ impl<W: Word, const CHUNK: u32> Writer<W, CHUNK> {
         self.ring.lane().writer.0.wake_at.set(wake_at.into(), Relaxed);
     }
 
+    /// Whether records of that many words in all need no further chunk.
+    #[inline(always)]
+    pub fn fits(&self, words: usize) -> bool {
+        words < (CHUNK - self.cursor % CHUNK) as usize
+    }
+
     /// Makes sure that records of that many words in all can be pushed.
     #[inline(always)]
     pub fn reserve<C: Chunks>(&mut self, words: usize, chunks: &mut C) -> Result<(), C::Error> {
-        if words < (CHUNK - self.cursor % CHUNK) as usize { Ok(()) } else { self.reserve_chunks(words, chunks) }
+        if self.fits(words) { Ok(()) } else { self.reserve_chunks(words, chunks) }
     }
 
     #[inline(never)]

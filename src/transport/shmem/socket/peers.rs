@@ -232,6 +232,22 @@ impl Peers {
     /// Writes a message to the next peer in turn that has room, and returns the serial number of its link.
     #[inline(always)]
     pub fn send_in_turn(&mut self, words: usize, write: impl FnOnce(Outgoing<'_>)) -> Result<Option<u32>> {
+        let peer = if let [only] = &mut self.list[..]
+            && only.writer.as_ref().is_some_and(|it| it.known_room() > 0 && it.fits(words))
+        {
+            only
+        } else {
+            let Some(at) = self.make_room_in_turn(words)? else { return Ok(None) };
+            &mut self.list[at]
+        };
+        let serial = peer.serial;
+        let Some(outgoing) = peer.resume(&self.shmem.allocator.member) else { return Ok(None) };
+        write(outgoing);
+        Ok(Some(serial))
+    }
+
+    #[inline(never)]
+    fn make_room_in_turn(&mut self, words: usize) -> Result<Option<usize>> {
         if let [Peer { writer: Some(writer), .. }] = &mut self.list[..]
             && writer.known_room() == 0
         {
@@ -241,10 +257,8 @@ impl Peers {
         for _ in 0..count {
             let at = if self.next_to_send < count { self.next_to_send } else { 0 };
             self.next_to_send = at + 1;
-            let peer = &mut self.list[at];
-            if let Some(outgoing) = peer.begin(&self.shmem.allocator.member, words)? {
-                write(outgoing);
-                return Ok(Some(peer.serial));
+            if self.list[at].begin(&self.shmem.allocator.member, words)?.is_some() {
+                return Ok(Some(at));
             }
         }
         Ok(None)
