@@ -11,6 +11,7 @@ use std::fs::File;
 use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitCode, ExitStatus};
+use std::time::Duration;
 
 use fmq::device::remote::{Client, Entry, Listener, Notice, Request, Role, Run};
 use fmq::error::{Context, Result, bail, error};
@@ -29,6 +30,8 @@ use crate::{host, watch};
 const LONGEST_FOLDER: usize = 90;
 /// More than a pipe holds.
 const LAST_READS: usize = 32;
+/// The longest that a killed process may take to go.
+const DYING: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -272,6 +275,12 @@ impl Agent {
         }
         mention_gap(&self.events, true);
         self.run.remove_unborn();
+        // A killed run closes its descriptors one by one, so its socket may still seem alive to the last sweep.
+        let has_view = || self.run.entries(Role::View).iter().any(|view| matches!(view.connect(), Ok(Some(_))));
+        let give_up = Deadline::after(DYING);
+        while is_orphan && has_view() && !give_up.has_passed() {
+            std::thread::sleep(DYING / 200);
+        }
         let session = ShmId::of_session(&self.setup.session);
         let is_rubbish = self.setup.owns_session || session.presence().is_ok_and(|it| it == Presence::Abandoned);
         if is_rubbish && let Err(cause) = session.remove(true) {
