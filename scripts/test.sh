@@ -55,7 +55,8 @@ step nice cargo clippy --locked --workspace --all-targets -- -D warnings
 step nice cargo test --locked --workspace --exclude fmq-python
 step build asan
 step collect $release_cases build-release/results.log
-step conformance asan --label-regex '^(c|cpp|fortran)$'
+# The sanitizer's check of virtual tables needs a pipe, and this case uses up all descriptors. It still runs in C.
+step conformance asan --label-regex '^(c|cpp|fortran)$' --exclude-regex '^cpp-faults.hundreds_of_peers'
 
 # ctest counts a case as passed if this host cannot run it.
 skipped=$(sed -n 's/.*<testcase name="\([^"]*\)".* status="notrun".*/\\n    \1/p' build-release/results.xml \

@@ -14,8 +14,7 @@ if(TARGET FairMQ::FairMQ)
   add_executable(test-cpp-faults ${cases} ${shared} device_in_cpp.cpp through_cpp.cpp)
   target_include_directories(test-cpp-faults PRIVATE ../cases)
   target_link_libraries(test-cpp-faults PRIVATE FairMQ::FairMQ)
-  # The sanitizer's check of virtual tables needs a pipe, and one case has no descriptor left.
-  target_compile_options(test-cpp-faults PRIVATE -O0 $<$<BOOL:${FMQ_SANITIZE}>:-fno-sanitize=vptr>)
+  target_compile_options(test-cpp-faults PRIVATE -O0)
 
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS through_cpp.cpp)
   file(READ through_cpp.cpp source)
