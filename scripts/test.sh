@@ -26,7 +26,7 @@ build() {
 conformance() {
     flavour=$1
     shift
-    ctest --test-dir "build-$flavour" --output-on-failure --no-tests=error --parallel $(($(nproc) * 3)) \
+    ctest --test-dir "build-$flavour" --output-on-failure --no-tests=error --parallel $(($(nproc) * 2)) \
         --output-junit results.xml "$@"
 }
 

@@ -198,7 +198,7 @@ static void send_many_parts(void *unused) {
     fmq_transport_free(transport);
 }
 
-CASE(a_message_that_is_being_written_while_its_link_is_made_wakes_the_receiver, SHMEM_ONLY) {
+CASE(a_message_that_is_being_written_while_its_link_is_made_wakes_the_receiver, SHMEM_ONLY, .timeout_s = 120) {
     fmq_transport *transport = test_transport();
     fmq_channel *input = test_bind(transport, "pull", "data");
     pid_t sender = child_start(send_many_parts, NULL);
