@@ -160,6 +160,16 @@ def test_a_fixed_address_is_bound_and_reaches_plain_sockets(site: Site, transpor
         assert site.entries()[f"n{number}"]["address"] == address.replace("localhost", "127.0.0.1")
 
 
+def test_an_address_for_all_interfaces_is_not_dialled(site: Site) -> None:
+    site.admin("set", "store", "tcp://0.0.0.0:5001")
+    sender, stranger = site.node("push").connect("store"), site.node("pull")
+    assert stranger.ask("attach @tcp://127.0.0.1:5001") == "ok"
+    sender.send(range(10))
+    assert stranger.ask("receive 1 1000") == "ok"
+    stranger.stop()
+    site.node("pull").bind("store").expect(range(10))
+
+
 def test_a_link_follows_a_changed_fixed_address(site: Site, store: str, transport: str) -> None:
     site.admin("set", "store", "tcp://127.0.0.1:5001")
     sender, old, new = site.node("push").connect("store"), site.node("pull"), site.node("pull")

@@ -7,7 +7,7 @@ use super::store::{Kind, Record};
 use super::{Contents, Holder};
 use crate::error::{Result, bail, error};
 use crate::text::plain;
-use crate::transport::{Address, Name, Target};
+use crate::transport::{Address, Name, Target, is_wildcard};
 
 /// Readers ignore fields that they do not know, so only a change of meaning needs a new format.
 const FORMAT: u32 = 1;
@@ -54,8 +54,10 @@ impl Entry {
         let (address, is_registered) = match (self.registered_address(), self.fixed_address()) {
             (Some(registered), _) => (parse_address(registered)?, true),
             (None, fixed) => match fixed? {
-                Some(fixed) if !fixed.has_wildcard() => (fixed, false),
-                _ => return Ok(None),
+                // Dialling 0.0.0.0 would reach whatever has that port on the caller's own host.
+                Some(Address::Tcp { host, port }) if is_wildcard(&host) || port == 0 => return Ok(None),
+                Some(fixed) => (fixed, false),
+                None => return Ok(None),
             },
         };
         Ok(Some(Target { address: address.resolve()?, is_registered }))

@@ -10,6 +10,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 use serde::{Deserialize, Serialize};
 
+use crate::os;
 use crate::text::plain;
 use crate::transport::Name;
 
@@ -35,7 +36,7 @@ impl Holder {
             name: name.text().into(),
             address: None,
             channel: channel.into(),
-            host: rustix::system::uname().nodename().to_string_lossy().into(),
+            host: os::host_name(),
             pid: std::process::id(),
             pid_space: own_space("pid"),
             network_space: own_space("net"),

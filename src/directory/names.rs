@@ -8,7 +8,7 @@ use super::{Holder, Location};
 use crate::error::{ErrorKind, Result, bail, error};
 use crate::os::fork::Lineage;
 use crate::os::{self, Deadline, Latch};
-use crate::transport::{Address, DirectoryOptions, Name, Patience, outward_ip, own_ip};
+use crate::transport::{Address, DirectoryOptions, Name, Patience, is_wildcard, outward_ip, own_ip};
 
 /// After this, connecting goes on without having heard whether the name is known.
 const LOOK_UP_WAIT: Duration = Duration::from_secs(2);
@@ -53,9 +53,7 @@ impl Names {
             None => Address::Tcp { host: own_host()?, port: 0 },
         };
         let reachable = match bind(wanted).map_err(|cause| cause.at(format_args!("name://{name}")))? {
-            Address::Tcp { host, port } if matches!(&*host, "*" | "0.0.0.0" | "::") => {
-                Address::Tcp { host: own_host()?, port }
-            }
+            Address::Tcp { host, port } if is_wildcard(&host) => Address::Tcp { host: own_host()?, port },
             bound => bound,
         };
         let answer = Answer::new()?;

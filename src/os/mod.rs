@@ -65,6 +65,10 @@ pub fn wait_for_end<T>(thread: &JoinHandle<T>) -> Result<()> {
     Ok(())
 }
 
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into()
+}
+
 /// A number from the kernel, so that it differs between a parent and its forked child.
 pub fn random() -> u64 {
     let mut value = 0u64;

@@ -27,6 +27,11 @@ pub enum Address {
     Name(Name),
 }
 
+/// Whether binding to this host means all interfaces.
+pub fn is_wildcard(host: &str) -> bool {
+    matches!(host, "*" | "0.0.0.0" | "::")
+}
+
 impl Address {
     /// Where its socket lies in the file system, if it does.
     pub fn file(&self) -> Option<&Path> {

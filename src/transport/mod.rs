@@ -20,7 +20,7 @@ use std::sync::atomic::AtomicBool;
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-pub use address::{Address, default_interface, ip_of, ipv4_interfaces, outward_ip, own_ip};
+pub use address::{Address, default_interface, ip_of, ipv4_interfaces, is_wildcard, outward_ip, own_ip};
 pub use bulletin::{Bulletin, Notice, NoticeKind};
 pub use custody::Custody;
 pub use name::{Name, Target};

@@ -46,7 +46,7 @@ impl Hello {
             is_sequenced: record.is_sequenced.load(Relaxed),
             shmid: member.shmid.to_string(),
             session: printable(&member.options.session),
-            host: printable(&rustix::system::uname().nodename().to_string_lossy()),
+            host: printable(&os::host_name()),
             label: printable(&record.label.get()),
             digest: if let Address::Name(name) = address { Some(name.digest()) } else { None },
         }
