@@ -42,7 +42,8 @@ impl Closing<'_> {
         let Open { socket, config, transport, .. } = &mut self.open;
         let backlog = socket.backlog();
         let is_kept = || {
-            transport.wind_down().is_some_and(|it| it.keeps(self.channel.name()))
+            // A receiver that is expected back may have died too lately for shmem to know.
+            transport.wind_down().is_some_and(|it| it.keeps(self.channel.name()) || it.expects_peer())
                 && socket.gauge()().outgoing.is_some_and(|queue| queue.messages > 0)
         };
         if backlog == Backlog::None && !is_kept() {

@@ -17,6 +17,8 @@ pub struct Status {
     pub outgoing: Option<Queue>,
     /// `None` if the type cannot receive, and on zeromq, which does not tell.
     pub incoming: Option<Queue>,
+    /// Those of the incoming messages whose sender has gone. Nobody keeps them if this end fails.
+    pub leftovers: u64,
     /// Accepted messages that a peer will not get, once for each peer. zeromq tells only those of a disconnect.
     pub dropped: u64,
     /// The most bytes of messages that count as done, but that libzmq has yet to write. A crash loses them.

@@ -151,6 +151,9 @@ pub struct ChannelReport {
     pub is_input: bool,
     pub received: Traffic,
     pub sent: Traffic,
+    /// On shmem: the queued messages whose sender has gone.
+    #[serde(default)]
+    pub leftovers: u64,
     pub dropped: u64,
     pub figures: Figures,
 }

@@ -45,6 +45,7 @@ fn of_channel(device: &Device, ending: &Ending, group: &Group, index: usize) -> 
         is_input: finish::is_input(ending, group, index),
         received: traffic(&counters.received, status.incoming, &waits.input),
         sent: traffic(&counters.sent, status.outgoing, &waits.output),
+        leftovers: status.leftovers,
         dropped: status.dropped + waits.abandoned(),
         figures: status.figures.into_iter().map(|(name, value)| (name.into(), value)).collect::<Figures>(),
     })

@@ -18,6 +18,7 @@ pub fn gauge(member: &Member, port: PortId) -> Gauge {
             peers: member.peer_count(port),
             outgoing: record.socket_type().can_send().then(|| queue(&member, port, |side| side)),
             incoming: record.socket_type().can_receive().then(|| queue(&member, port, |side| 1 - side)),
+            leftovers: leftovers(&member, port),
             dropped: record.dropped.load(Relaxed),
             ..Status::default()
         }
@@ -36,6 +37,12 @@ fn queue(member: &Member, port: PortId, writer: fn(usize) -> usize) -> Queue {
         }
     }
     sum
+}
+
+fn leftovers(member: &Member, port: PortId) -> u64 {
+    let links = member.links_of(port.index);
+    let left = links.filter(|(_, link, side)| link.has_lane[1 - side].load(Acquire) && link.port(1 - side).is_none());
+    left.map(|(index, _, side)| u64::from(member.control.at(&LINK_BODIES, index).lanes[1 - side].unread())).sum()
 }
 
 pub fn receipt(member: &Member, port: PortId) -> Receipt {
