@@ -91,6 +91,49 @@ def test_a_source_that_ends_keeps_its_queue_for_a_restart(programs: Programs, bi
     assert "dropped" not in run.stdout
 
 
+TWO_INPUTS = link("source.out", "sink.in", sub_channels="to")
+
+
+@pytest.mark.parametrize(
+    ("sources", "links"),
+    [(2, TWO_INPUTS), (1, link("source.out", "sink.in", "pair")), (1, link("source.out", "sink.in", "pub-sub"))],
+    ids=["two inputs", "pair", "pub-sub"],
+)
+def test_a_restart_does_not_hide_a_lost_queue(programs: Programs, sources: int, links: str) -> None:
+    sink = late_second_life("sink", "--pause-us 900000")
+    run = start(programs, topology(actor("source", "--count 500", count=sources), sink, links))
+    eventually(lambda: len(pids_of("actor")) == 1)
+    write("go", "")
+    kill(pid_of("sink"))
+    run.expect("the run goes on, and will end as a failure")
+    assert re.search(r"has failed: sink (has lost up to \d+|may have lost) messages from senders", run.wait(1).stderr)
+    assert counts(run.stdout, "sink")[0] == 0
+
+
+def test_a_restart_is_no_failure_once_an_ended_senders_queue_is_read(programs: Programs) -> None:
+    sources = actor("source", "--rate 200") + actor("once", "--count 5")
+    links = link("source.out", "sink.in", sub_channels="to") + link("once.out", "sink.in", sub_channels="to")
+    run = start(programs, topology(sources, actor("sink", restart="on-failure"), links))
+    eventually(lambda: len(pids_of("actor")) == 2)
+    for _ in range(2):  # The rate lines are a second apart.
+        await_input(run, "sink")
+    kill(pid_of("sink"))
+    run.expect("restart 1 of 5")
+    run.signal(signal.SIGINT)
+    assert "lost" not in run.wait().stderr
+
+
+def test_a_restart_does_not_wait_for_a_channel_that_has_closed(programs: Programs) -> None:
+    sinks = actor("slow", "--pause-us 900000", restart="on-failure") + actor("quick", restart="on-failure")
+    links = "".join(link("source.out", f"{name}.in", sub_channels="from") for name in ("slow", "quick"))
+    run = start(programs, topology(actor("source", "--count 1000"), sinks, links))
+    run.expect("source .* closing waits")
+    kill(pid_of("quick"))
+    eventually(lambda: len(re.findall(r"quick .*READY ---> RUNNING", run.stdout)) == 2)
+    programs.run("fmq", "ctl", "stop", "--now", status=None)
+    run.wait(1)
+
+
 def test_a_stop_lets_a_restart_empty_its_queues(programs: Programs, transport: str) -> None:
     file = topology(actor("source", "--rate 200"), late_second_life("worker"), actor("sink"), CHAIN)
     run = start(programs, file, "--transport", transport)

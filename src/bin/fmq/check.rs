@@ -7,8 +7,8 @@ use fmq::logging::print;
 use fmq::text::{plain, read_file};
 use serde_json::json;
 
-use crate::topology::{Mistakes, Plan, Site, Source, counted, json, program};
-use crate::watch::print_json;
+use crate::text::{counted, print_json};
+use crate::topology::{Mistakes, Plan, Site, Source, json, program};
 
 #[derive(clap::Args)]
 pub struct Arguments {

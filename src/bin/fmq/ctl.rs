@@ -12,7 +12,8 @@ use fmq::logging::print;
 use fmq::os::Deadline;
 use fmq::text::{closest, plain};
 
-use crate::watch::{self, Choice, Device, Link, Picture, Presence, parse_seconds};
+use crate::text::{parse_seconds, print_json};
+use crate::watch::{self, Choice, Device, Link, Picture, Presence};
 use crate::waypoint;
 
 const NO_ANSWER: u8 = 3;
@@ -309,7 +310,7 @@ impl Control<'_> {
                 let properties = if let Some(Answer::Properties(found)) = answer { Some(found) } else { None };
                 serde_json::json!({ "id": id, "error": complaint(answer), "properties": properties })
             };
-            watch::print_json(&self.answers.values().map(describe).collect::<Vec<_>>());
+            print_json(&self.answers.values().map(describe).collect::<Vec<_>>());
         }
         match self.answers.values().filter(|(_, answer)| complaint(answer).is_some()).map(|(_, it)| it.is_some()).max()
         {

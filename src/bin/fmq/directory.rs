@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use toml::Spanned;
 
-use crate::table;
+use crate::text::{align, print_json};
 
 const MAX_FILE_MIB: usize = 16;
 const TITLES: [&str; 5] = ["NAME", "STATE", "ADDRESS", "LOADED", "HOLDER"];
@@ -73,10 +73,10 @@ pub fn main(Arguments { directory, json, action }: Arguments) -> Result<ExitCode
         }
         Action::Remove { names, dead } => ("removed", remove(directory, &names, dead)?),
     };
-    print(&match json {
-        true => format!("{:#}\n", json!({ verb: names })),
-        false => format!("names {verb}: {}\n", names.len()),
-    });
+    match json {
+        true => print_json(&json!({ verb: names })),
+        false => print(&format!("names {verb}: {}\n", names.len())),
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -90,13 +90,13 @@ fn list(directory: &mut Directory, prefix: &str, json: bool) -> Result<ExitCode>
         _ => directory.list(parse_name(prefix)?.text())?,
     };
     let entries = contents.entries.iter();
-    print(&match json {
-        true => format!("{:#}\n", entries.map(|(name, entry)| describe(name, entry)).collect::<Value>()),
+    match json {
+        true => print_json(&entries.map(|(name, entry)| describe(name, entry)).collect::<Value>()),
         false => {
             let rows = [Ok(TITLES.map(String::from).into())].into_iter().chain(entries.map(|(name, it)| row(name, it)));
-            table::align(&rows.collect::<Result<Vec<_>>>()?, |_| false).join("\n") + "\n"
+            print(&(align(&rows.collect::<Result<Vec<_>>>()?, |_| false).join("\n") + "\n"));
         }
-    });
+    }
     let unreadable: Vec<&str> = contents.unreadable.iter().map(|cause| cause.text()).collect();
     if unreadable.is_empty() { Ok(ExitCode::SUCCESS) } else { bail!(State, "{}", unreadable.join("\n")) }
 }

@@ -72,7 +72,7 @@ pub fn main(Arguments { source, format, json, instances }: Arguments) -> Result<
     match if json { Format::Json } else { format } {
         Format::Dot => print(&graph.dot()),
         Format::Mermaid => print(&graph.mermaid()),
-        Format::Json => crate::watch::print_json(&graph),
+        Format::Json => crate::text::print_json(&graph),
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -12,7 +12,3 @@ pub fn raise_descriptor_limit() {
     // Whatever then runs short says so.
     let _ = setrlimit(Resource::Nofile, Rlimit { current: current.map(|it| it.max(wanted)), maximum });
 }
-
-pub fn name() -> String {
-    rustix::system::uname().nodename().to_string_lossy().into()
-}

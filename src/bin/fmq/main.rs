@@ -11,7 +11,7 @@ mod inspect;
 mod join;
 mod pipes;
 mod run;
-mod table;
+mod text;
 mod topology;
 mod watch;
 mod waypoint;

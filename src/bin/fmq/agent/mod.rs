@@ -100,7 +100,7 @@ impl Agent {
         let fits = |path: &&str| path.len() <= LONGEST_FOLDER && !path.contains([',', '=']);
         let by_descriptor = || format!("/proc/{}/fd/{}", std::process::id(), agent.folder.as_raw_fd());
         let links = agent.run.folder().to_str().filter(fits).map_or_else(by_descriptor, String::from);
-        agent.events.send(&Event::Opened(links.into(), host::name()));
+        agent.events.send(&Event::Opened(links.into(), os::host_name()));
         Ok(agent)
     }
 

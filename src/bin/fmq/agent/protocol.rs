@@ -70,6 +70,8 @@ pub enum Purpose {
     /// The next step on the way to `RUNNING`.
     Step,
     Report,
+    /// A report, for the messages that senders have left behind.
+    Leftovers,
     None,
 }
 

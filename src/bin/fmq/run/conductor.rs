@@ -1,9 +1,10 @@
 //! The one place where a run's decisions are taken. It hears the agents' events, and sends them orders.
 //!
 //! This file has the events and the failures. `starting` leads to `RUNNING`, and `ending` from there.
+//! `leftovers` knows what a failure has cost.
 
 use std::collections::HashSet;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use fmq::device::State;
 use fmq::device::remote::{Answer, Request};
@@ -18,7 +19,8 @@ use super::hosts::Agent;
 use super::member::{Member, Step};
 use super::starting::Start;
 use crate::agent::protocol::{Event, Order, Purpose};
-use crate::topology::{Device, Plan, Restart, counted};
+use crate::text::counted;
+use crate::topology::{Device, Plan, Restart};
 
 /// It doubles with each failure in a row.
 const FIRST_BACK_OFF: Duration = Duration::from_millis(100);
@@ -132,7 +134,7 @@ impl Conductor {
         match event {
             Event::Opened(folder, name) => {
                 (self.agents[host].folder, self.agents[host].is_elsewhere) =
-                    (Some(folder), name != crate::host::name());
+                    (Some(folder), name != fmq::os::host_name());
             }
             Event::Refused(cause) => self.lose(host, &cause),
             Event::Interrupted => self.end(&format!("the agent on {host_name} got a signal")),
@@ -143,8 +145,12 @@ impl Conductor {
             Event::Registered(instance, state) => self.register(instance, state),
             Event::Entered(instance, state) => {
                 self.members[instance].state = Some(state);
-                if state == State::Error {
-                    self.members[instance].deadline = Deadline::after(self.plan.topology.stop_timeout);
+                match state {
+                    State::Error => self.members[instance].deadline = Deadline::after(self.plan.topology.stop_timeout),
+                    State::ResettingDevice | State::Exiting => {
+                        self.expect_leftovers_of(instance, state == State::Exiting)
+                    }
+                    _ => {}
                 }
             }
             Event::Answered(instance, Purpose::Step, answer) => self.note_step(instance, answer),
@@ -152,6 +158,7 @@ impl Conductor {
                 (self.members[instance].report, self.members[instance].owes_report) = (Some(report), false);
                 self.check_peers(instance);
             }
+            Event::Answered(instance, Purpose::Leftovers, Answer::Report(it)) => self.note_leftovers(instance, &it),
             Event::Answered(..) | Event::Found(..) => {}
             Event::Ended(instance, fault) => self.note_end(instance, fault),
         }
@@ -177,19 +184,26 @@ impl Conductor {
     fn note_end(&mut self, instance: usize, fault: Option<String>) {
         let (name, device) = (self.name(instance), self.device(instance));
         let (policy, max_restarts, is_optional) = (device.restart, device.max_restarts, device.is_optional);
+        let loss = self.describe_leftovers(instance);
+        self.expect_leftovers_of(instance, fault.is_none());
         let member = &mut self.members[instance];
+        let is_proven = member.step == Step::Running && member.step_since.elapsed() > PROVEN;
         member.reach(Step::Ended);
         member.fault = member.fault.take().or(fault).filter(|fault| !fault.is_empty());
         let Some(fault) = member.fault.clone() else { return };
 
-        let is_proven = member.running_since.is_some_and(|since: Instant| since.elapsed() > PROVEN);
         let earlier = if is_proven { 0 } else { member.failures_in_a_row };
         if policy == Restart::OnFailure && earlier < max_restarts && !self.ending.has_begun() {
             let wait = FIRST_BACK_OFF.saturating_mul(2u32.saturating_pow(earlier)).min(LONGEST_BACK_OFF);
             let (deadline, restarts, failures_in_a_row) = (Deadline::after(wait), member.restarts + 1, earlier + 1);
             *member = Member { deadline, restarts, failures_in_a_row, has_run: member.has_run, ..Member::new() };
             let count = format!("{failures_in_a_row} of {max_restarts}");
-            return self.console.say(format_args!("{name} failed: it {fault}; restart {count} follows in {wait:?}"));
+            self.console.say(format_args!("{name} failed: it {fault}; restart {count} follows in {wait:?}"));
+            if let Some(loss) = loss {
+                self.console.say(format_args!("{loss}; the run goes on, and will end as a failure"));
+                self.failures.push(loss);
+            }
+            return;
         }
         let history =
             if earlier > 0 { format!(" after {}", counted(earlier as usize, "restart")) } else { String::new() };
@@ -206,6 +220,7 @@ impl Conductor {
         self.wake = Deadline::Never;
         self.advance_start();
         self.advance_end();
+        self.look_for_leftovers();
         if !self.is_closing && self.members.iter().all(|member| member.step == Step::Ended) {
             self.is_closing = true;
             self.agents.iter().for_each(|agent| agent.send(Order::Close));

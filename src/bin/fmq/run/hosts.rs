@@ -23,7 +23,7 @@ const UNWANTED_BY_SRUN: [&str; 6] = [
 
 /// `all_here` ignores both the file's hosts and an allocation.
 pub fn available(all_here: bool) -> Result<Hosts> {
-    let own = crate::host::name();
+    let own = fmq::os::host_name();
     let Some(list) = env::var_os("SLURM_JOB_NODELIST").filter(|_| !all_here) else {
         return Ok(if all_here { Hosts::AllOn(own) } else { Hosts::Only(own) });
     };

@@ -9,6 +9,7 @@ mod detach;
 mod ending;
 mod flow;
 mod hosts;
+mod leftovers;
 mod member;
 mod starting;
 

@@ -10,13 +10,16 @@ use fmq::transport::{SocketType, TransportKind};
 use super::conductor::Conductor;
 use super::member::{Member, Step};
 use crate::agent::protocol::{Launch, Order, Purpose};
-use crate::topology::{Restart, counted};
+use crate::text::counted;
+use crate::topology::Restart;
 
 const FIRST_NOTICE: Duration = Duration::from_secs(5);
 const NOTICE_INTERVAL: Duration = Duration::from_secs(30);
 /// Nothing announces a peer, so devices that lack one are asked again, ever more rarely.
 const FIRST_LOOK: Duration = Duration::from_millis(2);
 const RAREST_LOOK: Duration = Duration::from_millis(100);
+/// A peer that is closing links only if it has kept a queue, and so is waited for no longer than this.
+const CLOSING_PEER_WAIT: Duration = Duration::from_secs(3);
 /// An orphaned device takes at most so many times the `stop-timeout`, even if it makes progress.
 pub const ORPHAN_TIMEOUTS: u32 = 10;
 
@@ -247,11 +250,13 @@ impl Conductor {
 
     /// The first sub-channel that lacks some, by the last report. Peers that have left or are away do not count.
     fn missing_peers(&self, instance: usize) -> Option<String> {
+        let has_waited = self.members[instance].step_since.elapsed() > CLOSING_PEER_WAIT;
         let is_there = |&&peer: &&usize| {
             let member = &self.members[peer];
             (Step::Ready..Step::Ended).contains(&member.step)
                 && !self.starts_last(peer)
                 && member.state != Some(State::Exiting)
+                && !(member.is_closing() && has_waited)
         };
         // The children of a relay that restarts have moved to another.
         let device = self.plan.instances[instance].device;

@@ -7,10 +7,10 @@ use std::collections::{BTreeMap, HashSet};
 use fmq::channel::{ChannelConfig, Method, parse_endpoints};
 use fmq::config::{JsonSurvey, survey_json};
 use fmq::error::Result;
-use fmq::transport::{Address, SocketType};
+use fmq::transport::{Address, SocketType, is_wildcard};
 
 use super::Mistakes;
-use super::wiring::{interfaces_overlap, is_loopback, is_wildcard};
+use super::wiring::{interfaces_overlap, is_loopback};
 
 /// One endpoint of one sub-channel.
 struct Plug<'a> {

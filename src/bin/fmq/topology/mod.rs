@@ -27,6 +27,8 @@ pub use model::{Device, Host, Link, Restart, Side, Topology};
 pub use plan::{Channel, Hosts, Place, Plan, Site, SubChannel};
 pub use read::check_common_flag;
 
+use crate::text::counted;
+
 const MAX_FILE_MIB: usize = 1;
 
 /// A topology file, and the choices that the command line lays over it.
@@ -83,11 +85,6 @@ impl Mistakes {
         self.0.dedup_by(|next, first| next.line == first.line && next.cause.text() == first.cause.text());
         self.0.into_iter()
     }
-}
-
-/// "1 link", "2 links".
-pub fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// What follows "unknown x": the name that was probably meant, or else the choices.

@@ -11,7 +11,8 @@ use fmq::transport::{SocketType, TransportKind};
 
 use super::read::MAX_INSTANCES;
 use super::template::Values;
-use super::{Device, Host, Mistakes, Topology, counted, suggestion, wiring};
+use super::{Device, Host, Mistakes, Topology, suggestion, wiring};
+use crate::text::counted;
 
 /// What the hosts of a file stand for.
 pub enum Hosts {

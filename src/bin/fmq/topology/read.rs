@@ -115,7 +115,7 @@ fn directory(text: String) -> Result<String> {
 }
 
 fn seconds(field: Field<'_, '_>) -> Result<Duration> {
-    crate::watch::parse_seconds(field.text()?.trim()).map_err(|advice| error!(Config, "{advice}"))
+    crate::text::parse_seconds(field.text()?.trim()).map_err(|advice| error!(Config, "{advice}"))
 }
 
 fn flag(field: Field<'_, '_>) -> Result<bool> {

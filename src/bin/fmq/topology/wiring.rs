@@ -5,7 +5,7 @@ use std::collections::hash_map::Entry;
 
 use fmq::channel::{ChannelConfig, Key, Method, parse_endpoints};
 use fmq::error::{Result, bail};
-use fmq::transport::{Address, SocketType, TransportKind, stamp};
+use fmq::transport::{Address, SocketType, TransportKind, is_wildcard, stamp};
 use petgraph::unionfind::UnionFind;
 
 use super::model::End;
@@ -375,10 +375,6 @@ fn config_of(channel: &Channel) -> Result<ChannelConfig> {
     config.set(Key::Method, Method::Connect.name())?;
     channel.properties.iter().try_for_each(|(key, value)| config.set(*key, value))?;
     Ok(config)
-}
-
-pub(super) fn is_wildcard(host: &str) -> bool {
-    matches!(host, "*" | "0.0.0.0" | "::")
 }
 
 pub(super) fn is_loopback(host: &str) -> bool {

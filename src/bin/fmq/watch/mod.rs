@@ -15,12 +15,9 @@ mod supervisor;
 mod survey;
 pub mod top;
 
-use std::time::Duration;
-
 use fmq::device::remote::Run;
 use fmq::error::{Result, bail};
-use fmq::logging::{self, Output, Severity};
-use fmq::text::plain;
+use fmq::logging::{Output, Severity};
 pub use picture::{Device, Picture, Presence};
 pub use supervisor::{Link, Planned, Serving, Supervisor, serve};
 pub use survey::{Replies, Sighting, ask, ask_each, look};
@@ -53,20 +50,4 @@ impl Choice {
             (several, _) => bail!(Config, "there are several runs; choose one with --run: {}", names(several)),
         }
     }
-}
-
-/// Reads an argument.
-pub fn parse_seconds(text: &str) -> Result<Duration, String> {
-    let seconds = text.parse().ok().filter(|seconds| (0.001..=1e7).contains(seconds));
-    seconds.map(Duration::from_secs_f64).ok_or_else(|| "give seconds from 0.001 to 1e7, such as 2 or 0.5".into())
-}
-
-/// Also escapes what JSON allows and a terminal would act on.
-pub fn print_json(value: &impl serde::Serialize) {
-    let escape = |letter: char| match letter.to_string() {
-        text if letter == '\n' || plain(&text) == text => text,
-        _ => format!("\\u{:04x}", letter as u32),
-    };
-    let json = serde_json::to_string_pretty(value).unwrap_or_default();
-    logging::print(&(json.chars().map(escape).collect::<String>() + "\n"));
 }

@@ -8,7 +8,8 @@ use fmq::error::Result;
 use fmq::logging::print;
 
 use super::columns::{self, Column};
-use super::{Choice, Picture, parse_seconds, print_json};
+use super::{Choice, Picture};
+use crate::text::{align, parse_seconds, print_json};
 
 /// The status of `--check` for a run that is not as planned.
 const NOT_AS_PLANNED: u8 = 3;
@@ -84,5 +85,5 @@ fn describe(picture: &Picture, with_channels: bool) -> String {
 fn table<'a, Row: 'a>(columns: &[Column<Row>], rows: impl Iterator<Item = &'a Row>) -> Vec<String> {
     let mut texts: Vec<Vec<String>> = vec![columns.iter().map(|column| column.title.into()).collect()];
     texts.extend(rows.map(|row| columns.iter().map(|column| (column.cell)(row).text).collect()));
-    crate::table::align(&texts, |at| columns[at].is_number)
+    align(&texts, |at| columns[at].is_number)
 }

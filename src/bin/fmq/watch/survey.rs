@@ -44,7 +44,7 @@ impl Sighting {
 
 /// The devices and the shared memory that a run has on this host. It takes at most two seconds.
 pub fn look(run: &Run) -> Sighting {
-    let (entries, host) = (run.devices(), crate::host::name());
+    let (entries, host) = (run.devices(), fmq::os::host_name());
     let answers = ask_each(&entries, &Request::Report, Deadline::after(REPORT_TIME));
     let seen = |(entry, answer): (Entry, Result<Answer>)| {
         let report = match answer {

@@ -12,7 +12,8 @@ use fmq::os::{self, Deadline, Latch};
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyModifiers};
 
 use super::screen::Screen;
-use super::{Choice, Picture, parse_seconds};
+use super::{Choice, Picture};
+use crate::text::parse_seconds;
 
 /// The first rates come sooner than the rest.
 const FIRST_INTERVAL: Duration = Duration::from_millis(200);
