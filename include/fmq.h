@@ -509,7 +509,7 @@ enum fmq_result fmq_channel_receive_copies(struct fmq_channel *channel,
                                            size_t *received);
 
 // Gives a device the options and the work of a built-in one: "bsampler", "sink", "splitter", "merger", "multiplier",
-// "proxy", "record" or "replay". It takes the stages `INIT_TASK`, `RUN` and `RESET_TASK`.
+// "proxy", "record", "replay" or "relay". It takes the stages `INIT_TASK`, `RUN` and `RESET_TASK`.
 //
 // Threads: any, before the device runs.
 enum fmq_result fmq_builtin_install(const char *name, struct fmq_device *device);

@@ -15,7 +15,7 @@ pub type fmq_expected_channel_fn =
     Option<unsafe extern "C" fn(name: *const c_char, min: usize, max: usize, user: *mut c_void)>;
 
 /// Gives a device the options and the work of a built-in one: "bsampler", "sink", "splitter", "merger", "multiplier",
-/// "proxy", "record" or "replay". It takes the stages `INIT_TASK`, `RUN` and `RESET_TASK`.
+/// "proxy", "record", "replay" or "relay". It takes the stages `INIT_TASK`, `RUN` and `RESET_TASK`.
 ///
 /// Threads: any, before the device runs.
 #[unsafe(no_mangle)]
