@@ -1,6 +1,6 @@
 //! FairMQ's messaging, on crash-safe shared memory and on ZeroMQ.
 //!
-//! The product is the C ABI in [`capi`]. Each module imports only from the groups above it.
+//! The product is the C ABI in [`capi`]. No module imports from a group below its own; `docs/architecture.md` has the map.
 
 pub mod error;
 pub mod logging;
