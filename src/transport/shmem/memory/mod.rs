@@ -16,5 +16,6 @@ mod shortage;
 mod slots;
 #[cfg(test)]
 mod tests;
+mod thrift;
 
 pub use allocator::Allocator;

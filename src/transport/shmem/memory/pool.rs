@@ -2,10 +2,11 @@
 
 use std::sync::atomic::Ordering::{Relaxed, Release};
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::arena::{Search, Shortfall};
 use super::class;
+use super::thrift::Thrift;
 use crate::error::Result;
 use crate::os::{self, barrier};
 use crate::transport::Patience;
@@ -17,18 +18,12 @@ use crate::transport::shmem::session::{Lock, Locked, Member, Segment, slots_in};
 const MISSES_PER_HIT: usize = 4;
 /// How far ahead of the hand cache lines are fetched.
 const LOOK_AHEAD: usize = 16;
+/// A pool up to this size takes new pages without first waiting for a release.
+const SMALL_POOL_BYTES: u64 = 32 << 20;
 /// The most memory that a pool takes at once, unless one block is larger.
 const BATCH_BYTES: u64 = 4 << 20;
 /// A segment of this size can spare a little memory for speed.
 const PLENTIFUL: u64 = 256 << 20;
-/// A pool up to this size takes new pages without first waiting for a release.
-const SMALL_POOL_BYTES: u64 = 32 << 20;
-/// So does a pool that goes round in less than this, since its sender and receiver could only take turns.
-const SHORTEST_LAP: Duration = Duration::from_micros(30);
-/// Roughly how many bytes of new pages the kernel provides in a nanosecond.
-const BACKED_PER_NS: u64 = 4;
-/// A pool takes new pages once it has waited this many times as long as that takes.
-const WAITS_PER_BACKING: u32 = 16;
 /// Blocks from this size on give back what a shrink cuts off.
 pub const TRIMMED_FROM: u64 = 4096;
 
@@ -42,7 +37,7 @@ pub struct Request<'a> {
 #[derive(Clone, Copy)]
 pub struct Entry {
     pub slot: u32,
-    /// Of the slot's block, if it has one.
+    /// What its next holder writes first: the slot's block if it has one, or else its extent.
     pub data: *mut u8,
 }
 
@@ -84,6 +79,11 @@ impl Pool {
         self.hand = if self.hand + 1 == self.entries.len() { 0 } else { self.hand + 1 };
     }
 
+    /// How often it would have gone round, had it always had its present size.
+    fn laps(&self) -> usize {
+        self.hits / self.entries.len().max(1)
+    }
+
     /// Goes on round the pool. It gives up after a lap, or sooner if free slots have been rare.
     pub fn search(&mut self, member: &Member) -> Option<Entry> {
         let new_hits = self.hits - std::mem::replace(&mut self.hits_spent, self.hits);
@@ -115,7 +115,8 @@ impl Pool {
             match locked.new_group(kind, space) {
                 Ok(group) => {
                     self.groups.push(group);
-                    self.entries.extend(slots_in(group).map(|slot| Entry { slot, data: std::ptr::null_mut() }));
+                    let extent = |slot| std::ptr::from_ref(member.control.at(&EXTENTS, slot)).cast_mut().cast();
+                    self.entries.extend(slots_in(group).map(|slot| Entry { slot, data: extent(slot) }));
                 }
                 Err(cause) if self.entries.len() == start => return Err(cause),
                 Err(_) => break,
@@ -147,10 +148,7 @@ pub struct BlockPool {
     epoch: u32,
     /// Slots that have no memory.
     bare: Vec<u32>,
-    /// For releases, since the pool last took new pages.
-    waited: Duration,
-    /// When the pool last ran out, and its hits by then.
-    ran_out: Option<(Instant, usize)>,
+    thrift: Thrift,
 }
 
 impl BlockPool {
@@ -181,20 +179,39 @@ impl BlockPool {
         None
     }
 
-    /// A block held by the member, or `None` if the segment is full. It never waits for memory.
+    /// A block held by the member, or `None` if the segment is full. It waits only for a release that is about to come.
     pub fn claim_or_grow(
         &mut self,
         member: &Member,
         segment: &Segment,
         request: &Request<'_>,
     ) -> Result<Option<Entry>> {
+        if (request.size as u64) <= self.length {
+            let Self { pool, thrift, .. } = self;
+            let found = pool.search(member).or_else(|| {
+                (!pool.entries.is_empty()).then(|| thrift.await_release(pool.laps(), || pool.search(member)))?
+            });
+            if let Some(entry) = found.and_then(|entry| self.claim(member, entry)) {
+                return Ok(Some(entry));
+            }
+        }
+        let (start, mut has_backed) = (Instant::now(), false);
+        let entry = self.claim_from_arena(member, segment, request, &mut has_backed)?;
+        let is_ample = self.pool.entries.len() as u64 * self.length >= SMALL_POOL_BYTES;
+        let was_dear = entry.is_none() || has_backed && is_ample;
+        self.thrift.note_trip(was_dear.then(|| start.elapsed()), self.pool.laps());
+        Ok(entry)
+    }
+
+    fn claim_from_arena(
+        &mut self,
+        member: &Member,
+        segment: &Segment,
+        request: &Request<'_>,
+        has_backed: &mut bool,
+    ) -> Result<Option<Entry>> {
         let Request { size, alignment, patience } = *request;
         let exact = (size as u64).next_multiple_of(GRAIN);
-        if exact <= self.length
-            && let Some(entry) = self.pool.search(member).and_then(|entry| self.claim(member, entry))
-        {
-            return Ok(Some(entry));
-        }
         // Blocks fit the first size exactly, as most streams have one. They are rounded up once sizes vary.
         let length = match self.length {
             0 => staggered(exact, alignment, segment),
@@ -227,9 +244,7 @@ impl BlockPool {
                 Ok(entry) => return Ok(self.claim(member, entry)),
                 Err(Shortfall::Unbacked(end)) if may_back => {
                     drop(locked);
-                    if let Some(entry) = self.await_release(member, segment) {
-                        return Ok(Some(entry));
-                    }
+                    *has_backed = true;
                     let wanted = end + (self.batch(segment) - 1) * length;
                     may_back = member.back_sparingly(segment, end, wanted);
                 }
@@ -238,33 +253,11 @@ impl BlockPool {
                     self.length = exact;
                     self.revise(&locked, segment);
                     drop(locked);
-                    return self.claim_or_grow(member, segment, request);
+                    return self.claim_from_arena(member, segment, request, has_backed);
                 }
                 Err(_) => return Ok(None),
             }
         }
-    }
-
-    /// New pages are slow to get, and cold for ever after, so a release that is about to come is the better source.
-    fn await_release(&mut self, member: &Member, segment: &Segment) -> Option<Entry> {
-        let cost =
-            Duration::from_nanos(self.batch(segment) * self.length / BACKED_PER_NS).min(Duration::from_millis(1));
-        let start = Instant::now();
-        let Pool { entries, hits, .. } = &self.pool;
-        let is_shallow = self.ran_out.is_some_and(|(then, hits_then)| {
-            (start - then).as_nanos() * (entries.len() as u128) < SHORTEST_LAP.as_nanos() * (hits - hits_then) as u128
-        });
-        let is_ample = entries.len() as u64 * self.length >= SMALL_POOL_BYTES && !is_shallow;
-        self.ran_out = Some((start, *hits));
-        while is_ample && self.waited < cost * WAITS_PER_BACKING && start.elapsed() < cost {
-            std::thread::yield_now();
-            if let Some(entry) = self.pool.search(member) {
-                self.waited += start.elapsed();
-                return self.claim(member, entry);
-            }
-        }
-        self.waited = Duration::ZERO;
-        None
     }
 
     fn batch(&self, segment: &Segment) -> u64 {
