@@ -5,6 +5,8 @@
 #include <fairmq/TransportFactory.h>
 #include <fairmq/UnmanagedRegion.h>
 
+#include <algorithm>
+
 namespace fair::mq {
 namespace {
 
@@ -51,16 +53,18 @@ UnmanagedRegion::UnmanagedRegion(TransportFactory &transport, size_t size, Regio
     : fTransport(&transport), fType(transport.GetType()), fEach(std::move(each)), fBulk(std::move(bulk)) {
     const auto acknowledge = [](const fmq_block *blocks, size_t count, void *user) {
         auto &self = *static_cast<UnmanagedRegion *>(user);
-        self.fBlocks.clear();
-        for (const fmq_block *block = blocks; block != blocks + count; ++block) {
-            detail::LoggingFailure("region callback", [&] {
-                self.fEach ? self.fEach(block->data, block->size, block->hint)
-                           : void(self.fBlocks.emplace_back(block->data, block->size, block->hint));
-            });
+        if (self.fEach) {
+            for (const fmq_block *block = blocks; block != blocks + count; ++block) {
+                detail::LoggingFailure("region callback", [&] { self.fEach(block->data, block->size, block->hint); });
+            }
+            return;
         }
-        if (self.fBulk) {
-            detail::LoggingFailure("region callback", [&] { self.fBulk(self.fBlocks); });
-        }
+        detail::LoggingFailure("region callback", [&] {
+            self.fBlocks.resize(count, RegionBlock(nullptr, 0, nullptr));
+            std::transform(blocks, blocks + count, self.fBlocks.begin(),
+                           [](const fmq_block &block) { return RegionBlock(block.data, block.size, block.hint); });
+            self.fBulk(self.fBlocks);
+        });
     };
     const detail::Arguments options;
     Describe(config, options);

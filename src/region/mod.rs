@@ -14,7 +14,7 @@ use std::time::Duration;
 pub use events::{Catalogue, RegionEvent, RegionInfo, Subscription};
 pub use memory::{Mapping, back, in_steps};
 
-use crate::error::{Result, bail};
+use crate::error::{Error, Result, error};
 use crate::logging::log;
 use crate::message::{self, Payload};
 use crate::os::fork::Lineage;
@@ -69,7 +69,9 @@ pub trait Lender: Send + Sync {
     fn id(&self) -> u16;
     fn mapping(&self) -> &Arc<Mapping>;
     /// Puts an empty payload over a block that lies inside the mapping.
-    fn lend(&self, block: Block, into: &mut Payload) -> Result<()>;
+    ///
+    /// The block's fields come singly, since a struct would go through memory, and stall the sender.
+    fn lend(&self, address: usize, size: usize, hint: usize, into: &mut Payload) -> Result<()>;
     /// Moves the blocks whose last holder has let go into `returned`, and says how many are still out.
     fn collect(&self, returned: &mut Vec<Block>) -> usize;
     /// Sleeps until a block may have returned since the last `collect`. It may return early.
@@ -149,16 +151,20 @@ impl Region {
         self.lineage.check()?;
         let offset = block.address.wrapping_sub(self.span.address);
         match &self.lender {
-            Some(lender) if offset <= self.size() && block.size <= self.size() - offset => lender.lend(block, into),
-            _ => bail!(
-                Invalid,
-                "a block of {} bytes at offset {} does not lie inside region {}, which has {} bytes",
-                block.size,
-                offset as isize,
-                self.id,
-                self.size()
-            ),
+            Some(lender) if offset <= self.size() && block.size <= self.size() - offset => {
+                lender.lend(block.address, block.size, block.hint, into)
+            }
+            _ => Err(self.stray_block(offset as isize, block.size)),
         }
+    }
+
+    #[cold]
+    fn stray_block(&self, offset: isize, size: usize) -> Error {
+        let (id, limit) = (self.id, self.size());
+        error!(
+            Invalid,
+            "a block of {size} bytes at offset {offset} does not lie inside region {id}, which has {limit} bytes"
+        )
     }
 }
 

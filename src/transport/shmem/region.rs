@@ -8,6 +8,8 @@ use std::sync::atomic::{AtomicBool, AtomicU32, AtomicUsize};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use crossbeam_utils::CachePadded;
+
 use super::Shmem;
 use super::layout::{EXTENTS, GroupKind, Holder, MAX_REGION_PATH, MAX_SPACES, SPACES, Space, SpaceState};
 use super::memory::lent::RegionSlots;
@@ -35,7 +37,7 @@ pub struct SharedRegion {
     mapping: Arc<Mapping>,
     slots: Arc<RegionSlots>,
     /// Counts the blocks lent. Threads may race on it, since blocks of different threads have no order.
-    lent: AtomicU32,
+    lent: CachePadded<AtomicU32>,
     remove_on_destruction: bool,
     woken: AtomicBool,
     last_round: AtomicUsize,
@@ -85,7 +87,7 @@ impl SharedRegion {
             space,
             mapping,
             slots,
-            lent: AtomicU32::new(0),
+            lent: CachePadded::default(),
             remove_on_destruction: options.remove_on_destruction,
             woken: AtomicBool::new(false),
             last_round: AtomicUsize::new(0),
@@ -160,18 +162,18 @@ impl Lender for SharedRegion {
         &self.mapping
     }
 
-    fn lend(&self, block: Block, into: &mut Payload) -> Result<()> {
+    fn lend(&self, address: usize, size: usize, hint: usize, into: &mut Payload) -> Result<()> {
         let member = self.member();
         let slot = cache::region_slot(member, self.space, &self.slots)?;
         let (extent, order) = (member.control.at(&EXTENTS, slot), self.lent.load(Relaxed));
         self.lent.store(order.wrapping_add(1), Relaxed);
-        extent.offset.store(block.address as u64, Relaxed);
-        extent.length.store(block.size as u64, Relaxed);
-        extent.detail.store(block.hint as u64, Relaxed);
+        extent.offset.store(address as u64, Relaxed);
+        extent.length.store(size as u64, Relaxed);
+        extent.detail.store(hint as u64, Relaxed);
         extent.of.store(order, Relaxed);
         let reference = Reference::root_of(slot, self.space, true);
         // SAFETY: the member holds the slot, which keeps the region's mapping.
-        into.put(unsafe { block::payload(member, reference, block.address as *mut u8, block.size) });
+        into.put(unsafe { block::payload(member, reference, address as *mut u8, size) });
         Ok(())
     }
 

@@ -158,7 +158,8 @@ impl Lender for PrivateRegion {
         &self.returns.mapping
     }
 
-    fn lend(&self, block: Block, into: &mut Payload) -> Result<()> {
+    fn lend(&self, address: usize, size: usize, hint: usize, into: &mut Payload) -> Result<()> {
+        let block = Block { address, size, hint };
         self.out.fetch_add(1, Ordering::Relaxed);
         let loan = Loan { block, returns: self.returns.clone() };
         // SAFETY: the block lies inside the mapping, which the loan keeps alive.
