@@ -32,6 +32,7 @@ void library_close(void);
 void send_one(struct channel *channel, size_t size, uint64_t number);
 void send_parts(struct channel *channel, size_t size, uint64_t number);
 void send_batch(struct channel *channel, size_t size, uint64_t first_number);
+void send_copy(struct channel *channel, size_t size, uint64_t number);
 void send_copies(struct channel *channel, size_t size, uint64_t first_number);
 void send_block(struct channel *channel, void *block, size_t size);
 void send_to_each(struct channel *channels[FAN], size_t size, uint64_t number); // One message, shared.
@@ -42,6 +43,7 @@ uint64_t receive_one(struct channel *channel, size_t size);
 uint64_t receive_filled(struct channel *channel, size_t size);
 uint64_t receive_parts(struct channel *channel, size_t size);
 size_t receive_batch(struct channel *channel, size_t size, uint64_t numbers[BATCH_SIZE]);
+uint64_t receive_copy(struct channel *channel, size_t size);
 size_t receive_copies(struct channel *channel, size_t size, uint64_t numbers[BATCH_SIZE]);
 
 uint64_t forward_one(struct channel *input, struct channel *output);

@@ -22,6 +22,14 @@ STAND_IN size_t receive_copies(struct channel *channel, size_t size, uint64_t nu
     return receive_batch(channel, size, numbers);
 }
 
+STAND_IN void send_copy(struct channel *channel, size_t size, uint64_t number) {
+    send_one(channel, size, number);
+}
+
+STAND_IN uint64_t receive_copy(struct channel *channel, size_t size) {
+    return receive_one(channel, size);
+}
+
 #pragma GCC diagnostic ignored "-Wunused-parameter"
 #define LACKING(declaration)                                                                                           \
     STAND_IN declaration {                                                                                             \

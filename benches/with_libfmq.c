@@ -118,6 +118,12 @@ static char *array_of(size_t size) {
     return array ? array : (array = calloc(BATCH_SIZE, size));
 }
 
+void send_copy(struct channel *channel, size_t size, uint64_t number) {
+    char *array = memcpy(array_of(size), &number, sizeof number);
+    size_t sent;
+    check(fmq_channel_send_copies(channel->handle, array, size, 1, FMQ_WAIT_DEFAULT, &sent));
+}
+
 void send_copies(struct channel *channel, size_t size, uint64_t number) {
     char *array = array_of(size);
     for (size_t i = 0; i < BATCH_SIZE; i++, number++)
@@ -183,6 +189,14 @@ size_t receive_batch(struct channel *channel, size_t size, uint64_t numbers[BATC
     for (size_t i = 0; i < count; i++)
         numbers[i] = number_of(batch[i], size);
     return count;
+}
+
+uint64_t receive_copy(struct channel *channel, size_t size) {
+    size_t count;
+    check(fmq_channel_receive_copies(channel->handle, array_of(size), size, 1, FMQ_WAIT_DEFAULT, &count));
+    uint64_t number;
+    memcpy(&number, array_of(size), sizeof number);
+    return number;
 }
 
 size_t receive_copies(struct channel *channel, size_t size, uint64_t numbers[BATCH_SIZE]) {

@@ -245,9 +245,16 @@ static void receive_a_copy(const struct setting *setting) {
 
 // ---- Round trips
 
-static void round_trip(struct channel *peer, size_t size, uint64_t number) {
-    send_one(peer, size, number);
-    if (receive_one(peer, size) != number)
+struct calls {
+    void (*send)(struct channel *, size_t, uint64_t);
+    uint64_t (*receive)(struct channel *, size_t);
+};
+
+static const struct calls WITH_MESSAGES = {send_one, receive_one}, WITH_COPIES = {send_copy, receive_copy};
+
+static inline void round_trip(struct calls calls, struct channel *peer, size_t size, uint64_t number) {
+    calls.send(peer, size, number);
+    if (calls.receive(peer, size) != number)
         fail("a reply has the wrong number");
 }
 
@@ -257,35 +264,51 @@ static int compare_floats(const void *left, const void *right) {
 }
 
 // Each time includes one reading of the clock.
-static void ping(const struct setting *setting) {
+static inline void ping(const struct setting *setting, struct calls calls) {
     static float trips_s[MAX_TRIPS];
     memset(trips_s, 0, sizeof trips_s); // Takes the page faults out of the measurement.
     struct channel *peer = library_channel("pair", true, setting->downstream);
 
     uint64_t number = 0;
-    round_trip(peer, setting->size, number++);
+    round_trip(calls, peer, setting->size, number++);
     for (double end = now_s() + setting->warm_up_s; now_s() < end;)
-        round_trip(peer, setting->size, number++);
+        round_trip(calls, peer, setting->size, number++);
 
     size_t count = 0;
     for (double before = now_s(), end = before + setting->measure_s; before < end && count < MAX_TRIPS;) {
-        round_trip(peer, setting->size, number++);
+        round_trip(calls, peer, setting->size, number++);
         double after = now_s();
         trips_s[count++] = (float)(after - before);
         before = after;
     }
-    round_trip(peer, setting->size, END);
+    round_trip(calls, peer, setting->size, END);
 
     qsort(trips_s, count, sizeof *trips_s, compare_floats);
     printf("{\"median\": %g, \"99.9th\": %g}\n", trips_s[count / 2], trips_s[count * 999 / 1000]);
 }
 
-static void echo(const struct setting *setting) {
+static inline void echo(const struct setting *setting, struct calls calls) {
     struct channel *peer = library_channel("pair", false, setting->upstream);
     for (uint64_t number = 0; number != END;) {
-        number = receive_one(peer, setting->size);
-        send_one(peer, setting->size, number);
+        number = calls.receive(peer, setting->size);
+        calls.send(peer, setting->size, number);
     }
+}
+
+static void ping_messages(const struct setting *setting) {
+    ping(setting, WITH_MESSAGES);
+}
+
+static void echo_messages(const struct setting *setting) {
+    echo(setting, WITH_MESSAGES);
+}
+
+static void ping_copies(const struct setting *setting) {
+    ping(setting, WITH_COPIES);
+}
+
+static void echo_copies(const struct setting *setting) {
+    echo(setting, WITH_COPIES);
 }
 
 const struct workload WORKLOADS[] = {
@@ -301,6 +324,7 @@ const struct workload WORKLOADS[] = {
     {"4-to-1", {{"sender", send_among_others, 1, FAN}, {"receiver", gather, 1, 1}}},
     {"1-to-4", {{"sender", scatter, 1, 1}, {"receiver", receive_a_share, 1, FAN}}},
     {"copy-to-4", {{"sender", multiply, 1, 1}, {"receiver", receive_a_copy, 1, FAN}}},
-    {"round-trip", {{"ping", ping, 1, 1}, {"echo", echo, 1, 1}}},
+    {"round-trip", {{"ping", ping_messages, 1, 1}, {"echo", echo_messages, 1, 1}}},
+    {"round-trip-copies", {{"ping", ping_copies, 1, 1}, {"echo", echo_copies, 1, 1}}},
     {0},
 };

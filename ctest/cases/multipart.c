@@ -2,6 +2,8 @@
 
 #include "channels.h"
 
+#include <stdlib.h>
+
 static void make_patterns(const fmq_transport *transport, fmq_message **messages, size_t count, size_t size) {
     for (size_t i = 0; i < count; i++)
         messages[i] = pattern_message(transport, size, i);
@@ -206,4 +208,67 @@ CASE(a_message_that_does_not_fit_a_batch_of_copies_stays, EACH_TRANSPORT) {
     CHECK_ERROR(fmq_channel_send_copies(link.connected, buffer, SIZE_MAX, 3, 0, &count), FMQ_ERROR_INVALID,
                 "cannot hold");
     link_close(link);
+}
+
+// Queues of 300 messages are filled and emptied by random amounts, so batches end anywhere in a ring's chunks.
+CASE(random_batches_of_copies_keep_their_order_and_the_queue_limit, SHMEM_ONLY) {
+    enum { QUEUE = 150, MOST = 400, LARGEST = 1024 };
+    static char bytes[MOST * LARGEST];
+    unsigned seed = 1;
+    fmq_transport *transport = test_transport();
+    fmq_channel *in = channel_with_queues(transport, "pull", QUEUE),
+                *out = channel_with_queues(transport, "push", QUEUE);
+    CHECK_OK(fmq_channel_bind(in, test_address("data")));
+    CHECK_OK(fmq_channel_connect(out, test_address("data")));
+    CHECK_EVENTUALLY(fmq_channel_peer_count(out) == 1);
+    for (size_t round = 0, sent = 0, received = 0, count; round < 100; round++) {
+        const size_t size = 1 + rand_r(&seed) % (round % 2 ? LARGEST : 80);
+        for (int step = 0; step < 10 || received < sent; step++) {
+            size_t wanted = 1 + rand_r(&seed) % MOST, room = 2 * QUEUE - (sent - received);
+            if (step < 10 && room > 0) {
+                for (size_t i = 0; i < wanted; i++)
+                    pattern_fill(bytes + i * size, size, sent + i);
+                CHECK_OK(fmq_channel_send_copies(out, bytes, size, wanted, PATIENCE_MS, &count));
+                CHECK_EQ(count, wanted < room ? wanted : room);
+                sent += count;
+            }
+            pattern_expect(in, size, received++);
+            wanted = 1 + rand_r(&seed) % MOST;
+            if (received == sent)
+                continue;
+            CHECK_OK(fmq_channel_receive_copies(in, bytes, size, wanted, PATIENCE_MS, &count));
+            CHECK_EQ(count, wanted < sent - received ? wanted : sent - received);
+            for (size_t i = 0; i < count; i++)
+                CHECK(pattern_matches(bytes + i * size, size, received++));
+        }
+    }
+    size_t count;
+    CHECK_EQ(fmq_channel_receive_copies(in, bytes, 8, MOST, 10, &count), FMQ_TIMEOUT);
+    link_close((struct link){transport, in, out});
+}
+
+CASE(peers_take_turns_within_a_batch_of_copies, SHMEM_ONLY) {
+    fmq_transport *transport = test_transport();
+    fmq_channel *spread = test_bind(transport, "push", "spread"), *gather = test_bind(transport, "pull", "gather");
+    fmq_channel *ins[2], *outs[2];
+    for (size_t i = 0; i < 2; i++) {
+        ins[i] = test_connect(transport, "pull", "spread");
+        outs[i] = test_connect(transport, "push", "gather");
+        CHECK_EVENTUALLY(fmq_channel_peer_count(spread) == i + 1 && fmq_channel_peer_count(gather) == i + 1);
+    }
+    char letters[7] = "";
+    size_t count;
+    CHECK_OK(fmq_channel_send_copies(spread, "abcdef", 1, 6, PATIENCE_MS, &count));
+    for (size_t i = 0; i < 2; i++) {
+        CHECK_OK(fmq_channel_receive_copies(ins[i], letters, 1, 6, PATIENCE_MS, &count));
+        CHECK_TEXT(letters, i ? "bdf" : "ace");
+        CHECK_OK(fmq_channel_send_copies(outs[i], letters, 1, count, PATIENCE_MS, &count));
+    }
+    CHECK_OK(fmq_channel_receive_copies(gather, letters, 1, 6, PATIENCE_MS, &count));
+    CHECK_TEXT(letters, "abcdef");
+    for (size_t i = 0; i < 2; i++) {
+        fmq_channel_free(ins[i]);
+        fmq_channel_free(outs[i]);
+    }
+    link_close((struct link){transport, gather, spread});
 }

@@ -4,9 +4,10 @@
 
 use std::slice;
 
-use super::{Channel, Timeout};
+use super::{Channel, Open, Timeout};
 use crate::error::{Result, bail};
 use crate::message::Message;
+use crate::transport::Events;
 
 /// Repeats a step, which says how many messages it moved, until it moves none or fails.
 #[inline(always)]
@@ -67,23 +68,38 @@ impl Channel {
                 return Ok(0);
             }
             self.with_open(|open| {
-                let mut received =
-                    if open.held_back.is_none() { open.socket.try_receive_copies(rest, size) } else { 0 };
-                if received == 0 {
-                    let mut message = Message::default();
-                    self.receive_part(open, &mut message, timeout)?;
-                    let (found, is_part) = (message.payload.size(), message.more);
-                    if found != size || is_part {
-                        open.held_back = Some(message);
-                        let misfit = if is_part { "several parts".into() } else { format!("{found} bytes") };
-                        bail!(Invalid, "the next message has {misfit}, and not {size} bytes; receive it on its own");
+                let mut copied = open.held_back.is_none().then(|| open.socket.try_receive_copies(rest, size)).flatten();
+                if copied == Some(0) {
+                    // An event loop needs the wait, which arms its descriptor.
+                    if done > 0 && !open.is_watched {
+                        return Ok(0);
                     }
-                    rest[..size].copy_from_slice(message.payload.bytes());
-                    received = 1;
+                    open.wait(self, Events::INPUT, timeout.deadline(open.config.receive_timeout_ms), |socket| {
+                        copied = socket.try_receive_copies(rest, size);
+                        Ok(copied != Some(0))
+                    })?;
                 }
+                let received = match copied {
+                    Some(received) => received,
+                    None => self.receive_copy(open, &mut rest[..size], timeout).map(|()| 1)?,
+                };
                 self.counters.received.add(received as u64, received * size);
                 Ok(received)
             })
         })
+    }
+
+    #[inline(never)]
+    fn receive_copy(&self, open: &mut Open, place: &mut [u8], timeout: Timeout) -> Result<()> {
+        let mut message = Message::default();
+        self.receive_part(open, &mut message, timeout)?;
+        let (size, found, is_part) = (place.len(), message.payload.size(), message.more);
+        if found != size || is_part {
+            open.held_back = Some(message);
+            let misfit = if is_part { "several parts".into() } else { format!("{found} bytes") };
+            bail!(Invalid, "the next message has {misfit}, and not {size} bytes; receive it on its own");
+        }
+        place.copy_from_slice(message.payload.bytes());
+        Ok(())
     }
 }

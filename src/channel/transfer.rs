@@ -153,7 +153,7 @@ impl Open {
         Ok(())
     }
 
-    fn wait(
+    pub(super) fn wait(
         &mut self,
         channel: &Channel,
         interest: Events,

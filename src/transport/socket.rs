@@ -161,9 +161,9 @@ pub trait Socket: Send {
     fn try_send_copies(&mut self, _bytes: &[u8], _size: usize) -> usize {
         0
     }
-    /// The same short cut for `try_receive`.
-    fn try_receive_copies(&mut self, _buffer: &mut [u8], _size: usize) -> usize {
-        0
+    /// The same short cut for `try_receive`. `Some(0)` says that no message is there, and `None` to use `try_receive`.
+    fn try_receive_copies(&mut self, _buffer: &mut [u8], _size: usize) -> Option<usize> {
+        None
     }
 
     /// Which of `interest` would succeed now.

@@ -242,7 +242,7 @@ impl Socket for Swap {
         self.outlet.as_mut().map_or(0, |outlet| outlet.send_copies_on_credit(bytes, size))
     }
 
-    fn try_receive_copies(&mut self, buffer: &mut [u8], size: usize) -> usize {
+    fn try_receive_copies(&mut self, buffer: &mut [u8], size: usize) -> Option<usize> {
         self.with_socket(|socket| socket.try_receive_copies(buffer, size))
     }
 

@@ -126,7 +126,7 @@ impl Link {
                 words[0].store(record << 2 | 1, Relaxed);
                 words[1].store(!record, Relaxed);
             }
-            writer.commit();
+            writer.commit(1);
             self.input.notify(|| true);
         }
     }
@@ -143,7 +143,7 @@ impl Link {
         let mut reader = self.ring().reader();
         for message in messages {
             self.read(&mut reader, message, records);
-            reader.commit(0);
+            reader.commit(1, 0);
             self.room.notify(|| reader.has_made_room());
         }
     }

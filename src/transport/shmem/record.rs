@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use super::layout::{CHUNK_WORDS, CHUNKS, LINK_BODIES};
 use super::ring;
 use super::session::Control;
+use crate::os;
 
 pub type Ring = ring::Ring<AtomicU64, CHUNK_WORDS>;
 pub type Writer = ring::Writer<AtomicU64, CHUNK_WORDS>;
@@ -98,10 +99,8 @@ pub fn write(writer: &mut Writer, part: Part<'_>, more: bool) {
     match part {
         Part::Bytes(bytes) => {
             assert!(bytes.len() <= MAX_BYTES);
-            let words = writer.push(words_for_bytes(bytes.len()));
-            words[0].store(BYTES | more | (bytes.len() as u64) << 8, Relaxed);
-            // SAFETY: the words after the first have room for the bytes, and no reader looks at them before the commit.
-            unsafe { copy_few(bytes, words.as_ptr().add(1).cast_mut().cast()) };
+            // SAFETY: the words are those for that size.
+            unsafe { put_bytes(writer.push(words_for_bytes(bytes.len())), bytes, more) };
         }
         Part::Block { reference, offset, size } => {
             let words = writer.push(BLOCK_WORDS);
@@ -112,15 +111,64 @@ pub fn write(writer: &mut Writer, part: Part<'_>, more: bool) {
     }
 }
 
+/// Appends a message for each `size` bytes. They were reserved, and unless there is only one they fit in this chunk.
+#[inline(always)]
+pub fn write_each(writer: &mut Writer, bytes: &[u8], size: usize) {
+    assert!(size <= MAX_BYTES);
+    let length = words_for_bytes(size);
+    let total = length * (bytes.len() / size) as u32;
+    let start = writer.push(total).as_ptr();
+    // The same place in the next chunk, which the reader has had in its cache.
+    let ahead = writer.ahead(CHUNK_WORDS - total);
+    let length = length as usize;
+    for (at, bytes) in bytes.chunks_exact(size).enumerate() {
+        (0..length).step_by(8).for_each(|word| os::prefetch_for_write(ahead.wrapping_add(at * length + word)));
+        // SAFETY: that many words were pushed for each message.
+        unsafe { put_bytes(std::slice::from_raw_parts(start.add(at * length), length), bytes, 0) };
+    }
+}
+
+#[inline(always)]
+fn head_of_bytes(size: usize) -> u64 {
+    BYTES | (size as u64) << 8
+}
+
+/// # Safety
+/// `words` must be a new record of `words_for_bytes` words.
+#[inline(always)]
+unsafe fn put_bytes(words: &[AtomicU64], bytes: &[u8], more: u64) {
+    words[0].store(head_of_bytes(bytes.len()) | more, Relaxed);
+    // SAFETY: the words after the first have room for the bytes, and no reader looks at them before the commit.
+    unsafe { copy_few(bytes, words.as_ptr().add(1).cast_mut().cast()) };
+}
+
+/// Moves past the next message and copies it, if it lies in the ring and just fills the place.
+#[inline(always)]
+pub fn read_copy(records: &mut Records, place: &mut [u8]) -> bool {
+    let fits = records.peek() == head_of_bytes(place.len());
+    if fits {
+        // SAFETY: the record and the place both have that many bytes.
+        unsafe { copy_few(take_bytes(records, place.len()), place.as_mut_ptr()) };
+    }
+    fits
+}
+
+/// # Safety
+/// The record that was peeked at must have that many bytes.
+#[inline(always)]
+unsafe fn take_bytes<'a>(records: &mut Records, size: usize) -> &'a [u8] {
+    let words = records.take(words_for_bytes(size));
+    // SAFETY: the bytes follow the first word, and the writer does not touch them until the reader commits.
+    unsafe { std::slice::from_raw_parts(words.as_ptr().add(1).cast(), size) }
+}
+
 /// The next part, and whether more follow. Its bytes are valid until the reader commits.
 #[inline(always)]
 pub fn read<'a>(records: &mut Records) -> (Part<'a>, bool) {
     let first = records.peek();
     let part = if first & KIND == BYTES {
-        let size = (first >> 8) as usize;
-        let words = records.take(words_for_bytes(size));
-        // SAFETY: `write` put that many bytes after the first word, and does not touch them until the reader commits.
-        Part::Bytes(unsafe { std::slice::from_raw_parts(words.as_ptr().add(1).cast(), size) })
+        // SAFETY: the first word has the size.
+        Part::Bytes(unsafe { take_bytes(records, (first >> 8) as usize) })
     } else {
         let words = records.take(BLOCK_WORDS);
         let (offset, size) = (words[1].load(Relaxed), words[2].load(Relaxed) as usize);

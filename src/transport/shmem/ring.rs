@@ -209,10 +209,15 @@ impl<W: Word, const CHUNK: u32> Writer<W, CHUNK> {
         self.ring.lane().writer.0.wake_at.set(wake_at.into(), Relaxed);
     }
 
-    /// Whether records of that many words in all need no further chunk.
+    /// The words that need no further chunk. The last word of a chunk is kept for the jump.
+    #[inline(always)]
+    pub fn words_left(&self) -> u32 {
+        CHUNK - 1 - self.cursor % CHUNK
+    }
+
     #[inline(always)]
     pub fn fits(&self, words: usize) -> bool {
-        words < (CHUNK - self.cursor % CHUNK) as usize
+        words <= self.words_left() as usize
     }
 
     /// Makes sure that records of that many words in all can be pushed.
@@ -249,8 +254,7 @@ impl<W: Word, const CHUNK: u32> Writer<W, CHUNK> {
     /// The words of the next record, which were reserved.
     #[inline(always)]
     pub fn push(&mut self, words: u32) -> &[W] {
-        // The last word of a chunk is kept for the jump.
-        if words >= CHUNK - self.cursor % CHUNK {
+        if words > self.words_left() {
             self.jump();
         }
         let record = self.ring.words(self.cursor, words);
@@ -275,10 +279,10 @@ impl<W: Word, const CHUNK: u32> Writer<W, CHUNK> {
         self.ring.ahead(self.cursor, words, || self.spare.front().copied().unwrap_or(self.cursor - self.cursor % CHUNK))
     }
 
-    /// Publishes the records since the last commit as one message.
+    /// Publishes the records since the last commit as that many messages. Only the first may have left a chunk.
     #[inline(always)]
-    pub fn commit(&mut self) {
-        self.written = self.written.wrapping_add(1);
+    pub fn commit(&mut self, messages: u32) {
+        self.written = self.written.wrapping_add(messages);
         // Pairs with `Lane::written`.
         self.ring.lane().writer.0.head.set(self.written.into(), Release);
     }
@@ -362,10 +366,10 @@ impl<W: Word, const CHUNK: u32> Reader<W, CHUNK> {
         self.known()
     }
 
-    /// Ends a message whose records were all taken.
+    /// Ends that many messages, whose records were all taken.
     #[inline(always)]
-    pub fn commit(&mut self, bytes: u64) {
-        (self.read, self.bytes) = (self.read.wrapping_add(1), self.bytes.wrapping_add(bytes));
+    pub fn commit(&mut self, messages: u32, bytes: u64) {
+        (self.read, self.bytes) = (self.read.wrapping_add(messages), self.bytes.wrapping_add(bytes));
         let words = &self.records.ring.lane().reader.0;
         words.bytes.set(self.bytes, Relaxed);
         // Pairs with `Lane::read`.

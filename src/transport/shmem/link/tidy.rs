@@ -187,7 +187,7 @@ impl Locked<'_> {
         for _ in 0..count {
             let bytes = record::references(&mut reader.records, |reference| slots.push(reference.slot()));
             // Commit first: if this process dies in between, the slots are found when the link is freed.
-            reader.commit(bytes as u64);
+            reader.commit(1, bytes as u64);
             crash_point!("repair.discarded");
             slots.drain(..).for_each(|slot| self.release_slot(slot));
         }

@@ -143,14 +143,14 @@ impl ShmemSocket {
             Err(cause) => return self.blocked_if_stalled(cause),
         };
         if sent == Sent::Yes {
-            self.after_send();
+            self.after_send(1);
         }
         Ok(sent)
     }
 
     #[inline(always)]
-    fn after_send(&mut self) {
-        if self.peers.after_send() {
+    fn after_send(&mut self, messages: u32) {
+        if self.peers.after_send(messages) {
             // The message has gone. A failure comes up again in the next call.
             let _ = self.follow_changes();
         }
@@ -301,34 +301,37 @@ impl Socket for ShmemSocket {
         }
         let words = record::words_for_bytes(size) as usize;
         let mut sent = 0;
-        for message in bytes.chunks_exact(size) {
+        while let rest = &bytes[sent * size..]
+            && let Some(next) = rest.get(..size)
+        {
+            // Several peers take turns with each message.
+            let (turn, mut count) = (if self.peers.list.len() == 1 { rest } else { next }, 0);
             let link = self.peers.send_in_turn(
                 words,
                 #[inline(always)]
-                |mut outgoing| {
-                    outgoing.put_bytes(message, false);
-                    outgoing.commit();
-                },
+                |outgoing| count = outgoing.finish_copies(turn, size),
             );
             let Ok(Some(_)) = link else { break };
-            self.after_send();
-            sent += 1;
+            self.after_send(count);
+            sent += count as usize;
         }
         sent
     }
 
-    fn try_receive_copies(&mut self, buffer: &mut [u8], size: usize) -> usize {
+    fn try_receive_copies(&mut self, buffer: &mut [u8], size: usize) -> Option<usize> {
         if !self.inbox.is_empty() || !self.receives_plainly || self.is_sequenced || !self.keep_up().unwrap_or(false) {
-            return 0;
+            return None;
         }
         let mut received = 0;
-        for place in buffer.chunks_exact_mut(size) {
-            if !self.peers.next_with_input().is_some_and(|at| self.peers.take_copy(at, place)) {
-                break;
+        while let rest @ [_, ..] = &mut buffer[received * size..]
+            && let Some(at) = self.peers.next_with_input()
+        {
+            match self.peers.take_copies(at, rest, size) {
+                0 => return (received > 0).then_some(received),
+                taken => received += taken as usize,
             }
-            received += 1;
         }
-        received
+        Some(received)
     }
 
     fn ready(&mut self, interest: Events) -> Result<Events> {

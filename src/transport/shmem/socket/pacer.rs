@@ -6,43 +6,66 @@
 
 use std::time::{Duration, Instant};
 
-/// The pause for a run of at least so many messages. A faster stream gains more from a longer one.
-const PAUSES: [(u32, Duration); 2] = [(24, Duration::from_micros(6)), (6, TRIAL_PAUSE)];
-const TRIAL_PAUSE: Duration = Duration::from_nanos(1500);
+const RUNS_PER_TRIAL: u32 = 64;
+const TRIAL_GAP: Duration = Duration::from_nanos(1500);
+const LONGEST_GAP: Duration = Duration::from_micros(6);
+/// A shorter run was not worth its pause.
+const SHORT_RUN: u32 = 6;
 /// A run this long has paid for its look.
 const LONG_RUN: u32 = 256;
-const RUNS_PER_TRIAL: u32 = 64;
+/// Where a short queue or a few large blocks bound the run, a longer gap would only keep the other end waiting.
+const GAP_PER_MESSAGE: Duration = Duration::from_nanos(60);
 
 #[derive(Default)]
 pub struct Pacer {
-    pause: Option<Duration>,
+    pace: Option<Pace>,
     runs: u32,
+}
+
+struct Pace {
+    /// The least time between two looks.
+    gap: Duration,
+    looked_at: Instant,
 }
 
 impl Pacer {
     /// `look` returns the length of the run that it found.
     #[inline(always)]
     pub fn look(&mut self, look: impl FnOnce() -> u32) -> u32 {
-        if let Some(pause) = self.pause {
-            spin_for(pause);
-        }
+        let lap = self.pace.as_mut().map(Pace::sit_out);
         let run = look();
         self.runs = self.runs.wrapping_add(u32::from(run > 0));
         // A run that is there without a pause may be a burst that awaits an answer, so only a trial starts pausing.
-        self.pause = match PAUSES.iter().find(|&&(least, _)| run >= least && self.pause.is_some()) {
-            _ if run == 0 => None,
-            _ if run >= LONG_RUN => Some(Duration::ZERO),
-            Some(&(_, pause)) => Some(pause),
-            None => self.runs.is_multiple_of(RUNS_PER_TRIAL).then_some(TRIAL_PAUSE),
-        };
+        match self.pace.as_mut().zip(lap) {
+            Some((pace, lap)) if run >= SHORT_RUN => pace.adapt(run, lap),
+            Some(_) => self.pace = None,
+            None if run > 0 && self.runs.is_multiple_of(RUNS_PER_TRIAL) => {
+                self.pace = Some(Pace { gap: TRIAL_GAP, looked_at: Instant::now() });
+            }
+            None => {}
+        }
         run
     }
 }
 
-#[inline(never)]
-fn spin_for(pause: Duration) {
-    let start = Instant::now();
-    while start.elapsed() < pause {
-        std::hint::spin_loop();
+impl Pace {
+    /// Returns the time since the last look.
+    #[inline(never)]
+    fn sit_out(&mut self) -> Duration {
+        loop {
+            let now = Instant::now();
+            let lap = now - self.looked_at;
+            if lap >= self.gap {
+                self.looked_at = now;
+                return lap;
+            }
+            std::hint::spin_loop();
+        }
+    }
+
+    #[inline(never)]
+    fn adapt(&mut self, run: u32, lap: Duration) {
+        let for_a_long_run = lap * LONG_RUN / run;
+        self.gap = (GAP_PER_MESSAGE * run).clamp(TRIAL_GAP, LONGEST_GAP).min(for_a_long_run);
     }
 }

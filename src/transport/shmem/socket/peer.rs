@@ -174,7 +174,7 @@ impl Peer {
             first.payload.size()
         };
         (first.more, first.source) = (more, self.serial);
-        commit(member, reader, &self.remote, bytes + if STAMPED { stamp::SIZE } else { 0 });
+        commit(member, reader, &self.remote, 1, bytes + if STAMPED { stamp::SIZE } else { 0 });
         if is_block || more {
             scout_ahead(member, reader, &mut self.scout);
         } else {
@@ -183,22 +183,29 @@ impl Peer {
         Ok(())
     }
 
-    /// Like `take`, if the message lies in the ring and just fills the place.
+    /// Copies known messages to the buffer, for as long as they lie in the ring and have that size. Returns how many.
     #[inline(always)]
-    pub fn take_copy(&mut self, member: &Member, place: &mut [u8]) -> bool {
+    pub fn take_copies(&mut self, member: &Member, buffer: &mut [u8], size: usize) -> u32 {
         let reader = self.reader.as_mut().expect("a message is there");
-        let mut records = reader.records.clone();
-        match record::read(&mut records) {
-            // SAFETY: the place has that many bytes.
-            (Part::Bytes(bytes), false) if bytes.len() == place.len() => unsafe {
-                record::copy_few(bytes, place.as_mut_ptr());
-            },
-            _ => return false,
+        let (mut records, known) = (reader.records.clone(), reader.known());
+        // Fetching what is not yet written would only take it from the writer.
+        let far_from_end = known.saturating_sub(RING_LEAD / record::words_for_bytes(size));
+        let mut taken = 0;
+        for place in buffer.chunks_exact_mut(size).take(known as usize) {
+            if !record::read_copy(&mut records, place) {
+                break;
+            }
+            taken += 1;
+            if taken < far_from_end {
+                prefetch_two_lines(records.ahead(RING_LEAD), os::prefetch);
+            }
         }
-        reader.records.move_to(&records);
-        commit(member, reader, &self.remote, place.len());
-        self.scout = None;
-        true
+        if taken > 0 {
+            reader.records.move_to(&records);
+            commit(member, reader, &self.remote, taken, taken as usize * size);
+            self.scout = None;
+        }
+        taken
     }
 }
 
@@ -209,10 +216,10 @@ pub fn read_stamp(records: &mut Records) -> (Position, bool) {
     stamp::read(bytes, more).expect("the greeting has shown a sequenced peer")
 }
 
-/// Ends a message whose records were all taken.
+/// Ends messages whose records were all taken.
 #[inline(always)]
-fn commit(member: &Member, reader: &mut Reader, remote: &Option<(PortId, Bell)>, bytes: usize) {
-    reader.commit(bytes as u64);
+fn commit(member: &Member, reader: &mut Reader, remote: &Option<(PortId, Bell)>, messages: u32, bytes: usize) {
+    reader.commit(messages, bytes as u64);
     crash_point!("receive.committed");
     if let Some((port, bell)) = remote {
         let ring = || reader.has_made_room() && bell.ring();
@@ -348,9 +355,25 @@ impl Outgoing<'_> {
         self.commit();
     }
 
+    /// In place of the one message that was begun, publishes one for each `size` bytes, while they surely fit.
+    #[inline(always)]
+    pub fn finish_copies(self, bytes: &[u8], size: usize) -> u32 {
+        let words = record::words_for_bytes(size);
+        let room = (self.writer.words_left() / words).min(self.writer.known_room()).max(1);
+        let count = (bytes.len() / size).min(room as usize);
+        record::write_each(self.writer, &bytes[..count * size], size);
+        self.commit_many(count as u32);
+        count as u32
+    }
+
     #[inline(always)]
     pub fn commit(self) {
-        self.writer.commit();
+        self.commit_many(1);
+    }
+
+    #[inline(always)]
+    fn commit_many(self, messages: u32) {
+        self.writer.commit(messages);
         crash_point!("send.committed");
         prefetch_two_lines(self.writer.ahead(RING_LEAD), os::prefetch_for_write);
         if let Some((port, bell)) = self.remote {

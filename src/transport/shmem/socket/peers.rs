@@ -264,11 +264,11 @@ impl Peers {
         Ok(None)
     }
 
-    /// After each message sent. Says whether the links changed meanwhile, which must then be followed at once.
+    /// After each commit of that many messages. Says whether the links changed meanwhile, which must then be followed at once.
     #[inline(always)]
-    pub fn after_send(&mut self) -> bool {
+    pub fn after_send(&mut self, messages: u32) -> bool {
         let port = self.shmem.allocator.member.control.at(&PORTS, self.id.index);
-        count_streak(&mut self.output_streak, &port.room);
+        count_streak(&mut self.output_streak, messages, &port.room);
         // Pairs with the heavy fence in `tidy_links`.
         barrier::light();
         self.has_changed()
@@ -326,17 +326,23 @@ impl Peers {
         first: &mut Message,
         rest: &mut VecDeque<Message>,
     ) -> Result<()> {
-        self.list[at].take::<STAMPED>(&self.shmem.allocator, first, rest).map(|()| self.after_take(at))
+        self.list[at].take::<STAMPED>(&self.shmem.allocator, first, rest).map(|()| self.after_take(at, 1))
     }
 
-    /// Like `take`, if the message lies in the ring and just fills the place.
+    /// See [`Peer::take_copies`]. It takes no more than is that peer's turn.
     #[inline(always)]
-    pub fn take_copy(&mut self, at: usize, place: &mut [u8]) -> bool {
-        self.list[at].take_copy(&self.shmem.allocator.member, place).then(|| self.after_take(at)).is_some()
+    pub fn take_copies(&mut self, at: usize, buffer: &mut [u8], size: usize) -> u32 {
+        let turn = if self.with_input.len() > 1 { 1 } else { self.until_survey };
+        let length = buffer.len().min(turn.saturating_mul(size));
+        let taken = self.list[at].take_copies(&self.shmem.allocator.member, &mut buffer[..length], size);
+        if taken > 0 {
+            self.after_take(at, taken);
+        }
+        taken
     }
 
     #[inline(always)]
-    fn after_take(&mut self, at: usize) {
+    fn after_take(&mut self, at: usize, messages: u32) {
         let peer = &mut self.list[at];
         if peer.known_input() == 0 {
             peer.is_listed = false;
@@ -344,8 +350,9 @@ impl Peers {
         } else if self.with_input.len() > 1 {
             self.with_input.rotate_left(1);
         }
-        self.until_survey -= 1;
-        count_streak(&mut self.input_streak, &self.shmem.allocator.member.control.at(&PORTS, self.id.index).input);
+        self.until_survey -= messages as usize;
+        let port = self.shmem.allocator.member.control.at(&PORTS, self.id.index);
+        count_streak(&mut self.input_streak, messages, &port.input);
     }
 
     /// Asks the peers to ring the bell. The caller then looks at them once more.
@@ -386,10 +393,10 @@ impl Peers {
 }
 
 #[inline(always)]
-fn count_streak(streak: &mut u32, signal: &Signal<AtomicU64>) {
+fn count_streak(streak: &mut u32, messages: u32, signal: &Signal<AtomicU64>) {
     if *streak < STREAMING_AFTER {
-        *streak += 1;
-        if *streak == STREAMING_AFTER {
+        *streak += messages;
+        if *streak >= STREAMING_AFTER {
             signal.stream();
         }
     }
