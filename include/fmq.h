@@ -414,6 +414,14 @@ typedef void (*fmq_transition_fn)(uint32_t transition, void *user);
 // Frees a buffer that was given to `fmq_message_wrap`. It runs once, on any thread, and must not wait on libfmq.
 typedef void (*fmq_free_fn)(void *data, void *hint);
 
+// What a message holds: see `fmq_message_contents`.
+typedef struct fmq_contents {
+  size_t size;
+  // It means nothing while `size` is 0.
+  void *data;
+  bool has_more;
+} fmq_contents;
+
 // Gets the name of a network interface and one of its addresses. The texts are valid during the call.
 typedef void (*fmq_interface_fn)(const char *name, const char *ip, void *user);
 
@@ -995,6 +1003,11 @@ size_t fmq_message_size(const struct fmq_message *message);
 
 // Returns `fmq_message_data`, and sets `size` to `fmq_message_size`, in one call. Threads: the message's.
 void *fmq_message_view(const struct fmq_message *message, size_t *size);
+
+// Where the handle keeps its size, its data and `has_more`, for a hot loop to read with no call. Null for null.
+//
+// The place stays the same, and follows each change, until the handle is freed. Only read it. Threads: the message's.
+const struct fmq_contents *fmq_message_contents(const struct fmq_message *message);
 
 // Whether the part that was last received into the message has further parts after it. Threads: the message's.
 bool fmq_message_has_more(const struct fmq_message *message);

@@ -1,6 +1,7 @@
 // Messages, the calls that make them, and each thread's spare ones.
 
 #include "Calls.h"
+#include "MessageContents.h"
 
 #include <fairmq/Message.h>
 #include <fairmq/TransportFactory.h>
@@ -26,6 +27,10 @@ constexpr unsigned MaxSpares = 16384; // Enough for the parts of a large message
     }
 }
 
+[[noreturn]] void ThrowTransportError(fmq_result) {
+    throw TransportError(fmq_last_error());
+}
+
 void Require(fmq_result result) {
     if (result != FMQ_OK) {
         Throw(result);
@@ -43,6 +48,7 @@ __thread Message::Spares Message::fSpares;
 Message::Slot *Message::NewSlot() {
     auto slot = std::make_unique<Slot>();
     Require(fmq_message_new_empty(&slot->handle));
+    slot->contents = fmq_message_contents(slot->handle);
     return slot.release();
 }
 
@@ -62,19 +68,27 @@ void Message::FreeSlot(Slot *slot) noexcept {
     delete slot;
 }
 
-MessagePtr Message::Take(fmq_message *source, TransportFactory &transport) {
-    MessagePtr message = transport.CreateMessage();
-    Require(fmq_message_move(message->fHandle, source));
+// The message is made last, so that each of its fields is written once: a sender's speed is set by its stores.
+template <auto fail, typename Fill> inline MessagePtr Message::Filled(TransportFactory *transport, Fill fill) {
+    Slot *slot = TakeSlot();
+    if (const fmq_result result = fill(slot->handle)) {
+        operator delete(slot);
+        fail(result);
+    }
+    MessagePtr message(::new (slot->storage) Message(transport, transport->GetType()));
     message->NoteFilled();
     return message;
 }
 
+MessagePtr Message::Take(fmq_message *source, TransportFactory &transport) {
+    return Filled<Throw>(&transport, [=](fmq_message *handle) { return fmq_message_move(handle, source); });
+}
+
 inline void Message::Allocate(size_t size, size_t alignment) {
-    NoteFilled(nullptr, 0);
+    const auto result = fmq_message_allocate(OwnHandle(), HandleOf(fTransport), size, alignment, FMQ_WAIT_FOREVER);
+    NoteFilled();
     fIsAligned = alignment != 0;
-    Require(fmq_message_allocate(fHandle, HandleOf(fTransport), size, alignment, FMQ_WAIT_FOREVER));
-    fData = fmq_message_data(fHandle);
-    fSize = size;
+    Require(result);
 }
 
 void Message::Rebuild() {
@@ -82,7 +96,7 @@ void Message::Rebuild() {
     fSize = 0;
     fIsAligned = false;
     fIsBlank = true;
-    fmq_message_clear(fHandle);
+    fmq_message_clear(OwnHandle());
 }
 
 void Message::Rebuild(Alignment alignment) {
@@ -98,42 +112,39 @@ void Message::Rebuild(size_t size, Alignment alignment) {
 void Message::Rebuild(void *data, size_t size, FreeFn *release, void *hint) {
     if (fType == Transport::SHM) {
         // The bytes are copied at once, so `release` can run here, where an exception from it reaches the caller.
-        Require(fmq_message_wrap(fHandle, HandleOf(fTransport), data, size, nullptr, nullptr));
+        Require(fmq_message_wrap(OwnHandle(), HandleOf(fTransport), data, size, nullptr, nullptr));
         NoteFilled();
         return release ? release(data, hint) : std::free(data);
     }
-    Require(fmq_message_wrap(fHandle, HandleOf(fTransport), data, size, release, hint));
+    Require(fmq_message_wrap(OwnHandle(), HandleOf(fTransport), data, size, release, hint));
     NoteFilled();
 }
 
-void Message::NoteFilled() noexcept {
-    NoteFilled(fmq_message_data(fHandle), fmq_message_size(fHandle));
-}
-
 bool Message::SetUsedSize(size_t size, Alignment) {
-    if (!detail::Succeeded(fmq_message_shrink(fHandle, size))) {
+    if (!detail::Succeeded(fmq_message_shrink(OwnHandle(), size))) {
         return false;
     }
-    fData = fmq_message_data(fHandle);
+    fData = fmq_message_data(OwnHandle());
     fSize = size;
     return true;
 }
 
 void Message::Copy(const Message &source) {
-    Require(fmq_message_share(fHandle, source.fHandle));
+    Require(fmq_message_share(OwnHandle(), source.OwnHandle()));
     NoteFilled();
     fIsAligned = source.fIsAligned;
 }
 
 uint16_t Message::GetRefCount() const noexcept {
-    return std::min<size_t>(fmq_message_reference_count(fHandle), std::numeric_limits<uint16_t>::max());
+    return std::min<size_t>(fmq_message_reference_count(OwnHandle()), std::numeric_limits<uint16_t>::max());
 }
 
 MessagePtr TransportFactory::CreateMessage(Alignment alignment) {
     return CreateMessage(0, alignment);
 }
 MessagePtr TransportFactory::CreateMessage(size_t size) {
-    return CreateMessage(size, Alignment{0});
+    return Message::Filled<Throw>(
+        this, [&](fmq_message *handle) { return fmq_message_allocate(handle, fHandle, size, 0, FMQ_WAIT_FOREVER); });
 }
 
 MessagePtr TransportFactory::CreateMessage(size_t size, Alignment alignment) {
@@ -149,11 +160,9 @@ MessagePtr TransportFactory::CreateMessage(void *data, size_t size, FreeFn *rele
 }
 
 MessagePtr TransportFactory::CreateMessage(UnmanagedRegionPtr &region, void *data, size_t size, void *hint) {
-    MessagePtr message = CreateMessage();
-    detail::Check<TransportError>(
-        fmq_message_wrap_block(message->fHandle, region ? region->Handle() : nullptr, data, size, hint));
-    message->NoteFilled();
-    return message;
+    return Message::Filled<ThrowTransportError>(this, [&](fmq_message *handle) {
+        return fmq_message_wrap_block(handle, region ? region->Handle() : nullptr, data, size, hint);
+    });
 }
 
 MessagePtr TransportFactory::CopyOf(const void *data, size_t size) {

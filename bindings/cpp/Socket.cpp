@@ -1,6 +1,7 @@
 // Transfers and options of a socket.
 
 #include "Calls.h"
+#include "MessageContents.h"
 
 #include <fairmq/Socket.h>
 #include <fairmq/TransportFactory.h>
@@ -76,14 +77,14 @@ void Socket::Close() noexcept {
 __attribute__((noinline)) int64_t Socket::Refused(MessagePtr *parts, size_t count, int result) {
     for (MessagePtr *part = parts; part != parts + count; ++part) {
         if (*part) {
-            (*part)->fData = fmq_message_data((*part)->fHandle);
+            (*part)->fData = fmq_message_data((*part)->OwnHandle());
         }
     }
     return CodeOf(static_cast<fmq_result>(result));
 }
 
 int64_t Socket::Send(MessagePtr &message, int timeoutMs) {
-    if (const auto result = fmq_channel_send(fHandle, message ? message->fHandle : nullptr, Wait(timeoutMs))) {
+    if (const auto result = fmq_channel_send(fHandle, message ? message->OwnHandle() : nullptr, Wait(timeoutMs))) {
         return Refused(&message, 1, result);
     }
     return message->NoteSent(fTransport->GetType());
@@ -92,7 +93,7 @@ int64_t Socket::Send(MessagePtr &message, int timeoutMs) {
 int64_t Socket::Send(Parts::container &parts, int timeoutMs) {
     boost::container::small_vector<fmq_message *, 64> handles(parts.size(), boost::container::default_init);
     std::transform(parts.begin(), parts.end(), handles.begin(),
-                   [](auto &part) { return part ? part->fHandle : nullptr; });
+                   [](auto &part) { return part ? part->OwnHandle() : nullptr; });
     if (const auto result = fmq_channel_send_parts(fHandle, handles.data(), handles.size(), Wait(timeoutMs))) {
         return Refused(parts.data(), parts.size(), result);
     }
@@ -111,16 +112,14 @@ int64_t Socket::Receive(MessagePtr &message, int timeoutMs) {
 }
 
 __attribute__((always_inline)) inline int64_t Socket::Fill(Message &message, int timeoutMs) {
-    const auto result = fmq_channel_receive(fHandle, message.fHandle, Wait(timeoutMs));
-    size_t size = 0;
-    void *data = fmq_message_view(message.fHandle, &size);
-    message.NoteFilled(data, size);
+    const auto result = fmq_channel_receive(fHandle, message.OwnHandle(), Wait(timeoutMs));
+    message.NoteFilled();
     if (result != FMQ_OK) {
         return CodeOf(result);
     }
     message.fTransport = fTransport;
     message.fType = fTransport->GetType();
-    fHasMore = fmq_message_has_more(message.fHandle);
+    fHasMore = message.Contents().has_more;
     return message.fSize;
 }
 

@@ -44,6 +44,26 @@ CASE(a_channel_allocates_what_it_can_send, EACH_TRANSPORT) {
     link_close(link);
 }
 
+CASE(the_contents_of_a_handle_follow_each_change, EACH_TRANSPORT) {
+    struct link link = link_open("pull", "push");
+    fmq_message *parts[] = {empty_message(), empty_message()};
+    const fmq_contents *contents = fmq_message_contents(parts[0]);
+    CHECK(contents->size == 0 && !contents->has_more && !fmq_message_contents(NULL));
+    CHECK_OK(fmq_channel_allocate(link.connected, parts[0], 5000, FMQ_WAIT_DEFAULT));
+    CHECK(contents->size == 5000 && contents->data == fmq_message_data(parts[0]));
+    CHECK_OK(fmq_message_shrink(parts[0], 4000));
+    CHECK(contents->size == 4000);
+    CHECK_OK(fmq_channel_send_parts(link.connected, parts, 2, PATIENCE_MS));
+    CHECK(contents->size == 0);
+    CHECK_OK(fmq_channel_receive(link.bound, parts[0], PATIENCE_MS));
+    CHECK(contents->size == 4000 && contents->data == fmq_message_data(parts[0]) && contents->has_more);
+    CHECK_OK(fmq_channel_receive(link.bound, parts[0], PATIENCE_MS));
+    CHECK(contents->size == 0 && !contents->has_more);
+    fmq_message_free(parts[0]);
+    fmq_message_free(parts[1]);
+    link_close(link);
+}
+
 CASE(a_message_over_2_gb_arrives, ZEROMQ_ONLY, .timeout_s = 120, .labels = "slow") {
     const size_t size = 2 * (size_t)1024 * MIB + 4097, step = 64 * MIB;
     struct link link = link_open("pull", "push");

@@ -38,6 +38,7 @@ using FairMQRegionInfo = fair::mq::RegionInfo;
 // The handles of <fmq.h> that those classes wrap.
 struct fmq_channel;
 struct fmq_config;
+struct fmq_contents;
 struct fmq_message;
 struct fmq_poller;
 struct fmq_region;

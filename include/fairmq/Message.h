@@ -76,14 +76,13 @@ class Message final {
     TransportFactory *GetTransport() const noexcept { return fTransport; }
     void SetTransport(TransportFactory *transport) noexcept { fTransport = transport; }
 
-    const fmq_message *Handle() const noexcept { return fHandle; }
+    const fmq_message *Handle() const noexcept { return OwnHandle(); }
 
   private:
     friend class Socket;
     friend class TransportFactory;
 
-    Message(fmq_message *handle, TransportFactory *transport, Transport type) noexcept
-        : fHandle(handle), fTransport(transport), fType(type) {}
+    Message(TransportFactory *transport, Transport type) noexcept : fTransport(transport), fType(type) {}
 
     struct Slot;
     struct Spares {
@@ -95,16 +94,18 @@ class Message final {
     __attribute__((tls_model("initial-exec"), visibility("default"))) static __thread Spares fSpares;
 
     static MessagePtr New(TransportFactory *transport, Transport type);
+    // `fill` gets the new message's handle. If it fails, it leaves that empty, and `fail` throws.
+    template <auto fail, typename Fill> static MessagePtr Filled(TransportFactory *transport, Fill fill);
+    static Slot *TakeSlot();
     static Slot *NewSlot();
     static void FreeSlot(Slot *slot) noexcept;
+    // They lie beside the message, in its slot.
+    fmq_message *OwnHandle() const noexcept;
+    inline const fmq_contents &Contents() const noexcept;
+
     void Allocate(size_t size, size_t alignment);
-    void NoteFilled(void *data, size_t size) noexcept {
-        fData = data;
-        fSize = size;
-        fIsSent = fIsBlank = false;
-    }
     // With what the handle has now.
-    void NoteFilled() noexcept;
+    inline void NoteFilled() noexcept;
     // Returns how many bytes went.
     size_t NoteSent(Transport over) noexcept {
         const size_t size = fIsSent ? 0 : fSize;
@@ -115,7 +116,6 @@ class Message final {
         return size;
     }
 
-    fmq_message *fHandle;
     TransportFactory *fTransport;
     void *fData = nullptr;
     size_t fSize = 0;
@@ -129,17 +129,25 @@ class Message final {
 struct Message::Slot {
     alignas(Message) unsigned char storage[sizeof(Message)];
     fmq_message *handle;
+    const fmq_contents *contents;
     Slot *next;
 };
 
-inline MessagePtr Message::New(TransportFactory *transport, Transport type) {
+inline fmq_message *Message::OwnHandle() const noexcept {
+    return reinterpret_cast<const Slot *>(this)->handle;
+}
+
+inline Message::Slot *Message::TakeSlot() {
     Slot *slot = fSpares.top;
-    if (slot) {
-        fSpares = {slot->next, fSpares.room + 1};
-    } else {
-        slot = NewSlot();
+    if (!slot) {
+        return NewSlot();
     }
-    return MessagePtr(::new (slot->storage) Message(slot->handle, transport, type));
+    fSpares = {slot->next, fSpares.room + 1};
+    return slot;
+}
+
+inline MessagePtr Message::New(TransportFactory *transport, Transport type) {
+    return MessagePtr(::new (TakeSlot()->storage) Message(transport, type));
 }
 
 inline void Message::operator delete(void *message) noexcept {

@@ -1,6 +1,7 @@
 //! Messages, and lists of parts.
 
 use std::ffi::c_void;
+use std::mem::offset_of;
 use std::ptr;
 
 use super::ffi::{self, UserData, borrow, borrow_mut, handle, output};
@@ -22,6 +23,21 @@ handle!(fmq_message, Message, "the message");
 /// A list that owns the parts of a received multipart message. One thread at a time may use it.
 pub struct fmq_parts;
 handle!(fmq_parts, Parts, "the list of parts");
+
+/// What a message holds: see `fmq_message_contents`.
+#[repr(C)]
+pub struct fmq_contents {
+    pub size: usize,
+    /// It means nothing while `size` is 0.
+    pub data: *mut c_void,
+    pub has_more: bool,
+}
+
+const CONTENTS_AT: usize = {
+    let [size, data, more] = Message::OFFSETS_OF_CONTENTS;
+    assert!(data - size == offset_of!(fmq_contents, data) && more - size == offset_of!(fmq_contents, has_more));
+    size
+};
 
 /// Frees a buffer that was given to `fmq_message_wrap`. It runs once, on any thread, and must not wait on libfmq.
 pub type fmq_free_fn = Option<unsafe extern "C" fn(data: *mut c_void, hint: *mut c_void)>;
@@ -244,6 +260,14 @@ pub unsafe extern "C" fn fmq_message_view(message: *const fmq_message, size: *mu
         *size = payload.size();
         Ok(payload.data().cast())
     })
+}
+
+/// Where the handle keeps its size, its data and `has_more`, for a hot loop to read with no call. Null for null.
+///
+/// The place stays the same, and follows each change, until the handle is freed. Only read it. Threads: the message's.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn fmq_message_contents(message: *const fmq_message) -> *const fmq_contents {
+    guard_or(ptr::null(), || unsafe { borrow(message) }.map(|_| message.wrapping_byte_add(CONTENTS_AT).cast()))
 }
 
 /// Whether the part that was last received into the message has further parts after it. Threads: the message's.

@@ -6,7 +6,7 @@
 mod foreign;
 mod position;
 
-use std::mem;
+use std::mem::{self, offset_of};
 use std::ptr;
 
 pub use foreign::{FOREIGN, foreign};
@@ -46,11 +46,12 @@ pub struct Backing {
 }
 
 /// Bytes and the claim on them, apart from the message that carries them.
+#[repr(C)]
 pub struct Payload {
-    data: *mut u8,
-    size: usize,
-    backing: Option<&'static Backing>,
     claim: Claim,
+    backing: Option<&'static Backing>,
+    size: usize,
+    data: *mut u8,
 }
 
 // SAFETY: every `Backing` works from any thread, and nothing else is reachable through a payload.
@@ -195,14 +196,15 @@ impl Drop for Payload {
 }
 
 /// A payload, and what is known about it.
+#[repr(C)]
 pub struct Message {
     pub payload: Payload,
-    /// What was asked for, or 0. A receive into this message keeps to it.
-    pub alignment: u32,
     /// After a receive: further parts of the same multipart message follow.
     pub more: bool,
     /// Between a transport and the sequencing above it: this is no message, and only tells where the stream has got to.
     pub is_mark: bool,
+    /// What was asked for, or 0. A receive into this message keeps to it.
+    pub alignment: u32,
     /// After a receive: the id of the peer that it came from, or 0 if that is not known.
     pub source: u32,
     /// A sequenced channel sets it in each part that it receives. A send goes by that of the first part.
@@ -210,6 +212,10 @@ pub struct Message {
 }
 
 impl Message {
+    /// Of the size, the address and `more`, which the C ABI shows side by side.
+    pub const OFFSETS_OF_CONTENTS: [usize; 3] =
+        [offset_of!(Self, payload.size), offset_of!(Self, payload.data), offset_of!(Self, more)];
+
     pub const fn new(payload: Payload) -> Self {
         Self { payload, alignment: 0, more: false, is_mark: false, source: 0, position: None }
     }

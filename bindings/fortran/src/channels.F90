@@ -4,8 +4,7 @@ module fmq_channels
   use fmq_errors, only: report
   use fmq_handles, only: check_closed, closed_pointer, handle, lent_by, new_channel_handle, pointer_of
   use fmq_layouts, only: span
-  use fmq_libc, only: copy_bytes
-  use fmq_messages, only: check_filled, fmq_message, pointer_to_fill, resize, set_filled
+  use fmq_messages, only: check_filled, fmq_message, pointer_to_fill, pointer_to_send, resize, set_filled
   use fmq_streams, only: fmq_notice
   use fmq_texts, only: c_text, take_text
   use fmq_transports, only: fmq_transport, transport_of
@@ -27,6 +26,7 @@ module fmq_channels
     procedure :: get, transport, peer_count, counter, events
     procedure :: attach, detach, next_notice, peer_name, figure
     procedure, non_overridable :: raw, receive, receive_parts, send_many, receive_many
+    procedure, private :: send_with_checks
     generic :: set => set_text, set_number
     generic :: send => send_message, send_parts, send_text
     procedure, non_overridable, private :: set_text, set_number, send_message, send_parts, send_text
@@ -237,13 +237,29 @@ contains
     integer, intent(in), optional :: timeout_ms
     integer, intent(out), optional :: stat
     character(len=*), intent(inout), optional :: errmsg
+    type(c_ptr) :: plain
+
+    plain = pointer_to_send(message)
+    if (c_associated(plain)) then
+      call report(c_fmq_channel_send(raw(self), plain, timeout(timeout_ms)), stat, errmsg)
+    else
+      call self%send_with_checks(message, timeout_ms, stat, errmsg)
+    end if
+  end subroutine send_message
+
+  subroutine send_with_checks(self, message, timeout_ms, stat, errmsg)
+    class(fmq_channel), intent(in) :: self
+    type(fmq_message), intent(in) :: message
+    integer, intent(in), optional :: timeout_ms
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
     integer :: code
 
     code = check_filled(message)
     if (code == FMQ_OK) code = c_fmq_channel_send(raw(self), message%raw(), timeout(timeout_ms))
     if (code == FMQ_OK) call set_filled(message, .false.)
     call report(code, stat, errmsg)
-  end subroutine send_message
+  end subroutine send_with_checks
 
   ! `timeout_ms` bounds the wait for memory, and then the wait for the queue.
   subroutine send_copy(self, source, timeout_ms, stat, errmsg)
@@ -252,16 +268,16 @@ contains
     integer, intent(in), optional :: timeout_ms
     integer, intent(out), optional :: stat
     character(len=*), intent(inout), optional :: errmsg
-    type(c_ptr) :: channel, message
+    integer(c_size_t) :: went
     integer :: code
 
-    channel = raw(self)
-    code = c_fmq_message_new_empty(message)
-    if (code == FMQ_OK) then
-      code = c_fmq_channel_allocate(channel, message, source%bytes, timeout(timeout_ms))
-      if (code == FMQ_OK) call copy_bytes(c_fmq_message_data(message), source%start, source%bytes)
-      if (code == FMQ_OK) code = c_fmq_channel_send(channel, message, timeout(timeout_ms))
-      call c_fmq_message_free(message)
+    if (source%bytes > 0) then
+      code = c_fmq_channel_send_copies(raw(self), source%start, source%bytes, 1_c_size_t, timeout(timeout_ms), went)
+    else
+      block
+        type(fmq_message) :: empty
+        code = c_fmq_channel_send(raw(self), pointer_to_fill(empty), timeout(timeout_ms))
+      end block
     end if
     call report(code, stat, errmsg)
   end subroutine send_copy
@@ -307,6 +323,7 @@ contains
     type(c_ptr), allocatable, target :: long(:)
     type(c_ptr), pointer, contiguous :: pointers(:)
     integer(c_size_t) :: count, went, item
+    logical :: is_plain
 
     if (present(sent)) sent = 0
     count = size(messages)
@@ -315,7 +332,11 @@ contains
       allocate (long(count))
       pointers => long
     end if
+    is_plain = .true.
     do item = 1, count
+      pointers(item) = pointer_to_send(messages(item))
+      if (c_associated(pointers(item))) cycle
+      is_plain = .false.
       code = check_filled(messages(item))
       if (code /= FMQ_OK) return
       pointers(item) = messages(item)%raw()
@@ -329,6 +350,7 @@ contains
       code = c_fmq_channel_send_parts(raw(self), pointers, count, timeout_ms)
       if (code == FMQ_OK) went = count
     end if
+    if (is_plain) return
     do item = 1, went
       call set_filled(messages(item), .false.)
     end do

@@ -18,8 +18,8 @@ module fmq_handles
     ! The address of the variable that owns a message, or the thread that has opened a channel.
     type(c_ptr) :: owner = c_null_ptr
     type(c_ptr) :: channel = c_null_ptr
-    ! Whether a message has bytes that were not yet sent.
-    logical :: is_filled = .false.
+    ! A message of no bytes that was not yet sent. Any other message that is filled shows that by its size.
+    logical :: is_filled_with_nothing = .false.
   end type lease
 
   type :: handle

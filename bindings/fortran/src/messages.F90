@@ -1,4 +1,7 @@
 ! Messages. A variable gets a C handle when it is first filled, keeps it for later messages, and frees it when it ends.
+!
+! What each message goes through has the common case alone. The rest is in a binding `*_with_checks`, which could be
+! overridden, so that the compiler keeps it apart.
 #define VIEWED fmq_message
 module fmq_messages
   use fmq_c
@@ -12,16 +15,26 @@ module fmq_messages
   use fmq_transports, only: fmq_transport
   implicit none
   private
-  public :: check_filled, end_loan, fmq_message, pointer_to_fill, resize, set_filled
+  public :: check_filled, end_loan, fmq_message, pointer_to_fill, pointer_to_send, resize, set_filled
+
+  ! As in fmq.h.
+  type, bind(c) :: fmq_contents
+    integer(c_size_t) :: size
+    type(c_ptr) :: data
+    logical(c_bool) :: has_more
+  end type fmq_contents
 
   type :: fmq_message
     private
     type(handle) :: handle
+    ! Only while the handle is open.
+    type(fmq_contents), pointer :: contents => null()
   contains
     generic :: allocate => allocate_int32, allocate_int64
     generic :: shrink => shrink_int32, shrink_int64
     generic :: fill => fill_text
     procedure, non_overridable, private :: allocate_int32, allocate_int64, shrink_int32, shrink_int64, fill_text
+    procedure, private :: allocate_with_checks
     procedure, non_overridable :: size => size_of
     procedure, non_overridable :: data => data_of
     procedure, non_overridable :: raw, text, has_more, reference_count, share, move, make_writable, release
@@ -68,23 +81,45 @@ contains
 
     call report(c_fmq_message_new_empty(message))
     self%handle = new_handle(message)
+    call c_f_pointer(c_fmq_message_contents(message), self%contents)
     self%handle%lease%owner = address_of(self)
-    self%handle%lease%is_filled = .false.
+    self%handle%lease%is_filled_with_nothing = .false.
   end subroutine open_message
 
   ! The message must be open. Each copy of it sees the change.
   subroutine set_filled(self, is_filled)
     type(fmq_message), intent(in) :: self
     logical, value :: is_filled
-    self%handle%lease%is_filled = is_filled
+    logical :: has_nothing
+
+    has_nothing = is_filled .and. self%contents%size == 0
+    ! A sender's speed is set by the number of its stores.
+    if (has_nothing .neqv. self%handle%lease%is_filled_with_nothing) then
+      self%handle%lease%is_filled_with_nothing = has_nothing
+    end if
   end subroutine set_filled
+
+  ! Whether it is open, and its size alone tells whether it is filled.
+  pure logical function is_plain(self)
+    type(fmq_message), intent(in) :: self
+    is_plain = is_open(self%handle)
+    if (is_plain) is_plain = .not. self%handle%lease%is_filled_with_nothing
+  end function is_plain
+
+  ! The C handle if the message is plain and has bytes, so that a send needs no `check_filled` or `set_filled`. Or null.
+  type(c_ptr) function pointer_to_send(self)
+    type(fmq_message), intent(in) :: self
+    pointer_to_send = c_null_ptr
+    if (.not. is_plain(self)) return
+    if (self%contents%size > 0) pointer_to_send = self%handle%raw
+  end function pointer_to_send
 
   ! C would take a message that was sent for an empty one.
   integer function check_filled(self) result(code)
     type(fmq_message), intent(in) :: self
     code = FMQ_OK
     if (is_open(self%handle)) then
-      if (self%handle%lease%is_filled) return
+      if (self%contents%size > 0 .or. self%handle%lease%is_filled_with_nothing) return
     end if
     code = refusal(FMQ_ERROR_STATE, "the message holds nothing, since it was sent, released or never filled: "// &
                    "allocate, fill or receive it first")
@@ -112,6 +147,7 @@ contains
     if (allocated(messages)) then
       do item = 1, min(length, size(messages))
         resized(item)%handle = messages(item)%handle
+        resized(item)%contents => messages(item)%contents
         if (is_owner(messages(item))) resized(item)%handle%lease%owner = address_of(resized(item))
       end do
       deallocate (messages)
@@ -126,6 +162,22 @@ contains
     class(fmq_message), intent(inout) :: self
     class(fmq_transport), intent(in) :: transport
     integer(c_int64_t), intent(in) :: bytes
+    integer, intent(in), optional :: alignment, timeout_ms
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
+
+    if (bytes > 0 .and. is_plain(self) .and. .not. (present(alignment) .or. present(timeout_ms))) then
+      call report(c_fmq_message_allocate(self%handle%raw, transport%raw(), bytes, 0_c_size_t, FMQ_WAIT_FOREVER), &
+                  stat, errmsg)
+    else
+      call self%allocate_with_checks(transport, bytes, alignment, timeout_ms, stat, errmsg)
+    end if
+  end subroutine allocate_int64
+
+  subroutine allocate_with_checks(self, transport, bytes, alignment, timeout_ms, stat, errmsg)
+    class(fmq_message), intent(inout) :: self
+    class(fmq_transport), intent(in) :: transport
+    integer(c_int64_t), value :: bytes
     integer, intent(in), optional :: alignment, timeout_ms
     integer, intent(out), optional :: stat
     character(len=*), intent(inout), optional :: errmsg
@@ -145,7 +197,7 @@ contains
       if (c_associated(maker)) call set_filled(self, code == FMQ_OK)
     end if
     call report(code, stat, errmsg)
-  end subroutine allocate_int64
+  end subroutine allocate_with_checks
 
   subroutine allocate_int32(self, transport, bytes, alignment, timeout_ms, stat, errmsg)
     class(fmq_message), intent(inout) :: self
@@ -264,7 +316,7 @@ contains
     code = check_filled(self)
     if (code == FMQ_OK) code = check_size(bytes)
     if (code == FMQ_OK) code = c_fmq_message_shrink(raw(self), bytes)
-    call report(code, stat, errmsg)
+    call report_filling(self, code, stat, errmsg)
   end subroutine shrink_int64
 
   subroutine shrink_int32(self, bytes, stat, errmsg)
@@ -293,7 +345,8 @@ contains
   ! In bytes.
   integer(c_int64_t) function size_of(self)
     class(fmq_message), intent(in) :: self
-    size_of = c_fmq_message_size(raw(self))
+    size_of = 0
+    if (is_open(self%handle)) size_of = self%contents%size
   end function size_of
 
   ! For `c_f_pointer`, onto a type that `view` does not know.
@@ -314,7 +367,8 @@ contains
   ! Whether further parts follow the one that was last received into the message.
   logical function has_more(self)
     class(fmq_message), intent(in) :: self
-    has_more = c_fmq_message_has_more(raw(self))
+    has_more = is_open(self%handle)
+    if (has_more) has_more = self%contents%has_more
   end function has_more
 
   ! The id of the peer that it was received from, or 0.
@@ -348,7 +402,8 @@ contains
   type(span) function memory_of(self)
     type(fmq_message), intent(in) :: self
     memory_of = span(c_null_ptr, 0)
-    if (is_open(self%handle)) memory_of%start = c_fmq_message_view(self%handle%raw, memory_of%bytes)
+    if (.not. is_open(self%handle)) return
+    if (self%contents%size > 0) memory_of = span(self%contents%data, self%contents%size)
   end function memory_of
 
   type(layout) function layout_of(self, element_bytes, rank, shape, stat, errmsg) result(found)

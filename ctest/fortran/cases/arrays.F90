@@ -127,6 +127,33 @@ contains
     if (transport_kind() == "shmem") call check(c_associated(c_loc(seen), c_loc(written)))
   end subroutine a_view_is_the_message_itself
 
+  subroutine a_message_of_no_bytes_is_sent_once() bind(c)
+    type(link) :: pair
+    type(fmq_message) :: message, received(1)
+    integer :: way, code, sent
+
+    call pair%open()
+    do way = 1, 3
+      call message%allocate(pair%transport, merge(0, 64, way == 1))
+      if (way == 2) call message%shrink(0)
+      if (way == 3) then
+        call message%allocate(pair%transport, 0)
+        call message%allocate(pair%transport, 8)
+      end if
+      call pair%output%send(message)
+      call pair%output%send(message, stat=code)
+      call check(code == FMQ_ERROR_STATE)
+
+      call pair%input%receive(received(1))
+      call pair%output%send_many(received, sent)
+      call pair%output%send_many(received, sent, stat=code)
+      call check(code == FMQ_ERROR_STATE .and. sent == 0)
+      call pair%input%receive(message)
+      call check(message%size() == merge(8, 0, way == 3))
+    end do
+    call pair%close()
+  end subroutine a_message_of_no_bytes_is_sent_once
+
   subroutine an_array_that_does_not_fit_is_refused() bind(c)
     type(fmq_transport) :: transport
     type(fmq_message) :: message
