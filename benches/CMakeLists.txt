@@ -38,7 +38,10 @@ if(fmq_FOUND)
   target_link_libraries(idle-c PRIVATE fmq::fmq)
 
   enable_language(Fortran)
+  # The module as it is installed, which is what a Fortran program gets by default.
+  set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
   find_package(fmq REQUIRED COMPONENTS Fortran)
+  set(CMAKE_INTERPROCEDURAL_OPTIMIZATION ON)
   add_executable(bench-fortran ${workloads} with_fortran.f90)
   target_link_libraries(bench-fortran PRIVATE fmq::fortran Threads::Threads)
   set_target_properties(bench-fortran PROPERTIES LINKER_LANGUAGE C)

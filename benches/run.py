@@ -108,7 +108,9 @@ def idle(transport: str) -> Callable[[Library, float], Figures]:
 ROWS = [
     Row("shmem-64B", MILLIONS, workload("stream", "shmem", 64)),
     Row("shmem-4KiB", MILLIONS, workload("stream", "shmem", 4 * KIB)),
+    Row("shmem-16KiB", MILLIONS, workload("stream", "shmem", 16 * KIB)),
     Row("shmem-1MiB", MILLIONS, workload("stream", "shmem", MIB)),
+    Row("shmem-8MiB", MILLIONS, workload("stream", "shmem", 8 * MIB)),
     Row("shmem-8-parts-1KiB", MILLIONS, workload("parts", "shmem", KIB)),
     Row("shmem-region-1KiB", MILLIONS, workload("region", "shmem", KIB)),
     Row("shmem-batch-64B", MILLIONS, workload("batch", "shmem", 64)),
@@ -123,7 +125,10 @@ ROWS = [
     Row("zeromq-64B", MILLIONS, workload("stream", "zeromq", 64)),
     Row("zeromq-1KiB", gigabytes(KIB), workload("stream", "zeromq", KIB)),
     Row("zeromq-16KiB", gigabytes(16 * KIB), workload("stream", "zeromq", 16 * KIB)),
+    Row("zeromq-32KiB", gigabytes(32 * KIB), workload("stream", "zeromq", 32 * KIB)),
+    Row("zeromq-256KiB", gigabytes(256 * KIB), workload("stream", "zeromq", 256 * KIB)),
     Row("zeromq-1MiB", gigabytes(MIB), workload("stream", "zeromq", MIB)),
+    Row("zeromq-8MiB", gigabytes(8 * MIB), workload("stream", "zeromq", 8 * MIB)),
     Row("zeromq-round-trip-64B", MICROSECONDS, workload("round-trip", "zeromq", 64)),
     Row("zeromq-idle", PERCENT, idle("zeromq")),
 ]
@@ -134,7 +139,7 @@ ICEORYX2_ROWS = [
 ]
 AERON_ROWS = [
     Row("aeron-copies-64B", MILLIONS, workload("copies", "shmem", 64)),
-    Row("aeron-round-trip-64B", MICROSECONDS, workload("round-trip", "shmem", 64)),
+    Row("aeron-round-trip-64B", MICROSECONDS, workload("round-trip-copies", "shmem", 64)),
 ]
 TCP_ROWS = [Row(f"tcp-{size}MiB", gigabytes(size * MIB), workload("stream", "zeromq", size * MIB)) for size in (1, 8)]
 MEMORY_ROWS = [Row("every-byte-1MiB", gigabytes(MIB), workload("every-byte", "shmem", MIB))]

@@ -246,24 +246,26 @@ contains
     call fill_with(self, transport, span(c_loc(text), len(text, c_size_t)), stat, errmsg)
   end subroutine fill_text
 
-  subroutine wrap_span(self, region, block, has_no_gaps, hint, stat, errmsg)
+  subroutine wrap_span(self, region, block, hint, stat, errmsg)
     type(fmq_message), intent(inout) :: self
     type(fmq_region), intent(in) :: region
-    type(span), intent(in) :: block
-    logical, intent(in) :: has_no_gaps
-    integer, intent(in) :: hint
+    type(span), value :: block
+    integer, value :: hint
     integer, intent(out), optional :: stat
     character(len=*), intent(inout), optional :: errmsg
     integer :: code
 
-    if (has_no_gaps) then
-      code = c_fmq_message_wrap_block(pointer_to_fill(self), region%raw(), block%start, block%bytes, &
-                                      transfer(int(hint, c_intptr_t), c_null_ptr))
-    else
-      code = refusal(FMQ_ERROR_INVALID, "a block must be a contiguous section of its region: send a copy of this one")
-    end if
+    code = c_fmq_message_wrap_block(pointer_to_fill(self), region%raw(), block%start, block%bytes, &
+                                    transfer(int(hint, c_intptr_t), c_null_ptr))
     call report_filling(self, code, stat, errmsg)
   end subroutine wrap_span
+
+  subroutine refuse_gaps(stat, errmsg)
+    integer, intent(out), optional :: stat
+    character(len=*), intent(inout), optional :: errmsg
+    character(len=*), parameter :: CAUSE = "a block must be a contiguous section of its region: send a copy of this one"
+    call report(refusal(FMQ_ERROR_INVALID, CAUSE), stat, errmsg)
+  end subroutine refuse_gaps
 
   ! Makes the message share the bytes of `source`. Call `make_writable` before changing them.
   subroutine share(self, source, stat, errmsg)

@@ -27,12 +27,14 @@ subroutine NAMED(wrap_block)(self, region, array, hint, stat, errmsg)
   character(len=*), intent(inout), optional :: errmsg
   type(span) :: block
 
-  block = SPAN_OF(array)
-#if RANK == 0
-  call wrap_span(self, region, block, .true., hint, stat, errmsg)
-#else
-  call wrap_span(self, region, block, is_contiguous(array), hint, stat, errmsg)
+#if RANK > 0
+  if (.not. is_contiguous(array)) then
+    call refuse_gaps(stat, errmsg)
+    return
+  end if
 #endif
+  block = SPAN_OF(array)
+  call wrap_span(self, region, block, hint, stat, errmsg)
 end subroutine NAMED(wrap_block)
 
 subroutine NAMED(copy_to)(self, array, count, stat, errmsg)
