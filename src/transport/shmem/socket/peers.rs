@@ -326,7 +326,9 @@ impl Peers {
         first: &mut Message,
         rest: &mut VecDeque<Message>,
     ) -> Result<()> {
-        self.list[at].take::<STAMPED>(&self.shmem.allocator, first, rest).map(|()| self.after_take(at, 1))
+        self.list[at].take::<STAMPED>(&self.shmem.allocator, first, rest)?;
+        self.after_take(at, 1);
+        Ok(())
     }
 
     /// See [`Peer::take_copies`]. It takes no more than is that peer's turn.
