@@ -217,6 +217,11 @@ def test_a_detached_run_goes_on_until_it_is_stopped(programs: Programs) -> None:
     assert "a failed: it exited with status 1" in failing.stderr
 
 
+def test_a_wrong_directory_is_named_before_a_run_detaches(programs: Programs) -> None:
+    run = programs.run("fmq", "run", topology(actor("source")), "--detach", "--directory", "etdc://one", status=2)
+    assert 'unknown scheme "etdc"' in run.stderr
+
+
 def test_a_device_is_started_by_hand(programs: Programs) -> None:
     file = topology(actor("source", "--count 9"), actor("worker"), "[device.sink]\nexternal = true\n", CHAIN)
     run = programs.start("fmq", "run", file, "--external", "worker")

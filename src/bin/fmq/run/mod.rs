@@ -65,6 +65,7 @@ pub struct Arguments {
 
 pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let (plan, turn) = arguments.plan()?;
+    let location = Directory::choose(&plan, arguments.directory.as_deref())?;
     let mut witness = None;
     if arguments.detach {
         let log = arguments.log.clone().unwrap_or_else(|| format!("{}.log", file_name(&plan.site.run)).into());
@@ -76,7 +77,7 @@ pub fn main(arguments: Arguments) -> Result<ExitCode> {
     let mut signals = Signals::catch(&[libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT])?;
     let mut desk = Desk::open(&Run::named(&plan.site.run))?;
     drop(turn);
-    let directory = Directory::choose(&plan, arguments.directory.as_deref())?;
+    let directory = Directory::open(&plan, location)?;
     let mut conductor = open(plan, &directory, witness)?;
     let verdict = serve(&mut conductor, &mut signals, &mut desk).and_then(|()| conductor.verdict());
     drop(directory);
@@ -154,7 +155,7 @@ struct Directory {
 }
 
 impl Directory {
-    fn choose(plan: &Plan, given: Option<&str>) -> Result<Self> {
+    fn choose(plan: &Plan, given: Option<&str>) -> Result<Option<String>> {
         let absolute = |text: &str, base: PathBuf| match text.contains("://") {
             true => text.into(),
             false => base.join(text).display().to_string(),
@@ -165,8 +166,11 @@ impl Directory {
         let given = given.filter(|it| !it.is_empty()).map(|it| absolute(&it, env::current_dir().unwrap_or_default()));
         let location =
             given.or_else(|| Some(absolute(plan.topology.directory.as_ref()?, plan.topology.folder.clone())));
+        fmq::directory::Location::choose(location.as_deref()).map(|_| location)
+    }
+
+    fn open(plan: &Plan, location: Option<String>) -> Result<Self> {
         if location.is_some() || !plan.has_links_between_hosts() {
-            fmq::directory::Location::choose(location.as_deref())?;
             return Ok(Self { location, own: None });
         }
         let own = plan.topology.folder.join(format!(".fmq-{}", plan.site.token));
