@@ -1,5 +1,5 @@
 #!/bin/sh
-# Installs what is missing for each purpose given: build, header, bench, brokers, wheel or test.
+# Installs what is missing for each purpose given: build, header, bench, tree, brokers, wheel, packages or test.
 # System packages come from apt, and pinned tools go into .tools/. With nothing missing, it needs no network.
 set -eu
 cd "$(dirname "$0")/.."
@@ -24,7 +24,16 @@ has_slurm_libraries() {
     has slurmctld || dpkg --status slurm-wlm-basic-plugins
 }
 
+purposes=" $* "
 missing=""
+
+# is_for <purpose>...: whether any of them was given.
+is_for() {
+    for purpose in "$@"; do
+        case $purposes in *" $purpose "*) return 0 ;; esac
+    done
+    return 1
+}
 
 # need <Debian package> <a command that succeeds if it is there>
 need() {
@@ -37,7 +46,7 @@ install_missing() {
     [ -n "$missing" ] || return 0
     has apt-get || die "Install these, by the names that your system has for them, and try again:$missing"
     install="apt-get update && apt-get install --yes --no-install-recommends$missing"
-    echo "Installing:$missing"
+    echo "Missing:$missing"
     if [ "$(id -u)" -eq 0 ]; then
         DEBIAN_FRONTEND=noninteractive sh -c "$install"
     elif ! { has sudo && sudo sh -c "$install"; }; then
@@ -75,17 +84,17 @@ install_rust_linters() {
     { cargo fmt --version && cargo clippy --version; } >/dev/null 2>&1 || rustup component add rustfmt clippy
 }
 
-# Installing Debian's package would also start a Prometheus server.
-install_promtool() {
-    ! has promtool && [ ! -x .tools/bin/promtool ] || return 0
-    has apt-get || die "Install promtool, which comes with Prometheus, and try again."
+# unpack_program <program> <its Debian package> [<its package in older releases>]
+# Installing the package would also start a server.
+unpack_program() {
+    ! has "$1" && [ ! -x ".tools/bin/$1" ] || return 0
+    has apt-get || die "Install $1, and try again."
     folder=$(mktemp -d)
     mkdir -p "$folder/lists/partial" .tools/bin
     apt="apt-get --quiet=2 --option Dir::State::Lists=$folder/lists --option Dir::Cache=$folder"
     chmod 755 "$folder"
-    # A release may have it in a package of its own.
-    (cd "$folder" && $apt update && { $apt download promtool 2>/dev/null || $apt download prometheus; })
-    dpkg-deb --fsys-tarfile "$folder"/*.deb | tar --extract --directory .tools --strip-components 2 ./usr/bin/promtool
+    (cd "$folder" && $apt update && { $apt download "$2" 2>/dev/null || $apt download "${3-$2}"; })
+    dpkg-deb --fsys-tarfile "$folder"/*.deb | tar --extract --directory .tools --strip-components 2 "./usr/bin/$1"
     rm -rf "$folder"
 }
 
@@ -112,63 +121,53 @@ install_python_tools() {
 has cargo || die "cargo was not found. Install Rust (https://rustup.rs), and try again."
 
 need build-essential has c++
-for purpose in "$@"; do
-    case $purpose in
-    build)
-        need cmake has cmake
-        need util-linux has setpriv
-        need libboost-container-dev links boost_container
-        need libboost-date-time-dev links boost_date_time
-        need libboost-filesystem-dev links boost_filesystem
-        need libboost-program-options-dev links boost_program_options
-        need libboost-regex-dev links boost_regex
-        need libfmt-dev links fmt
-        ;;
-    bench)
-        need gfortran has gfortran
-        need python3-venv python3 -c 'import ensurepip'
-        ;;
-    wheel) need python3-venv python3 -c 'import ensurepip' ;;
-    test)
-        need gfortran has gfortran
-        need clang-format has clang-format
-        need etcd-client has etcdctl
-        need etcd-server has etcd
-        need graphviz has dot
-        need slurm-wlm-basic-plugins has_slurm_libraries
-        need tmux has tmux
-        need pkgconf has pkg-config
-        ;;
-    esac
-    case $purpose in
-    brokers | test)
-        need iproute2 env PATH="$PATH:/usr/sbin:/sbin" ip -Version
-        need openssl has openssl
-        need python3-qpid-proton /usr/bin/python3 -c 'import proton'
-        need python3-venv python3 -c 'import ensurepip'
-        ;;
-    esac
-done
+if is_for build; then
+    need cmake has cmake
+    need util-linux has setpriv
+fi
+if is_for bench packages test; then
+    need gfortran has gfortran
+    need libboost-container-dev links boost_container
+    need libboost-date-time-dev links boost_date_time
+    need libboost-filesystem-dev links boost_filesystem
+    need libboost-program-options-dev links boost_program_options
+    need libboost-regex-dev links boost_regex
+    need libfmt-dev links fmt
+fi
+if is_for header tree; then
+    need python3 has python3
+fi
+if is_for bench brokers wheel test; then
+    need python3-venv python3 -c 'import ensurepip'
+fi
+if is_for tree brokers test; then
+    need iproute2 env PATH="$PATH:/usr/sbin:/sbin" ip -Version
+fi
+if is_for brokers test; then
+    need openssl has openssl
+    need python3-qpid-proton /usr/bin/python3 -c 'import proton'
+fi
+if is_for packages; then
+    need file has file
+    need rpm has rpmbuild
+fi
+if is_for test; then
+    need clang-format has clang-format
+    need etcd-client has etcdctl
+    need graphviz has dot
+    need slurm-wlm-basic-plugins has_slurm_libraries
+    need tmux has tmux
+    need pkgconf has pkg-config
+fi
 install_missing
 
-for purpose in "$@"; do
-    case $purpose in
-    header) install_cbindgen ;;
-    brokers)
-        install_python_tools requirements.txt
-        install_rabbitmq
-        ;;
-    bench) install_python_tools requirements.txt ;;
-    wheel)
-        install_python_tools requirements.txt
-        install_python_tools requirements-wheel.txt
-        ;;
-    test)
-        install_rust_linters
-        install_promtool
-        install_python_tools requirements.txt
-        unpack_slurm
-        install_rabbitmq
-        ;;
-    esac
-done
+if is_for header; then install_cbindgen; fi
+if is_for bench brokers wheel test; then install_python_tools requirements.txt; fi
+if is_for wheel; then install_python_tools requirements-wheel.txt; fi
+if is_for test; then
+    install_rust_linters
+    unpack_program etcd etcd-server
+    unpack_program promtool promtool prometheus
+    unpack_slurm
+fi
+if is_for brokers test; then install_rabbitmq; fi
