@@ -14,8 +14,8 @@ step() {
 on_files() {
     extensions=$1
     shift
-    find . -regextype posix-extended \( -name '.?*' -o -path './build*' -o -path ./target -o -path ./include/fmq.h \) \
-        -prune -o -regex ".*\.($extensions)" -exec "$@" {} +
+    find . -regextype posix-extended \( -name '.?*' -o -path './build*' -o -path ./target -o -path ./include/fmq.h \
+        -o -path ./ctest/abi/released.h \) -prune -o -regex ".*\.($extensions)" -exec "$@" {} +
 }
 
 build() {
@@ -62,7 +62,7 @@ step conformance asan --label-regex '^(c|cpp|fortran)$' --exclude-regex '^cpp-fa
 skipped=$(sed -n 's/.*<testcase name="\([^"]*\)".* status="notrun".*/\\n    \1/p' build-release/results.xml \
     build-asan/results.xml | tr -d '\n')
 if [ -n "$skipped" ]; then
-    printf '\nNot run, for want of root or of namespaces:%b\n' "$skipped" >&2
+    printf '\nNot run, for want of root, of namespaces or of RabbitMQ:%b\n' "$skipped" >&2
     [ -z "${FMQ_NO_SKIPS:-}" ] || failed="$failed\n    FMQ_NO_SKIPS is set, and not every case could run"
 fi
 if [ -n "$failed" ]; then
