@@ -1,14 +1,16 @@
 #!/bin/sh
 # check-packages.sh [wheel] [sdist] [git]
 # Installs the wheel and the source distribution in dist/, and the last commit by its git URL. Each goes into a new
-# environment outside the checkout, and runs an example there. The wheel also runs all the tests.
+# environment outside the checkout, and runs an example and a readout chain there.
+# The wheel also runs all the tests.
 set -eu
 
 project=$(cd "$(dirname "$0")/../../.." && pwd)
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
-cp "$project/bindings/python/examples/hello.py" .
+cp "$project/bindings/python/examples/hello.py" "$project/bindings/python/examples/carry.py" .
+head --bytes 20000003 /dev/urandom >input
 
 # check <name> <what pip installs>
 check() {
@@ -16,6 +18,8 @@ check() {
     python3 -m venv "$1"
     "$1/bin/pip" install --quiet --no-cache-dir "$2"
     "$1/bin/python" hello.py | grep 'hello through shmem'
+    "$1/bin/python" carry.py input "$1/output"
+    cmp input "$1/output"
 
     package=$("$1/bin/python" -c 'import fmq; print(fmq.__path__[0])')
     [ "$(nm --dynamic --defined-only "$package"/_fmq.*.so | awk '{ print $3 }')" = PyInit__fmq ]

@@ -1,5 +1,6 @@
 """The examples, and the code in docs/python.md, do what they say."""
 
+import random
 import re
 import subprocess
 import sys
@@ -27,6 +28,14 @@ def source(example: str) -> str:
 )
 def test_an_example_prints(script: Script, example: str, expected: str) -> None:
     assert script.run(source(example)) == (expected, "")
+
+
+@only_shmem
+def test_the_chain_carries_a_file(script: Script, tmp_path: Path) -> None:
+    data = random.randbytes(3_000_001)
+    (tmp_path / "in").write_bytes(data)
+    assert script.run(source("carry.py"), f"{tmp_path}/in", f"{tmp_path}/out") == ("", "")
+    assert (tmp_path / "out").read_bytes() == data
 
 
 @only_shmem
