@@ -9,7 +9,7 @@ override OUTPUT := $(value OUTPUT)
 export INPUT OUTPUT
 MAKEOVERRIDES =
 
-.PHONY: demo test chaos merges tree soak fuzz bench waypoint-campaign waypoint-bench header wheel test-wheel
+.PHONY: demo test chaos merges tree soak fuzz bench waypoint-campaign waypoint-bench header packages test-packages wheel test-wheel
 
 # INPUT=<file> OUTPUT=<file> carries that file, in place of made-up data.
 demo:
@@ -32,7 +32,7 @@ merges:
 
 # ARGS goes to benches/tree.py.
 tree:
-	@scripts/setup.sh build
+	@scripts/setup.sh build tree
 	@scripts/build.sh release --target fmq-program bench-tree
 	@ctest/harness/isolated.sh python3 benches/tree.py build-release $(ARGS)
 
@@ -72,6 +72,15 @@ waypoint-bench:
 	@scripts/build.sh release --target fmq-installed
 	@cargo build --locked --release --package fmq-program --example direct-amqp
 	@PATH="$(CURDIR)/target/release/examples:$$PATH" scripts/waypoints.sh benches/waypoints/waypoint_bench.py
+
+# A .deb, a .rpm and a tarball for this system, in dist/packages/.
+packages:
+	@scripts/setup.sh build packages
+	@scripts/packages.sh
+
+# Runs the demo and a user's programs from each of those, and from this checkout's last commit through FetchContent.
+test-packages: packages
+	@ctest/packaging/release.sh
 
 # The Python wheel for release, which loads on glibc 2.34 and later, and the source distribution. Both go to dist/.
 wheel:

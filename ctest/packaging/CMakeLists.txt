@@ -4,12 +4,15 @@ if(FMQ_SANITIZE)
   return() # An instrumented library loads only into instrumented programs.
 endif()
 
-set(checks find_package pkg_config conformance_suite exports notices)
+set(checks demo find_package pkg_config conformance_suite exports notices)
 if(TARGET FairMQ::FairMQ)
   list(APPEND checks fairmq_package)
 endif()
 if(TARGET fmq::fortran)
   list(APPEND checks fortran fortran_from_source)
+endif()
+if(TARGET FairMQ::FairMQ AND TARGET fmq::fortran AND CMAKE_VERSION VERSION_GREATER_EQUAL 3.24)
+  list(APPEND checks embedding)
 endif()
 
 foreach(check IN LISTS checks)

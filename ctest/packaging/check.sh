@@ -1,20 +1,60 @@
 #!/bin/sh
-# Installs the build in $BUILD, moves the installation, and runs one check against it outside the checkout.
+# check.sh <check> [<prefix>]: runs one check against an installation, outside the checkout.
+# With no prefix, it installs the build in $BUILD, and moves the installation.
 set -eu
 
 here=$(cd "$(dirname "$0")" && pwd)
+project=$(cd "$here/../.." && pwd)
+demo_targets="example-readout-readout example-readout-builder example-readout-sender example-readout-receiver"
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 
-"$CMAKE" --install "$BUILD" --prefix "$scratch/installed" >/dev/null
-prefix=$scratch/moved
-mv installed "$prefix"
+prefix=${2:-$scratch/moved}
+if [ $# -eq 1 ]; then
+    "$CMAKE" --install "$BUILD" --prefix "$scratch/installed" >/dev/null
+    mv installed "$prefix"
+fi
 cp -R "$here/consumer" .
 
 check_consumer() {
     ldd "$1" | grep "libfmq.so.1 => $prefix/"
     [ "$("$1")" = "libfmq $VERSION carried: hello" ]
+}
+
+check_cpp_consumer() {
+    ldd "$1" | grep "libfairmq.so.* => $prefix/"
+    [ "$("$1")" = "[INFO] FairMQ $FAIRMQ_VERSION carried: hello" ]
+}
+
+# carry_a_file <the folder of the fmq program> <the build folder of examples-c>
+carry_a_file() {
+    head --bytes 20000003 /dev/urandom >input
+    PATH=$1:$PATH INPUT=input OUTPUT=output "$2/readout/demo.sh"
+    cmp input output
+}
+
+demo() {
+    "$CMAKE" -S "$prefix/share/fmq/examples-c" -B build -DCMAKE_PREFIX_PATH="$prefix"
+    "$CMAKE" --build build --target $demo_targets
+    carry_a_file "$prefix/bin" build
+}
+
+# The embedder's own CMakeLists.txt checks what it gets. It needs no build for that.
+embedding() {
+    "$CMAKE" -S "$here/embedder" -B build -DFETCHCONTENT_SOURCE_DIR_FMQ="$project"
+}
+
+fetch_content() {
+    cp -R "$here" user
+    "$CMAKE" -S user/embedder -B build -DURL="file://$project" -DCOMMIT="$(git -C "$project" rev-parse HEAD)" \
+        ${CARGO_TARGET_DIR:+"-DFMQ_CARGO_TARGET_DIR=$CARGO_TARGET_DIR"}
+    "$CMAKE" --build build --parallel "$(nproc)" --target all $demo_targets
+    prefix=$scratch/build/_deps/fmq-build
+    check_consumer build/in-c
+    check_consumer build/in-fortran
+    check_cpp_consumer build/in-cpp
+    carry_a_file "$prefix/bin" build/examples-c
 }
 
 find_package() {
@@ -48,8 +88,7 @@ fairmq_package() {
     "$CMAKE" -S "$here/cpp-consumer" -B build -DCMAKE_PREFIX_PATH="$prefix" -DPRESENTED="$FAIRMQ_VERSION"
     "$CMAKE" --build build
     for program in by-target by-name by-older-name; do
-        ldd build/$program | grep "libfairmq.so.* => $prefix/"
-        [ "$(build/$program)" = "[INFO] FairMQ $FAIRMQ_VERSION carried: hello" ]
+        check_cpp_consumer build/$program
     done
 }
 
@@ -69,7 +108,7 @@ exports() {
 }
 
 notices() {
-    cd "$prefix/share/doc/fmq"
+    cd "$prefix/share/doc/libfmq"
     ls LICENSE-APACHE LICENSE-MIT NOTICE
     grep 'Mozilla Public License' third-party/libzmq/LICENSE
     grep '^libc ' third-party/crates.txt

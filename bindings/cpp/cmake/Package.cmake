@@ -25,3 +25,5 @@ write_basic_package_version_file(FairMQConfigVersion.cmake VERSION ${FMQ_FAIRMQ_
 install(FILES "${CMAKE_CURRENT_BINARY_DIR}/FairMQConfig.cmake" "${CMAKE_CURRENT_BINARY_DIR}/FairMQConfigVersion.cmake"
   DESTINATION "${package_dir}")
 install(EXPORT FairMQ NAMESPACE FairMQ:: FILE FairMQTargets.cmake DESTINATION "${package_dir}")
+fmq_offer_to_parent(FairMQ cmake/FairMQConfig.cmake.in "${CMAKE_CURRENT_BINARY_DIR}/FairMQConfigVersion.cmake"
+  "${PROJECT_SOURCE_DIR}/include")

@@ -1,0 +1,50 @@
+# A project that embeds libfmq from the git repository at URL, and has older code that looks for packages.
+
+cmake_minimum_required(VERSION 3.24)
+project(embedder C CXX Fortran)
+
+set(settings CMAKE_BUILD_TYPE CMAKE_C_FLAGS CMAKE_CXX_FLAGS CMAKE_Fortran_FLAGS CMAKE_INSTALL_RPATH
+  CMAKE_RUNTIME_OUTPUT_DIRECTORY CMAKE_LIBRARY_OUTPUT_DIRECTORY CPACK_PACKAGE_NAME)
+foreach(setting IN LISTS settings)
+  set(own_${setting} "${${setting}}")
+endforeach()
+
+include(FetchContent)
+FetchContent_Declare(fmq GIT_REPOSITORY "${URL}" GIT_TAG "${COMMIT}")
+FetchContent_MakeAvailable(fmq)
+
+foreach(setting IN LISTS settings)
+  if(NOT "${${setting}}" STREQUAL "${own_${setting}}")
+    message(FATAL_ERROR "libfmq changed ${setting} to ${${setting}}")
+  endif()
+endforeach()
+foreach(target fmq::fmq fmq::fortran FairMQ::FairMQ)
+  get_target_property(flags ${target} INTERFACE_COMPILE_OPTIONS)
+  if(flags)
+    message(FATAL_ERROR "${target} passes on ${flags}")
+  endif()
+endforeach()
+foreach(target examples harness programs)
+  if(TARGET ${target})
+    message(FATAL_ERROR "libfmq added the target ${target}")
+  endif()
+endforeach()
+if(EXISTS "${fmq_BINARY_DIR}/CTestTestfile.cmake" OR EXISTS "${PROJECT_BINARY_DIR}/CPackConfig.cmake")
+  message(FATAL_ERROR "libfmq added its tests or its packaging")
+endif()
+
+find_package(fmq REQUIRED COMPONENTS Fortran)
+find_package(FairLogger 1.6 REQUIRED)
+find_package(FairMQ 1.4.0 REQUIRED COMPONENTS fairmq)
+if(NOT EXISTS "${FairMQ_INCDIR}/fairmq/Device.h" OR NOT EXISTS "${FairMQ_CMAKEMODDIR}/FindZeroMQ.cmake"
+    OR NOT FairMQ_BINDIR STREQUAL "${fmq_BINARY_DIR}/bin")
+  message(FATAL_ERROR "FairMQ's folders are ${FairMQ_INCDIR}, ${FairMQ_CMAKEMODDIR} and ${FairMQ_BINDIR}")
+endif()
+
+add_executable(in-c ../consumer/main.c)
+target_link_libraries(in-c PRIVATE fmq::fmq)
+add_executable(in-cpp ../cpp-consumer/main.cpp)
+target_link_libraries(in-cpp PRIVATE FairMQ::FairMQ FairMQ::Tools Boost::program_options)
+add_executable(in-fortran ../fortran-consumer/main.f90)
+target_link_libraries(in-fortran PRIVATE fmq::fortran)
+add_subdirectory("${fmq_SOURCE_DIR}/examples-c" examples-c EXCLUDE_FROM_ALL)
