@@ -197,8 +197,8 @@ impl<F: FnMut(&mut dyn Socket) -> Result<bool>> Waitable for Transfer<'_, F> {
         self.open.socket.is_cheap_to_poll()
     }
 
-    fn awaits_reply(&self) -> bool {
-        self.awaits_reply
+    fn awaits_reply_or_room(&self) -> bool {
+        self.awaits_reply || self.interest == Events::OUTPUT
     }
 
     fn is_interrupted(&self) -> bool {

@@ -4,20 +4,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use crate::error::{Error, Result};
-use crate::os::{self, Deadline, Latch};
+use crate::os::{self, Deadline, Latch, Spinner};
 use crate::transport::GRACE;
 
-/// Spinning this long is cheaper than any system call that could end the wait.
-const BUSY_SPIN: Duration = Duration::from_micros(3);
-/// About what a sleep and a wake-up cost on both sides.
-const YIELDING_SPIN: Duration = Duration::from_micros(60);
-/// A wait that ends within this would have ended within the spin, but for the time it takes to wake up.
-const NEAR_MISS: Duration = Duration::from_micros(150);
-/// A yield that takes this long went to other work than the peer's.
-const LOST_SLICE: Duration = Duration::from_millis(1);
-const RESTS_PER_LOST_SLICE: u32 = 30;
-/// The most waits in a row that skip the spin after it has failed.
-const MAX_PENALTY: u32 = 64;
 /// How long a blocked sender holds out for a lot of room before it settles for any.
 const PATIENCE: Duration = Duration::from_millis(1);
 /// How often a thread with no descriptor to spare looks for visitors.
@@ -31,8 +20,8 @@ pub trait Waitable {
     /// Tries to finish, and says whether it has.
     fn attempt(&mut self) -> Result<bool>;
     fn is_cheap_to_attempt(&self) -> bool;
-    /// Costly attempts pay only then. In a stream they would take messages one by one from under libzmq's thread.
-    fn awaits_reply(&self) -> bool {
+    /// Costly attempts pay only for a reply or for room. They would take a stream's messages from under libzmq's thread.
+    fn awaits_reply_or_room(&self) -> bool {
         false
     }
     fn is_interrupted(&self) -> bool;
@@ -40,14 +29,8 @@ pub trait Waitable {
     fn sleep(&mut self, until: Deadline, patient: bool, interruptible: bool) -> Result<()>;
 }
 
-/// Remembers whether spinning has paid lately.
 #[derive(Clone, Copy, Default)]
-pub struct Waiter {
-    spins_to_skip: u32,
-    penalty: u32,
-    /// A yield has lately cost a whole time slice, which a sleeper would not have had to wait for.
-    no_yield_until: Option<Instant>,
-}
+pub struct Waiter(Spinner);
 
 impl Waiter {
     /// Call it after a first attempt has failed.
@@ -56,8 +39,9 @@ impl Waiter {
         let in_grace = target.is_interrupted();
         let is_cut = in_grace && !(T::KEEPS_TIMEOUT && deadline != Deadline::Never);
         let deadline = if is_cut { deadline.min(Deadline::At(start + GRACE)) } else { deadline };
-        let may_spin = target.is_cheap_to_attempt() || target.awaits_reply();
-        if may_spin && Deadline::At(start) < deadline && self.spin(target, start)? {
+        let is_cheap = target.is_cheap_to_attempt();
+        let may_spin = is_cheap || target.awaits_reply_or_room();
+        if may_spin && Deadline::At(start) < deadline && self.0.spin(start, is_cheap, || target.attempt())? {
             return Ok(());
         }
         let patience = Deadline::At(start + PATIENCE);
@@ -72,50 +56,10 @@ impl Waiter {
             let patient = !patience.has_passed();
             target.sleep(deadline, patient, !in_grace)?;
             if target.attempt()? {
-                if start.elapsed() < NEAR_MISS {
-                    self.spins_to_skip /= 2;
-                }
+                self.0.note_wake_up(start);
                 return Ok(());
             }
         }
-    }
-
-    fn spin(&mut self, target: &mut impl Waitable, start: Instant) -> Result<bool> {
-        if self.spins_to_skip > 0 {
-            self.spins_to_skip -= 1;
-            return Ok(false);
-        }
-        let mut spent = Duration::ZERO;
-        while spent < YIELDING_SPIN {
-            let yields = spent > BUSY_SPIN || !target.is_cheap_to_attempt();
-            if yields && !self.yield_core(start + spent) {
-                return Ok(false);
-            }
-            for _ in 0..if yields { 1 } else { 16 } {
-                if target.attempt()? {
-                    self.penalty /= 2;
-                    return Ok(true);
-                }
-                std::hint::spin_loop();
-            }
-            spent = start.elapsed();
-        }
-        self.penalty = (self.penalty * 2 + 1).min(MAX_PENALTY);
-        self.spins_to_skip = self.penalty - 1;
-        Ok(false)
-    }
-
-    /// The peer, or libzmq's thread, may be waiting for this very core. Says whether it was offered.
-    fn yield_core(&mut self, now: Instant) -> bool {
-        if self.no_yield_until.is_some_and(|until| now < until) {
-            return false;
-        }
-        std::thread::yield_now();
-        let away = now.elapsed();
-        if away > LOST_SLICE {
-            self.no_yield_until = Some(now + (away * RESTS_PER_LOST_SLICE).min(Duration::from_secs(1)));
-        }
-        true
     }
 }
 
