@@ -67,6 +67,19 @@ CASE(a_full_receiver_reads_a_closed_link_to_its_end, ZEROMQ_ONLY) {
     link_close((struct link){transport, in, NULL});
 }
 
+CASE(a_publisher_drops_nothing_for_a_subscriber_that_keeps_up, ZEROMQ_ONLY) {
+    fmq_transport *transport = test_transport();
+    fmq_channel *out = channel_with_queues(transport, "xpub", 10), *in = test_connect(transport, "sub", "news");
+    CHECK_OK(fmq_channel_bind(out, test_address("news")));
+    EXPECT_TEXTS(out, "\1");
+    // Ten of these take less than the millisecond after which libzmq would find by itself that there is room.
+    for (size_t i = 0; i < 200; i++) {
+        pattern_send(out, 100, i);
+        pattern_expect(in, 100, i);
+    }
+    link_close((struct link){transport, out, in});
+}
+
 CASE(a_second_peer_of_one_identity_waits_and_the_log_says_so, ZEROMQ_ONLY) {
     log_capture();
     fmq_config *config = test_config();

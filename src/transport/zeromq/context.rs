@@ -16,7 +16,9 @@ use crate::transport::{SocketType, TransportOptions};
 /// Each socket has a monitor, which libzmq counts too, and closed ones count until they are reaped.
 const MAX_SOCKETS: i32 = 1 << 16;
 /// The most that one system call reads or writes, unless a single message is larger. libzmq's own is 8 KiB.
-pub const BATCH_SIZE: i32 = 128 << 10;
+///
+/// It fits into two of the kernel's packets, which hold a little less than 64 KiB.
+pub const BATCH_SIZE: i32 = 127 << 10;
 
 const SOCKET_SETTINGS: [(SocketOption, i32); 8] = [
     (SocketOption::InBatchSize, BATCH_SIZE),

@@ -3,7 +3,8 @@
 //! A buffer is one block of the pool, which starts with libzmq's own header. So a buffer that nobody shares becomes a
 //! frame in place, and a received frame becomes a buffer. Any other payload travels in a [`Parcel`].
 //!
-//! [`Frame`] and [`Content`] mirror `msg.hpp` of libzmq 4.3.5, and a test holds them against it.
+//! [`Frame`] and [`Content`] mirror `msg.hpp` of libzmq 4.3.5, [`Connection`] knows `metadata.hpp`, and tests hold them
+//! against it.
 
 use std::ffi::{c_int, c_void};
 use std::os::fd::RawFd;
@@ -109,7 +110,7 @@ unsafe extern "C" fn release_parcel(_: *mut u8, parcel: *mut c_void) {
 /// A `zmq_msg_t`.
 #[repr(C)]
 pub struct Frame {
-    metadata: *mut c_void,
+    metadata: *mut AtomicU32,
     /// With `inline_rest`, the bytes of an inline frame.
     content: *mut Content,
     inline_rest: [u8; 25],
@@ -152,12 +153,13 @@ impl Frame {
         self.metadata.addr()
     }
 
-    /// The descriptor that it came by, and an empty frame that keeps its `connection` from being used again.
-    pub fn take_connection(&mut self) -> (RawFd, Self) {
+    /// The descriptor that it came by. Its reference to the connection passes to the result.
+    pub fn take_connection(&mut self) -> (RawFd, Connection) {
         const SOURCE_DESCRIPTOR: c_int = 2;
         // SAFETY: the frame is a valid message.
         let descriptor = unsafe { ffi::zmq_msg_get(self, SOURCE_DESCRIPTOR) };
-        (descriptor, Self { metadata: std::mem::replace(&mut self.metadata, ptr::null_mut()), ..Self::EMPTY })
+        let keeper = Self { metadata: std::mem::replace(&mut self.metadata, ptr::null_mut()), ..Self::EMPTY };
+        (descriptor, Connection { keeper, absorbed: 0 })
     }
 
     /// Takes the payload, unless there is no memory. `fans_out` says that several peers may get the frame.
@@ -284,9 +286,47 @@ impl Drop for Frame {
     }
 }
 
+/// References to libzmq's record of a connection, which keep its address from being used again.
+///
+/// libzmq's thread takes one for each frame. Dropping them singly would pull the count to and fro between two cores.
+pub struct Connection {
+    keeper: Frame,
+    absorbed: u16,
+}
+
+impl Connection {
+    /// Takes over the frame's reference, if it came by this connection.
+    #[inline(always)]
+    pub fn absorb(&mut self, frame: &mut Frame) -> bool {
+        if frame.metadata != self.keeper.metadata || frame.metadata.is_null() {
+            return false;
+        }
+        frame.metadata = ptr::null_mut();
+        self.absorbed += 1;
+        if self.absorbed == u16::MAX {
+            self.drop_absorbed();
+        }
+        true
+    }
+
+    fn drop_absorbed(&mut self) {
+        if let count @ 1.. = std::mem::take(&mut self.absorbed) {
+            // SAFETY: libzmq's `metadata_t` starts with its count, which the keeper holds above 0.
+            unsafe { &*self.keeper.metadata }.fetch_sub(count.into(), Ordering::Release);
+        }
+    }
+}
+
+impl Drop for Connection {
+    fn drop(&mut self) {
+        self.drop_absorbed();
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::transport::SocketType;
 
     unsafe extern "C" {
         fn zmq_msg_init_buffer(frame: *mut Frame, data: *const u8, size: usize) -> c_int;
@@ -310,6 +350,28 @@ mod tests {
                 assert_eq!((copy.flags, references.load(Ordering::Relaxed)), (FLAG_SHARED, 2));
             }
         }
+    }
+
+    #[test]
+    fn a_connection_drops_the_references_that_it_has_absorbed() {
+        let context = ffi::RawContext::new().unwrap();
+        let [push, pull] = [SocketType::Push, SocketType::Pull].map(|it| context.socket(it).unwrap());
+        let address = format!("ipc://@fmq-frame-{}", crate::os::random());
+        pull.bind(&address).and_then(|()| push.connect(&address)).unwrap();
+        let [mut first, mut second] = [Frame::EMPTY; 2];
+        for frame in [&mut first, &mut second] {
+            assert!(push.send(&mut Frame::inline(b"x"), false).unwrap());
+            while !pull.receive(frame).unwrap() {
+                std::thread::yield_now();
+            }
+        }
+        let (_, mut connection) = first.take_connection();
+        // SAFETY: the keeper holds a reference.
+        let count = unsafe { &*connection.keeper.metadata };
+        assert!(connection.absorb(&mut second) && !connection.absorb(&mut second));
+        assert_eq!(count.load(Ordering::Relaxed), 3, "the link's, and one for each frame");
+        connection.drop_absorbed();
+        assert_eq!(count.load(Ordering::Relaxed), 2);
     }
 
     #[test]

@@ -2,11 +2,13 @@
 //!
 //! Each keeps the contract of the function that it stands for.
 
+use std::cell::RefCell;
+use std::convert::Infallible;
 use std::ffi::{c_int, c_void};
 use std::io;
 use std::net::Ipv4Addr;
 use std::os::fd::{FromRawFd, OwnedFd};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use libc::{EPOLL_CTL_DEL, EPOLLERR, EPOLLHUP, EPOLLIN, EPOLLOUT, epoll_event};
 use rustix::io::Errno;
@@ -14,7 +16,7 @@ use rustix::io::Errno;
 use super::network::{self, Network};
 use super::redirect::Placeholder;
 use super::{liveness, pool};
-use crate::os::{self, fork::Private};
+use crate::os::{self, Spinner, fork::Private};
 
 /// A listener without descriptors stays readable, and would take a whole core.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(1);
@@ -36,15 +38,8 @@ extern "C" fn libzmq_malloc(size: usize) -> *mut c_void {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn libzmq_realloc(old: *mut c_void, size: usize) -> *mut c_void {
-    let new = pool::allocate(size);
-    if !new.is_null() && !old.is_null() {
-        // SAFETY: `old` came from the pool, and both blocks hold what is copied.
-        unsafe {
-            new.copy_from_nonoverlapping(old.cast(), size.min(pool::capacity(old.cast())));
-            pool::free(old.cast());
-        }
-    }
-    new.cast()
+    // SAFETY: all of libzmq's blocks come from the pool.
+    if old.is_null() { pool::allocate(size) } else { unsafe { pool::reallocate(old.cast(), size) } }.cast()
 }
 
 #[unsafe(no_mangle)]
@@ -165,6 +160,27 @@ unsafe extern "C" fn libzmq_epoll_ctl(
     }
 }
 
+/// Waking a thread takes longer than passing a message on. `wait` takes a timeout, and returns 0 if that ran out.
+fn spin_then_sleep(timeout: c_int, wait: impl Fn(c_int) -> c_int) -> c_int {
+    thread_local!(static SPINNER: RefCell<Spinner> = RefCell::default());
+    let mut count = wait(0);
+    if count != 0 {
+        return count;
+    }
+    SPINNER.with_borrow_mut(|spinner| {
+        let start = Instant::now();
+        let Ok(has_come) = spinner.spin(start, false, || {
+            count = wait(0);
+            Ok::<_, Infallible>(count != 0)
+        });
+        if !has_come {
+            count = wait(timeout);
+            spinner.note_wake_up(start);
+        }
+        count
+    })
+}
+
 #[unsafe(no_mangle)]
 unsafe extern "C" fn libzmq_epoll_wait(epoll: c_int, events: *mut epoll_event, room: c_int, timeout: c_int) -> c_int {
     // These threads also look after the pool and the links. Their timeout of -1 means none.
@@ -174,7 +190,7 @@ unsafe extern "C" fn libzmq_epoll_wait(epoll: c_int, events: *mut epoll_event, r
     });
     let timeout = (timeout as u32).min(next_look.as_millis() as u32 + 1) as c_int;
     // SAFETY: the caller's arguments are passed on.
-    let count = unsafe { libc::epoll_wait(epoll, events, room, timeout) };
+    let count = spin_then_sleep(timeout, |timeout| unsafe { libc::epoll_wait(epoll, events, room, timeout) });
     // SAFETY: the call filled that many.
     for event in unsafe { std::slice::from_raw_parts_mut(events, count.max(0) as usize) } {
         if event.events & (EPOLLIN | EPOLLOUT) as u32 != 0 {

@@ -38,10 +38,20 @@ impl Ledger {
         self.issued.store(self.issued.load(Ordering::Relaxed) + 1, Ordering::Relaxed);
     }
 
-    pub fn outstanding(&self) -> u64 {
+    pub fn issued(&self) -> u64 {
+        self.issued.load(Ordering::Relaxed) as u64
+    }
+
+    /// How many have been released.
+    pub fn settled(&self) -> u64 {
         // SAFETY: the balance lives at least as long as the ledger.
-        let balance = unsafe { self.balance.as_ref() }.load(Ordering::Acquire);
-        (balance + self.issued.load(Ordering::Relaxed)) as u64
+        unsafe { self.balance.as_ref() }.load(Ordering::Acquire).unsigned_abs()
+    }
+
+    pub fn outstanding(&self) -> u64 {
+        // In this order, so that no release is seen without its issue.
+        let settled = self.settled();
+        self.issued() - settled
     }
 }
 

@@ -1,5 +1,6 @@
 //! The `zeromq` transport: libzmq, with FairMQ's bytes on the wire. `docs/zeromq.md` explains the design.
 
+mod block;
 mod context;
 mod ffi;
 mod frame;
@@ -11,6 +12,7 @@ mod link;
 mod liveness;
 mod network;
 mod owner;
+mod pace;
 mod pool;
 mod redirect;
 mod region;
@@ -42,7 +44,8 @@ impl Zeromq {
 }
 
 impl Backend for Zeromq {
-    fn allocate(&self, into: &mut Payload, size: usize, alignment: usize, _: &Patience<'_>) -> Result<()> {
+    fn allocate(&self, into: &mut Payload, size: usize, alignment: usize, patience: &Patience<'_>) -> Result<()> {
+        pace::let_link_catch_up(&patience.deadline);
         frame::allocate(size, alignment).map(|payload| *into = payload)
     }
 

@@ -7,12 +7,15 @@
 //! Nothing here waits for a lock, so it also works in a forked child.
 
 use std::cell::UnsafeCell;
+use std::mem::ManuallyDrop;
 use std::ptr;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
-/// The most that the depot keeps. A full queue of the default size drains by 500 messages before it fills again.
+use super::block::{self, Block};
+
+/// The depot keeps this much, or as much as is in use: a full queue drains by half before it fills again.
 const DEPOT_BYTES: usize = 1 << 30;
 /// How long a bundle may lie unused.
 const SHELF_LIFE: Duration = Duration::from_secs(2);
@@ -21,22 +24,9 @@ const BUNDLE_BYTES: usize = 64 << 10;
 const MAX_BUNDLE_BLOCKS: usize = 256;
 /// Four classes for each doubling, from 64 bytes to 128 MiB. Larger blocks are not kept.
 const CLASSES: usize = 85;
-/// Each block starts with its size. What follows is aligned to 8 bytes, and to 16 after libzmq's 40-byte header.
-const PREFIX: usize = size_of::<usize>();
 
 /// Blocks of one class, which are freed with it.
-#[derive(Default)]
-struct Bundle(Vec<*mut usize>);
-
-// SAFETY: it owns its blocks.
-unsafe impl Send for Bundle {}
-
-impl Drop for Bundle {
-    fn drop(&mut self) {
-        // SAFETY: each block came from `malloc`, and is not in use.
-        self.0.drain(..).for_each(|block| unsafe { libc::free(block.cast()) });
-    }
-}
+type Bundle = Vec<Block>;
 
 /// The depot's bundles of one class, the latest on top.
 struct Shelf {
@@ -49,7 +39,7 @@ static DEPOT: [Mutex<Shelf>; CLASSES] = [const { Mutex::new(Shelf { bundles: Vec
 static IN_DEPOT: AtomicUsize = AtomicUsize::new(0);
 
 thread_local! {
-    static AT_HAND: UnsafeCell<[Bundle; CLASSES]> = const { UnsafeCell::new([const { Bundle(Vec::new()) }; CLASSES]) };
+    static AT_HAND: UnsafeCell<[Bundle; CLASSES]> = const { UnsafeCell::new([const { Vec::new() }; CLASSES]) };
 }
 
 /// The smallest class that holds `size` bytes.
@@ -74,69 +64,68 @@ fn with_bundle<T>(class: usize, work: impl FnOnce(&mut Bundle) -> T) -> Option<T
 /// Null if there is no memory.
 #[inline]
 pub fn allocate(size: usize) -> *mut u8 {
-    let size = size.saturating_add(PREFIX);
+    let size = size.saturating_add(block::PREFIX);
     let class = class_of(size);
-    let kept = with_bundle(class, |bundle| bundle.0.pop().or_else(|| withdraw(bundle, class))).flatten();
-    let block = kept.unwrap_or_else(|| fresh(if class < CLASSES { size_of_class(class) } else { size }));
-    if block.is_null() { ptr::null_mut() } else { block.wrapping_add(1).cast() }
+    let kept = with_bundle(class, |bundle| bundle.pop().or_else(|| withdraw(bundle, class))).flatten();
+    let block = kept.or_else(|| fresh(if class < CLASSES { size_of_class(class) } else { size }));
+    block.map_or(ptr::null_mut(), Block::into_memory)
 }
 
 #[inline(never)]
-fn fresh(size: usize) -> *mut usize {
-    // SAFETY: any size may be asked for, and a block has room for its prefix.
-    unsafe {
-        let mut block = libc::malloc(size).cast::<usize>();
-        if block.is_null() {
-            trim();
-            block = libc::malloc(size).cast();
-        }
-        if !block.is_null() {
-            block.write(size);
-        }
-        block
-    }
+fn fresh(size: usize) -> Option<Block> {
+    Block::new(size).or_else(|| {
+        trim();
+        Block::new(size)
+    })
 }
 
 /// # Safety
 /// `memory` must come from [`allocate`], and is not used again.
 #[inline]
 pub unsafe fn free(memory: *mut u8) {
-    let block = memory.cast::<usize>().wrapping_sub(1);
-    // SAFETY: the prefix lies before the memory.
-    let size = unsafe { block.read() };
-    let class = class_of(size);
-    let kept = with_bundle(class, |bundle| {
-        bundle.0.push(block);
-        if bundle.0.len() >= MAX_BUNDLE_BLOCKS || bundle.0.len() * size >= BUNDLE_BYTES {
-            deposit(std::mem::take(bundle), class);
+    // SAFETY: promised by the caller.
+    let block = unsafe { Block::from_memory(memory) };
+    let (size, class) = (block.size(), class_of(block.size()));
+    // If there is no bundle, the block is dropped with the closure.
+    with_bundle(class, |bundle| {
+        bundle.push(block);
+        if bundle.len() >= MAX_BUNDLE_BLOCKS || bundle.len() * size >= BUNDLE_BYTES {
+            deposit(bundle, class);
         }
     });
-    if kept.is_none() {
-        // SAFETY: the block came from `malloc`.
-        unsafe { libc::free(block.cast()) };
-    }
 }
 
+/// Null if there is no memory, and `old` then stays as it is.
+///
 /// # Safety
-/// `memory` must come from [`allocate`].
-pub unsafe fn capacity(memory: *mut u8) -> usize {
-    // SAFETY: the prefix lies before the memory.
-    unsafe { memory.cast::<usize>().sub(1).read() - PREFIX }
+/// As for [`free`].
+pub unsafe fn reallocate(old: *mut u8, size: usize) -> *mut u8 {
+    let new = allocate(size);
+    if !new.is_null() {
+        // SAFETY: `old` came from a block, and both hold what is copied.
+        unsafe {
+            let old_size = ManuallyDrop::new(Block::from_memory(old)).size() - block::PREFIX;
+            new.copy_from_nonoverlapping(old, size.min(old_size));
+            free(old);
+        }
+    }
+    new
 }
 
 #[inline(never)]
-fn withdraw(empty: &mut Bundle, class: usize) -> Option<*mut usize> {
+fn withdraw(empty: &mut Bundle, class: usize) -> Option<Block> {
     let mut shelf = DEPOT[class].try_lock().ok()?;
     *empty = shelf.bundles.pop()?;
     shelf.unused = shelf.unused.min(shelf.bundles.len());
-    IN_DEPOT.fetch_sub(empty.0.len() * size_of_class(class), Ordering::Relaxed);
-    empty.0.pop()
+    IN_DEPOT.fetch_sub(empty.len() * size_of_class(class), Ordering::Relaxed);
+    empty.pop()
 }
 
 #[inline(never)]
-fn deposit(bundle: Bundle, class: usize) {
-    let bytes = bundle.0.len() * size_of_class(class);
-    if IN_DEPOT.load(Ordering::Relaxed) + bytes <= DEPOT_BYTES
+fn deposit(full: &mut Bundle, class: usize) {
+    let bundle = std::mem::replace(full, Vec::with_capacity(full.len()));
+    let bytes = bundle.len() * size_of_class(class);
+    if IN_DEPOT.load(Ordering::Relaxed) + bytes <= DEPOT_BYTES.max(block::mapped_bytes() / 2)
         && let Ok(mut shelf) = DEPOT[class].try_lock()
     {
         IN_DEPOT.fetch_add(bytes, Ordering::Relaxed);
@@ -144,7 +133,7 @@ fn deposit(bundle: Bundle, class: usize) {
     }
 }
 
-/// Gives the depot's memory back to `malloc`.
+/// Gives the depot's memory back.
 pub fn trim() {
     clear_shelves(|shelf| shelf.bundles.len());
 }
@@ -164,7 +153,7 @@ fn clear_shelves(count: impl Fn(&Shelf) -> usize) {
     for (class, shelf) in DEPOT.iter().enumerate() {
         let Ok(mut shelf) = shelf.try_lock() else { continue };
         let count = count(&shelf);
-        let blocks: usize = shelf.bundles.drain(..count).map(|bundle| bundle.0.len()).sum();
+        let blocks: usize = shelf.bundles.drain(..count).map(|bundle| bundle.len()).sum();
         IN_DEPOT.fetch_sub(blocks * size_of_class(class), Ordering::Relaxed);
         shelf.unused = shelf.bundles.len();
     }
@@ -185,12 +174,16 @@ mod tests {
 
     #[test]
     fn the_depot_is_bounded_and_lets_unused_blocks_go() {
-        let blocks: Vec<_> = (0..200).map(|_| allocate(8 << 20)).collect();
+        let mut blocks: Vec<_> = (0..400).map(|_| allocate((8 << 20) - block::PREFIX)).collect();
         // SAFETY: each block is freed once.
-        blocks.into_iter().for_each(|block| unsafe { free(block) });
-        assert!((DEPOT_BYTES / 2..=DEPOT_BYTES).contains(&IN_DEPOT.load(Ordering::Relaxed)));
+        let mut free_some = |count| blocks.drain(..count).for_each(|block| unsafe { free(block) });
+        let kept = || IN_DEPOT.load(Ordering::Relaxed) >> 23;
+        free_some(200);
+        assert!((190..=202).contains(&kept()), "as much as is in use");
+        free_some(200);
+        assert!(kept() <= 202);
         (0..2).for_each(|_| clear_shelves(|shelf| shelf.unused));
-        assert!(IN_DEPOT.load(Ordering::Relaxed) < 8 << 20);
+        assert!(kept() == 0 && block::mapped_bytes() < DEPOT_BYTES / 2);
         assert!(allocate(usize::MAX).is_null());
     }
 }

@@ -112,8 +112,7 @@ impl ZeromqSocket {
         while (*room > 0 || self.rescued.back().is_some_and(Frame::has_more)) && self.raw.receive(&mut frame)? {
             *room = room.saturating_sub(size_of::<Frame>() + frame.bytes().len());
             // Its link may be gone by the time that it is received.
-            frame.sender = self.sources.of(&mut frame, &self.links);
-            frame.take_connection();
+            self.sources.of(&mut frame, &self.links);
             self.rescued.push_back(std::mem::replace(&mut frame, Frame::EMPTY));
         }
         if !self.has_incoming {

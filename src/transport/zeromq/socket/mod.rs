@@ -1,6 +1,7 @@
 //! A libzmq socket behind the [`Socket`] trait.
 
 mod detach;
+mod sending;
 mod sources;
 mod stamped;
 
@@ -51,6 +52,10 @@ pub struct ZeromqSocket {
     ledger: Arc<Ledger>,
     books: Arc<Books>,
     has_sent: bool,
+    /// It has at most one peer, and that is not on `inproc://`.
+    has_one_link: bool,
+    /// See `look_for_room`.
+    sends_since_look: u64,
     descriptor: RawFd,
     spec: SocketSpec,
     /// A peer has come or gone.
@@ -95,6 +100,8 @@ impl ZeromqSocket {
             ledger: books.open_ledger().0,
             books,
             has_sent: false,
+            has_one_link: true,
+            sends_since_look: 0,
             descriptor,
             news,
             spec,
@@ -131,6 +138,7 @@ impl ZeromqSocket {
         if self.news.load(Ordering::Relaxed) && self.news.swap(false, Ordering::Acquire) {
             self.inproc.rejoin(&self.raw).context("renew an inproc link")?;
             self.sources.note_change(&self.links);
+            self.has_one_link = !self.inproc.has_peers() && self.links.peer_counter()() <= 1;
             events = poll(&self.raw)?;
         }
         // A req or a rep that is not to receive now may have input all the same.
@@ -145,61 +153,6 @@ impl ZeromqSocket {
 
     fn receives_in_turn(&self) -> bool {
         matches!(self.spec.socket_type, SocketType::Req | SocketType::Rep)
-    }
-
-    /// Sends the first part of a message, which decides the fate of the others.
-    #[inline(always)]
-    fn send_first(&mut self, part: &mut Message, more: bool) -> Result<bool> {
-        let mut frame = self.pack(part, more)?;
-        match frame.send(&self.raw, more) {
-            Ok(true) => Ok(true),
-            outcome => {
-                part.payload = frame.withdraw();
-                outcome.map_err(|cause| self.explain(cause, "send", "receive"))
-            }
-        }
-    }
-
-    /// Sends a first frame with `lead`, and then the `rest`.
-    fn send_parts(&mut self, lead: impl FnOnce(&mut Self) -> Result<bool>, rest: &mut [Message]) -> Result<bool> {
-        // Packed ahead, since nothing may fail once the first frame has gone.
-        let count = rest.len();
-        let packed = rest
-            .iter_mut()
-            .enumerate()
-            .try_for_each(|(index, part)| self.pack(part, index + 1 < count).map(|frame| self.outgoing.push(frame)));
-        let outcome = packed.and_then(|()| lead(self));
-        for (index, (frame, part)) in self.outgoing.iter_mut().zip(rest).enumerate() {
-            if matches!(outcome, Ok(true)) {
-                // A refusal means that the peer has just left. libzmq then drops the whole message with its queue.
-                let _ = frame.send(&self.raw, index + 1 < count);
-            } else {
-                part.payload = frame.withdraw();
-            }
-        }
-        self.outgoing.clear();
-        outcome
-    }
-
-    #[inline(always)]
-    fn pack(&self, part: &mut Message, more: bool) -> Result<Frame> {
-        let ledger = (!more).then_some(&*self.ledger);
-        let mut frame = Frame::pack(&mut part.payload, ledger, self.spec.socket_type.is_publisher())?;
-        frame.sender = self.id;
-        Ok(frame)
-    }
-
-    #[inline(always)]
-    fn send_message(&mut self, parts: &mut [Message]) -> Result<bool> {
-        match parts {
-            _ if self.spec.sequencing.is_some() => {
-                let stamp = stamp::of_message(parts);
-                self.send_parts(|socket| socket.send_stamp(&stamp, true), parts)
-            }
-            [] => Ok(true),
-            [only] => self.send_first(only, false),
-            [first, rest @ ..] => self.send_parts(|socket| socket.send_first(first, true), rest),
-        }
     }
 
     /// Says whether `incoming` holds a frame now.
@@ -333,18 +286,7 @@ impl Socket for ZeromqSocket {
     }
 
     fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent> {
-        self.keep_up()?;
-        while !self.send_message(parts)? {
-            // The news of room may be unread.
-            if !self.events()?.contains(Events::OUTPUT) {
-                return Ok(Sent::Blocked);
-            }
-        }
-        if !self.has_sent && !self.spec.is_expendable {
-            self.has_sent = true;
-            self.links.note_first_send();
-        }
-        Ok(Sent::Yes)
+        self.offer(parts)
     }
 
     fn send_marks(&mut self, next: &[Position], _is_last: bool) -> Result<()> {

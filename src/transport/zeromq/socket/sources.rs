@@ -5,44 +5,49 @@
 
 use std::collections::BTreeMap;
 
-use crate::transport::zeromq::frame::Frame;
+use crate::transport::zeromq::frame::{Connection, Frame};
 use crate::transport::zeromq::watch::Links;
 
 #[derive(Default)]
 pub struct Sources {
-    /// The connection of the last frame, and its peer.
-    last: (usize, u32),
-    /// Each with a frame that keeps its key from being used again.
-    known: BTreeMap<usize, (u32, Frame)>,
+    /// The connections that frames have come by, each with its peer.
+    known: Vec<(Connection, u32)>,
+    /// Where in `known` each connection is, and where the last frame's was.
+    places: BTreeMap<usize, usize>,
+    last: usize,
     /// Peers whose links had ended before the socket's last look for input.
     departed: Vec<u32>,
 }
 
 impl Sources {
+    /// The frame then no longer refers to its link, and may outlive it.
     #[inline(always)]
     pub fn of(&mut self, frame: &mut Frame, links: &Links) -> u32 {
-        match frame.connection() {
-            0 => frame.sender,
-            connection if connection == self.last.0 => self.last.1,
-            _ => self.look_up(frame, links),
+        if let Some((connection, peer)) = self.known.get_mut(self.last)
+            && connection.absorb(frame)
+        {
+            frame.sender = *peer;
+        } else if frame.connection() != 0 {
+            frame.sender = self.look_up(frame, links);
         }
+        frame.sender
     }
 
     #[inline(never)]
     fn look_up(&mut self, frame: &mut Frame, links: &Links) -> u32 {
-        let connection = frame.connection();
-        let (peer, _) = self.known.entry(connection).or_insert_with(|| {
-            let (descriptor, keeper) = frame.take_connection();
-            (links.peer_at(descriptor), keeper)
+        self.last = *self.places.entry(frame.connection()).or_insert_with(|| {
+            let (descriptor, connection) = frame.take_connection();
+            self.known.push((connection, links.peer_at(descriptor)));
+            self.known.len() - 1
         });
-        self.last = (connection, *peer);
+        let (connection, peer) = &mut self.known[self.last];
+        connection.absorb(frame);
         *peer
     }
 
     /// A peer has come or gone. It goes before a look for input.
     pub fn note_change(&mut self, links: &Links) {
-        (self.departed, self.last) = (links.departed(), (0, 0));
-        self.known.clear();
+        *self = Self { departed: links.departed(), ..Self::default() };
     }
 
     /// The socket has no input left.
