@@ -141,7 +141,12 @@ AERON_ROWS = [
     Row("aeron-copies-64B", MILLIONS, workload("copies", "shmem", 64)),
     Row("aeron-round-trip-64B", MICROSECONDS, workload("round-trip-copies", "shmem", 64)),
 ]
-TCP_ROWS = [Row(f"tcp-{size}MiB", gigabytes(size * MIB), workload("stream", "zeromq", size * MIB)) for size in (1, 8)]
+TCP_ROWS = [
+    Row("tcp-256KiB", gigabytes(256 * KIB), workload("stream", "zeromq", 256 * KIB)),
+    Row("tcp-1MiB", gigabytes(MIB), workload("stream", "zeromq", MIB)),
+    Row("tcp-8MiB", gigabytes(8 * MIB), workload("stream", "zeromq", 8 * MIB)),
+    Row("tcp-every-byte-1MiB", gigabytes(MIB), workload("every-byte", "zeromq", MIB)),
+]
 MEMORY_ROWS = [Row("every-byte-1MiB", gigabytes(MIB), workload("every-byte", "shmem", MIB))]
 FORTRAN_ROWS = [
     Row("fortran-shmem-64B", MILLIONS, workload("stream", "shmem", 64)),

@@ -103,12 +103,16 @@ static void forward(const struct setting *setting) {
 // Checks the order of messages, and prints their rate over the time that follows the warm-up.
 struct meter {
     const struct setting *setting;
-    uint64_t count, count_at_start;
-    double start_s;
+    uint64_t count, count_at_start, next_reading, stride;
+    double start_s, last_reading_s;
 };
 
+// The clock is read about every 100 us, whatever the rate, and at least every 512 messages.
 static void meter_read_clock(struct meter *meter) {
     double now = now_s(), elapsed = now - meter->start_s;
+    meter->stride = now - meter->last_reading_s < 1e-4 ? (2 * meter->stride + 1) % 512 : meter->stride / 2;
+    meter->next_reading = meter->count + 1 + meter->stride;
+    meter->last_reading_s = now;
     if (meter->count == 0) {
         meter->start_s = now;
     } else if (meter->count_at_start == 0 && elapsed >= meter->setting->warm_up_s) {
@@ -126,7 +130,7 @@ static inline bool meter_count(struct meter *meter, uint64_t number) {
         return false;
     if (number != meter->count)
         fail("a message is missing, repeated or out of order");
-    if (number % 512 == 0)
+    if (number == meter->next_reading)
         meter_read_clock(meter);
     meter->count++;
     return true;
