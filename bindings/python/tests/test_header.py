@@ -5,14 +5,13 @@ from enum import Enum
 from fnmatch import fnmatch
 
 import pytest
-from header import CALLBACKS, CONSTANTS, FUNCTIONS, PACKAGE
+from header import CONSTANTS, FUNCTIONS, PACKAGE
 
 import fmq
 from fmq import _constants, _errors
 
-DECLARED = (PACKAGE / "src/sys.rs").read_text()
-SOURCES = "".join(re.sub(r"//.*", "", it.read_text()) for it in (PACKAGE / "src").glob("*.rs") if it.name != "sys.rs")
-CALLED = set(re.findall(r"fmq_\w+", SOURCES)) & set(FUNCTIONS)
+SOURCES = "".join(re.sub(r"//.*", "", it.read_text()) for it in (PACKAGE / "src").glob("*.rs"))
+CALLED = set(re.findall(r"fmq_\w+", SOURCES)) & FUNCTIONS
 
 
 def excuses() -> list[str]:
@@ -24,25 +23,12 @@ def excuses() -> list[str]:
 def test_each_function_is_called_or_has_a_reason() -> None:
     assert "fmq_channel_send" in CALLED
     patterns = excuses()
-    forgotten = [name for name in FUNCTIONS.keys() - CALLED if not any(fnmatch(name, it) for it in patterns)]
+    forgotten = [name for name in FUNCTIONS - CALLED if not any(fnmatch(name, it) for it in patterns)]
     assert not forgotten, "bind these, or add them to bindings/python/not-bound.md"
 
 
 def test_no_reason_is_stale() -> None:
-    assert not [it for it in excuses() if not any(fnmatch(name, it) for name in FUNCTIONS.keys() - CALLED)]
-
-
-def test_declarations_are_the_headers() -> None:
-    def squeezed(declaration: str) -> str:
-        return re.sub(r"\s", "", declaration).replace(",)", ")").replace(",>", ">")
-
-    found = re.findall(r"(pub (?:fn|type) (fmq_\w+)[^;]*;)", DECLARED)
-    assert {name for _, name in found} >= CALLED
-    expected = FUNCTIONS | CALLBACKS | {"fmq_result": "pub type fmq_result = c_int;"}
-    for declaration, name in found:
-        assert squeezed(declaration) == squeezed(expected[name])
-    constants = {name: int(value) for name, value in re.findall(r"const (FMQ_\w+): \w+ = (-?\d+)", DECLARED)}
-    assert constants and constants.items() <= CONSTANTS.items()
+    assert not [it for it in excuses() if not any(fnmatch(name, it) for name in FUNCTIONS - CALLED)]
 
 
 @pytest.mark.parametrize(

@@ -1,18 +1,26 @@
-//! Links the module to the library, and collects the licence texts for a wheel.
+//! The build script: declares `fmq.h` in Rust, links the module to the library, and collects a wheel's licence texts.
+
+mod declarations;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
+use declarations::Declarations;
+
 const PROJECT: &str = "../..";
 
 fn main() {
     println!("cargo::rerun-if-changed={PROJECT}/Cargo.lock");
+    println!("cargo::rerun-if-changed={PROJECT}/include/fmq.h");
+    let header = fs::read_to_string(Path::new(PROJECT).join("include/fmq.h")).expect("the project has its header");
+    let Declarations { source, functions } = Declarations::of(&header);
+    let output = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
+    fs::write(output.join("declarations.rs"), source).expect("OUT_DIR is writable");
     if !cfg!(feature = "bundled") {
         return println!("cargo::rustc-link-lib=dylib=fmq");
     }
-    let output = PathBuf::from(env::var_os("OUT_DIR").expect("cargo sets it"));
-    hide_functions(&output.join("hidden.s"));
+    hide(&functions, &output.join("hidden.s"));
     if !cfg!(clippy) {
         collect_licences(&output.join("licenses"));
     }
@@ -21,15 +29,9 @@ fn main() {
 /// The module exports nothing of its copy, so a libfmq.so in the same process neither gets nor takes any of its calls.
 ///
 /// Rust offers no way to say so, and not every linker has `--exclude-libs`. All of them obey the assembler.
-fn hide_functions(assembly: &Path) {
-    println!("cargo::rerun-if-changed={PROJECT}/include/fmq.h");
-    let header = fs::read_to_string(Path::new(PROJECT).join("include/fmq.h")).expect("the project has its header");
-    let names = header
-        .lines()
-        .filter(|line| line.starts_with(char::is_alphabetic) && !line.starts_with("typedef"))
-        .filter_map(|line| line.split_once('(')?.0.rsplit([' ', '*']).next());
-    fs::write(assembly, names.map(|name| format!(".hidden {name}\n")).collect::<String>())
-        .expect("OUT_DIR is writable");
+fn hide(functions: &[String], assembly: &Path) {
+    let directives: String = functions.iter().map(|name| format!(".hidden {name}\n")).collect();
+    fs::write(assembly, directives).expect("OUT_DIR is writable");
 }
 
 fn collect_licences(folder: &Path) {
