@@ -47,7 +47,6 @@ set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION
 if(TARGET FairMQ)
   set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libboost-container-dev, libboost-date-time-dev, libboost-filesystem-dev, \
 libboost-program-options-dev, libboost-regex-dev, libfmt-dev")
-  set(CPACK_RPM_PACKAGE_SUGGESTS "boost-devel, fmt-devel")
 endif()
 
 # Debian looks for the licence under this name.

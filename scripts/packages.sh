@@ -13,10 +13,14 @@ leave_out "$PWD" libfmq
 leave_out "${CARGO_HOME:-$HOME/.cargo}" cargo
 leave_out "$(rustc --print sysroot)" rust
 export CARGO_ENCODED_RUSTFLAGS="$rust_flags" CC_SHELL_ESCAPED_FLAGS=1
-export CFLAGS="${CFLAGS-}$c_flags" CXXFLAGS="${CXXFLAGS-}$c_flags" FFLAGS="${FFLAGS-}$c_flags"
+export CFLAGS="${CFLAGS-}$c_flags" CXXFLAGS="${CXXFLAGS-}$c_flags"
 
-# A site's FairLogger would tie the packages to its folder.
-cmake -B build-packages -DCMAKE_BUILD_TYPE=Release -DFMQ_BUILD_TESTS=OFF -DFMQ_CPP=ON -DFMQ_FAIRLOGGER=BUILTIN "$@"
+# Debian's folder for each architecture would mean nothing in the .rpm.
+[ ! -e /etc/debian_version ] || set -- -DCMAKE_INSTALL_LIBDIR=lib "$@"
+# With this prefix, the CMake packages also work when found through the link /lib. A site's FairLogger would tie them to
+# its folder. The Fortran module goes as source, since gfortran puts this folder's path into its messages.
+cmake -B build-packages -DCMAKE_BUILD_TYPE=Release -DCMAKE_INSTALL_PREFIX=/usr -DFMQ_BUILD_TESTS=OFF -DFMQ_CPP=ON \
+    -DFMQ_FAIRLOGGER=BUILTIN -DFMQ_FORTRAN=OFF "$@"
 cmake --build build-packages --parallel "$(nproc)"
 
 rm -rf dist/packages
