@@ -183,6 +183,7 @@ fn spin_then_sleep(timeout: c_int, wait: impl Fn(c_int) -> c_int) -> c_int {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn libzmq_epoll_wait(epoll: c_int, events: *mut epoll_event, room: c_int, timeout: c_int) -> c_int {
+    network::count_new_peers();
     // These threads also look after the pool and the links. Their timeout of -1 means none.
     let next_look = liveness::when_due(|| {
         pool::sweep();

@@ -7,6 +7,8 @@ use std::collections::{HashMap, HashSet};
 use std::net::Ipv4Addr;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use rustix::io::Errno;
 
@@ -21,6 +23,9 @@ use crate::os::lock;
 use crate::transport::Address;
 use crate::transport::Name;
 
+/// [`Network::greeted`] is not empty.
+static HAS_GREETED: AtomicBool = AtomicBool::new(false);
+
 #[derive(Default)]
 pub struct Network {
     pub links: HashMap<RawFd, Link>,
@@ -31,6 +36,8 @@ pub struct Network {
     pub placeholders: HashMap<Ipv4Addr, Name>,
     /// Addresses that their sockets are giving up. A peer that came back now would send into a link about to be cut.
     pub barred: Vec<(u64, Address)>,
+    /// Links whose handshakes libzmq is about to finish.
+    greeted: Vec<RawFd>,
     last_id: u64,
     shortages: Throttle,
     /// Logged once the lock is free, since the host's log sink may call the library.
@@ -45,6 +52,17 @@ pub fn with<T>(work: impl FnOnce(&mut Network) -> T) -> T {
     drop(network);
     errors.iter().for_each(|text| log!(Error, "{text}"));
     result
+}
+
+/// Makes new peers known, though nobody asks for them.
+pub fn count_new_peers() {
+    if HAS_GREETED.load(Relaxed) {
+        with(|network| {
+            network.read_monitors();
+            network.greeted.retain(|it| network.links.get(it).is_some_and(|link| link.stage() == Stage::Greeted));
+            HAS_GREETED.store(!network.greeted.is_empty(), Relaxed);
+        });
+    }
 }
 
 impl Network {
@@ -105,6 +123,8 @@ impl Network {
     fn admit(&mut self, descriptor: RawFd, peer: Peer) -> Option<Stage> {
         self.read_monitors();
         let link = self.links.get_mut(&descriptor)?;
+        self.greeted.push(descriptor);
+        HAS_GREETED.store(true, Relaxed);
         link.ends = link.find_ends();
         self.tcp_ends.extend(link.ends);
         if link.ends.is_none() {
