@@ -237,6 +237,11 @@ impl Conductor {
             for instance in self.culprits(&living) {
                 self.kill(instance, format!("{} for {stalled:.0?}, and was killed", self.describe_stall(instance)));
             }
+        } else if let Some(relay) = self.find_hung_relay(&living).filter(|_| stalled > FIRST_NOTICE) {
+            self.ending.stillness = None;
+            let (name, stall) = (self.name(relay), self.describe_stall(relay));
+            self.console.say(format_args!("{name} {stall}, and is killed; the other relays have served its children"));
+            self.kill(relay, String::new());
         } else if stalled > self.ending.next_notice {
             self.ending.next_notice += NOTICE_INTERVAL;
             let stalls =
@@ -255,6 +260,15 @@ impl Conductor {
             let end = &mut self.ending.stages[number];
             end.is_empty = end.dry_since.is_some() && Stillness::age(&mut end.stillness, progress) >= QUIET && is_idle;
         }
+    }
+
+    /// One that is the last of its level.
+    fn find_hung_relay(&self, living: &[usize]) -> Option<usize> {
+        living.iter().copied().filter(|&it| self.members[it].is_finishing && self.members[it].owes_report).find(|&it| {
+            let device = self.plan.instances[it].device;
+            let is_gone = |other: usize| other == it || self.members[other].step == Step::Ended;
+            self.plan.topology.is_redundant(device) && self.plan.groups[device].clone().all(is_gone)
+        })
     }
 
     /// Those that hold the others up, or else all.

@@ -6,6 +6,7 @@ use std::collections::HashMap;
 
 use fmq::channel::Key;
 use fmq::error::{Result, bail};
+use fmq::stream::sequence::Mode;
 use fmq::stream::tree::Choice;
 use fmq::text::parse_whole;
 use fmq::transport::SocketType;
@@ -40,6 +41,12 @@ impl Topology {
         let mut ends = self.links.iter().filter(|link| link.tree.is_some()).flat_map(|link| link.ends.iter().flatten());
         ends.any(|end| end.device == device && end.channel == channel)
     }
+
+    /// Whether a device's instances are relays whose children all have a second parent among them.
+    pub fn is_redundant(&self, device: usize) -> bool {
+        let mut relays = self.links.iter().filter(|link| link.tree.is_some()).flat_map(|link| &link.ends[Side::From]);
+        relays.any(|end| end.device == device) && self.devices[device].instances() > 1
+    }
 }
 
 /// Takes `fan-out` and `history-size` out of a link's table. `constant` gives a text with its variables filled in.
@@ -55,6 +62,7 @@ pub fn read(fields: &mut Fields<'_, '_>, constant: impl Fn(Field<'_, '_>) -> Res
 }
 
 pub fn insert(topology: &mut Topology, document: &Document<'_>) {
+    sequence_publishers(topology);
     let mut number = 0;
     for mut link in std::mem::take(&mut topology.links) {
         let Some(Tree::Wanted { fan_out, flags }) = link.tree.take() else {
@@ -67,6 +75,25 @@ pub fn insert(topology: &mut Topology, document: &Document<'_>) {
         match check(&link) {
             Ok(subscribers) => build(topology, &link, subscribers.clone(), &relay, fan_out),
             Err(cause) => document.complain(link.line, cause),
+        }
+    }
+}
+
+/// The root would otherwise number what it gets, and so hide what it has missed.
+fn sequence_publishers(topology: &mut Topology) {
+    let mut uses = HashMap::new();
+    for end in topology.links.iter().flat_map(|link| link.ends.iter().flatten()) {
+        *uses.entry((end.device, end.channel.clone())).or_insert(0) += 1;
+    }
+    for link in topology.links.iter_mut().filter(|link| link.tree.is_some()) {
+        let [Some(from), Some(to)] = &mut link.ends else { continue };
+        let device = &topology.devices[from.device];
+        let is_chosen = from.properties.iter().any(|it| it.0 == Key::Sequence);
+        if !is_chosen && device.is_supervised && !device.is_external && uses[&(from.device, from.channel.clone())] == 1
+        {
+            for end in [from, to] {
+                give_default(end, Key::Sequence, Mode::On.name());
+            }
         }
     }
 }
