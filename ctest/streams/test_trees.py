@@ -12,6 +12,8 @@ from fmq_testing import BUILD, PROJECT, Process, Programs, check_example, eventu
 
 EXAMPLE = BUILD / "examples-c/1-1"
 ENDLESS = 10**9
+# A subscriber that waits for what will never come then fails its test.
+PATIENT = "replayFrom=start,gapTimeoutMs=1000000"
 
 
 class Tree:
@@ -29,20 +31,21 @@ class Tree:
     def under(self, parents: str) -> str:
         return "method=connect,parent=first,address=" + ",".join(self.scheme + it for it in parents.split())
 
-    def relay(self, name: str, parents: str = "", flags: str = "") -> Process:
-        above = f"type=sub,{self.under(parents)}" if parents else "type=pull,method=bind,address=ipc://in"
-        below = f"name=data-out,type=pub,method=bind,address={self.scheme}{name}"
+    def relay(self, name: str, parents: str = "", flags: str = "", inlet: str = "in") -> Process:
+        above = f"type=sub,{self.under(parents)}" if parents else f"type=pull,method=bind,address=ipc://{inlet}"
+        # No test may depend on marks, which are rare.
+        below = f"name=data-out,type=pub,method=bind,address={self.scheme}{name},heartbeatMs=0"
         return self.start(
             name, ["fmq", "relay", "--leave-timeout", "1", *flags.split()], f"name=data-in,{above}", below
         )
 
-    def sink(self, name: str, parents: str) -> Process:
-        channel = f"name=data,type=sub,replayFrom=start,{self.under(parents)}"
+    def sink(self, name: str, parents: str, properties: str = "replayFrom=start") -> Process:
+        channel = f"name=data,type=sub,{properties},{self.under(parents)}"
         return self.start(name, [f"{EXAMPLE}/sink", "--count", "0"], channel)
 
-    def sampler(self, parents: str = "", count: int = ENDLESS, name: str = "sampler") -> Process:
+    def sampler(self, parents: str = "", count: int = ENDLESS, name: str = "sampler", rate: int = 200) -> Process:
         way = self.under(parents) if parents else "method=connect,address=ipc://in"
-        command = [f"{EXAMPLE}/sampler", "--rate", "200", "--count", str(count)]
+        command = [f"{EXAMPLE}/sampler", "--rate", str(rate), "--count", str(count)]
         return self.start(name, command, f"name=data,type=push,{way}")
 
 
@@ -69,6 +72,14 @@ def parent_of(device: Process, first: str) -> str:
     return [first, *re.findall(r"its parent is now \w+://(\S+),", device.output)][-1]
 
 
+def wait_for_level(programs: Programs, device: str, level: int) -> None:
+    def figures() -> dict[str, int]:
+        (found,) = (it for it in programs.run("fmq", "status", "--json").json()["devices"] if it["id"] == device)
+        return dict(found["channels"][0]["figures"])
+
+    eventually(lambda: figures()["level"] == level)
+
+
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM])
 def test_a_subtree_leaves_a_relay_that_dies_or_hangs(tree: Tree, number: int) -> None:
     tree.relay("root")
@@ -82,6 +93,23 @@ def test_a_subtree_leaves_a_relay_that_dies_or_hangs(tree: Tree, number: int) ->
     flows(*sinks)
     assert parent_of(edge, "a") != victim
     assert "its parent is now" not in sinks[0].output
+
+
+@pytest.mark.parametrize("earlier", [0, 10])
+def test_a_live_subscriber_that_moves_before_its_first_message_misses_none(
+    programs: Programs, tree: Tree, earlier: int
+) -> None:
+    tree.relay("root")
+    hung, _ = tree.relay("a", "root"), tree.relay("b", "root")
+    witness = tree.sink("witness", "a")
+    tree.sampler(count=earlier).wait()
+    eventually(lambda: len(numbers(witness.stdout)) == earlier)
+    sink = tree.sink("sink", "a b", "replayFrom=live")
+    wait_for_level(programs, "sink", 3)
+    hung.signal(signal.SIGSTOP)
+    tree.sampler(count=20).wait()
+    sink.expect("Hello 20")
+    assert numbers(sink.stdout) == list(range(1, 21))
 
 
 def test_a_parent_that_has_lost_its_way_up_is_left(tree: Tree) -> None:
@@ -113,6 +141,20 @@ def test_parents_are_found_in_the_directory(programs: Programs, transport: str) 
     assert parent_of(sink, "") == "relays/c"
 
 
+def test_a_level_is_added_under_a_prefix(programs: Programs) -> None:
+    tree = Tree(programs, "zeromq", "name://")
+    tree.relay("root")
+    tree.relay("relays/a", "root")
+    sink = tree.sink("sink", "relays/")
+    tree.sampler()
+    flows(sink)
+    tree.relay("lower/a", "relays/")
+    programs.run("fmq", "ctl", "--device", "sink", "attach", "data[0]", "name://lower/")
+    programs.run("fmq", "ctl", "--device", "sink", "detach", "data[0]", "name://relays/")
+    sink.expect("its parent is now name://lower/a, at level 3")
+    flows(sink)
+
+
 def test_a_level_is_added_to_a_running_tree(programs: Programs, tree: Tree) -> None:
     tree.relay("root")
     sink = tree.sink("sink", "root")
@@ -140,6 +182,21 @@ def test_a_relay_on_the_way_up_loses_and_repeats_nothing(tree: Tree, number: int
     flows(sink)
     edges[parent_of(sampler, "c")].signal(number)
     flows(sink)
+
+
+def test_a_closing_producer_waits_for_a_root_that_hangs(tree: Tree) -> None:
+    count = 300
+    root = tree.relay("root")
+    for name in "ab":
+        tree.relay(name, "root")
+    sink, sampler = tree.sink("sink", "a b"), tree.sampler("a b", count)
+    sink.expect("Hello")
+    root.signal(signal.SIGSTOP)
+    eventually(lambda: "closing waits" in sampler.output or not sampler.is_running)
+    root.signal(signal.SIGCONT)
+    assert "ERROR" not in sampler.wait().output
+    sink.expect(f"Hello {count}")
+    assert numbers(sink.stdout) == list(range(1, count + 1))
 
 
 def test_the_root_gives_all_producers_one_order(tree: Tree) -> None:
@@ -170,6 +227,61 @@ def test_a_new_root_hears_only_from_the_level_below(programs: Programs, tree: Tr
     assert "its parent is now" not in sink.output
     (root,) = (it for it in programs.run("fmq", "status", "--json").json()["devices"] if it["id"] == "new")
     assert [it["peers"] for it in root["channels"] if it["name"] == "data-out[0]"] == [1]
+
+
+def test_roots_take_over_from_each_other_in_any_order(tree: Tree) -> None:
+    roots = {name: tree.relay(name, inlet=f"{name}-in") for name in ("spare", "main")}
+    middle = tree.relay("middle", "main spare")
+    for turn, name in enumerate(["main", "spare", "main"], 1):
+        roots[name].signal(signal.SIGCONT)
+        tree.sampler("middle", 20).wait()
+        # It has only the history to go by.
+        sink = tree.sink(f"sink{turn}", "middle", PATIENT)
+        eventually(lambda: numbers(sink.stdout) == turn * list(range(1, 21)))  # noqa: B023
+        assert parent_of(middle, "main") == name
+        roots[name].signal(signal.SIGSTOP)
+
+
+def test_the_stream_goes_on_under_a_restarted_root(tree: Tree) -> None:
+    root = tree.relay("root")
+    for name in "ab":
+        tree.relay(name, "root")
+    sinks = [tree.sink(f"sink{at}", "a b") for at in range(2)]
+    tree.sampler(count=20).wait()
+    eventually(lambda: all("Hello 20" in sink.stdout for sink in sinks))
+    root.signal(signal.SIGKILL)
+    root.wait(None)
+    for sink in sinks:
+        sink.expect("looks for another")
+    sampler = tree.sampler("a b", 30)
+    tree.relay("root")
+    assert "ERROR" not in sampler.wait().output
+    for sink in sinks:
+        sink.expect("Hello 30")
+        assert numbers(sink.stdout) == [*range(1, 21), *range(1, 31)]
+
+
+def test_a_relay_without_a_history_keeps_nobody_waiting(tree: Tree) -> None:
+    tree.relay("root", flags="--history-size 0")
+    witness = tree.sink("witness", "root", "replayFrom=live")
+    tree.sampler()
+    witness.expect("Hello")
+    sink = tree.sink("sink", "root", PATIENT)
+    sink.expect("Hello")
+    assert "ERROR" not in sink.output
+
+
+def test_a_stalled_subscriber_gets_the_end_of_a_stream_from_the_history(programs: Programs) -> None:
+    tree, count = Tree(programs, "shmem"), 3000
+    tree.relay("root")
+    sink = tree.sink("sink", "root", "rcvBufSize=1")
+    wait_for_level(programs, "sink", 2)
+    sink.signal(signal.SIGSTOP)
+    tree.sampler(count=count, rate=0).wait()
+    sink.signal(signal.SIGCONT)
+    sink.expect(f"Hello {count}")
+    assert numbers(sink.stdout) == list(range(1, count + 1))
+    assert "reads the recording" in sink.output
 
 
 def test_what_the_history_has_forgotten_is_a_gap(tree: Tree) -> None:
@@ -209,6 +321,12 @@ def test_the_history_takes_no_shared_memory(programs: Programs) -> None:
         ("name=data-out,type=pub,method=bind,address=ipc://a,parent=any", "a pub channel cannot have a parent"),
         ("name=data-out,type=pub,address=@ipc://a name=data-in,type=sub,method=bind,parent=any", "cannot bind"),
         ("name=data-out,type=pub,address=@ipc://a name=in,type=sub,address=+ipc://b,parent=any", "--in-channel"),
+        (
+            "name=data-out,type=pub,address=@ipc://a name=data-in,type=sub,method=connect,address=name://b/",
+            "add parent",
+        ),
+        ("name=data-out,type=pub,method=bind,address=name://relays/", "give this one a name"),
+        ("name=data-out,type=pub,method=bind,address=tcp://127.0.0.1:5555,tcp://127.0.0.1:5556", "the next port"),
     ],
 )
 def test_a_wrong_relay_is_refused(programs: Programs, channels: str, complaint: str) -> None:
@@ -227,6 +345,11 @@ def topology(sinks: str, link: str = "fan-out = 2", count: int = ENDLESS) -> Pat
     )
 
 
+def pid_of(relay: str) -> int:
+    (found,) = (pid for pid in pids_of("fmq") if f"{relay}\0" in Path(f"/proc/{pid}/cmdline").read_text())
+    return found
+
+
 def test_a_fan_out_limit_builds_the_tree(programs: Programs) -> None:
     file = topology("count = 40, host = [1, 2]", "fan-out = 4")
     graph = programs.run("fmq", "graph", file, "--instances", "--json").json()
@@ -238,15 +361,30 @@ def test_a_fan_out_limit_builds_the_tree(programs: Programs) -> None:
     assert "remove pairwise" in refusal.output
 
 
-def test_a_run_outlives_a_relay_and_ends_with_no_loss(programs: Programs, transport: str) -> None:
+@pytest.mark.parametrize(
+    ("transport", "number"), [("shmem", signal.SIGKILL), ("zeromq", signal.SIGKILL), ("shmem", signal.SIGSTOP)]
+)
+def test_a_run_outlives_a_relay_and_ends_with_no_loss(programs: Programs, transport: str, number: int) -> None:
     count = 600
     run = programs.start("fmq", "run", topology("count = 5", count=count), "--transport", transport)
     run.expect("Hello 20")
-    (victim,) = (pid for pid in pids_of("fmq") if b"tree1-level2-0\0" in Path(f"/proc/{pid}/cmdline").read_bytes())
-    kill(victim)
+    kill(pid_of("tree1-level2-0"), number)
     lines = run.wait().stdout.splitlines(keepends=True)
     for sink in range(5):
         assert numbers("".join(it for it in lines if it.startswith(f"sink-{sink} "))) == list(range(1, count + 1))
+
+
+def test_what_the_root_of_a_run_misses_is_a_gap(programs: Programs) -> None:
+    file = topology(
+        "count = 1", "fan-out = 2, from-properties = { sndBufSize = 5 }, to-properties = { rcvBufSize = 5 }"
+    )
+    run = programs.start("fmq", "run", file, "--transport", "shmem")
+    run.expect("Hello 20")
+    root = pid_of("tree1-root")
+    kill(root, signal.SIGSTOP)
+    run.expect("looks for another")
+    kill(root, signal.SIGCONT)
+    run.expect(r"^sink.*a gap: \d+ messages")
 
 
 def test_the_example(programs: Programs, transport: str) -> None:

@@ -53,13 +53,16 @@ struct Board {
     overflow: u64,
     /// Raised while there is a notice. It is made for the first reader who waits.
     latch: Option<Arc<Latch>>,
-    /// Raised when a peer leaves, and lowered by its owner.
+    /// Raised when a peer joins or leaves, and lowered by its owner.
     alarm: Option<Arc<Latch>>,
 }
 
 impl Bulletin {
     pub fn join(&self, peer: u32, name: String) {
-        lock(&self.0).peers.insert(peer, name);
+        let mut board = lock(&self.0);
+        board.peers.insert(peer, name);
+        board.alarm.iter().for_each(|alarm| alarm.raise());
+        drop(board);
         self.post(Notice { peer, ..Notice::at(NoticeKind::Joined, Position::default()) });
     }
 
@@ -106,7 +109,7 @@ impl Bulletin {
         Ok(board.latch.insert(latch).clone())
     }
 
-    /// A new latch that is raised whenever a peer has left. The socket's own descriptor may tell of that too early.
+    /// A new latch that is raised whenever a peer has joined or left. The socket's own descriptor may tell of that too early.
     pub fn alarm(&self) -> Result<Arc<Latch>> {
         let alarm = Arc::new(Latch::new()?);
         Ok(lock(&self.0).alarm.insert(alarm).clone())

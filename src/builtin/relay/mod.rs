@@ -25,7 +25,9 @@ use crate::transport::{Events, SocketType, TransportKind};
 
 /// Messages between two looks at the service.
 const RUN_OF_MESSAGES: usize = 256;
-/// In this time a child learns from a mark that it lacks the stream's end, and asks for it.
+/// A child learns where the streams end by its greetings, so marks to each of thousands would only add to the load.
+const HEARTBEAT_MS: &str = "5000";
+/// In this time a child that has been told where the streams end asks for what it lacks.
 const QUIET: Duration = Duration::from_millis(600);
 const DEPARTURE_STEP: Duration = Duration::from_millis(2);
 
@@ -126,6 +128,9 @@ fn prepare_inputs(inputs: &[Arc<Channel>]) -> Result<Option<Arc<Channel>>> {
             }
             return Ok(Some(input.clone()));
         }
+        if input.config()?.address.is_some_and(|list| list.split(',').any(|it| it.ends_with('/'))) {
+            bail!(Config, "{}: a name that ends in / stands for several relays; add parent=any", input.name());
+        }
     }
     Ok(None)
 }
@@ -134,6 +139,9 @@ fn prepare_output(output: &Channel) -> Result<()> {
     let config = output.config()?;
     if config.socket_type != Some(SocketType::Pub) || config.method == Some(Method::Connect) {
         bail!(Config, "{}: a relay's children come to it; give type=pub and method=bind", output.name());
+    }
+    if config.sequence.heartbeat_ms.is_none() {
+        output.set(Key::HeartbeatMs, HEARTBEAT_MS)?;
     }
     match config.sequence.mode {
         None => output.set(Key::Sequence, Mode::Keep.name()),

@@ -13,9 +13,10 @@ use crate::channel::{Channel, Method, parse_endpoints};
 use crate::error::{ErrorKind, Result};
 use crate::logging::{Throttle, log};
 use crate::message::{self, Message, Payload, Position};
+use crate::os::lock;
 use crate::stream::history::{History, Server, is_empty_reply, read_message};
 use crate::stream::tree::protocol::Frame;
-use crate::stream::tree::{LEVEL, service_of};
+use crate::stream::tree::service_of;
 use crate::transport::Transport;
 
 /// A producer that has been silent for this long is forgotten, once there are many.
@@ -64,7 +65,9 @@ impl Service {
         }
         let memory = fan.memory.clone();
         Ok(Self {
-            router: bind_router(zeromq, "service", &addresses.join(","))?,
+            router: bind_router(zeromq, "service", &addresses.join(",")).map_err(|cause| {
+                cause.at("beside each of its addresses a relay needs the next port, or the path with .service added")
+            })?,
             parent,
             server: Server::new(Box::new(move || Box::new(Cursor::new(&memory)))),
             producers: HashMap::new(),
@@ -82,9 +85,10 @@ impl Service {
         };
         let (identity, bytes) = (child.payload.bytes(), request.payload.bytes());
         let reply = match Frame::decode(bytes) {
-            Some(Frame::Greeting { id }) => {
+            Some(Frame::Greeting { id, latest }) => {
+                fan.go_past(latest);
                 self.departure.iter_mut().for_each(|it| _ = it.idle.insert(identity.into()));
-                Some(Frame::Standing { id, level: self.level() }.encode())
+                Some(Frame::Standing { id, level: self.level()?, ends: lock(&fan.memory).ends() }.encode())
             }
             // The producer is about to move, and tries again there.
             Some(Frame::Submission { .. }) if self.departure.is_some() => None,
@@ -113,12 +117,12 @@ impl Service {
         Ok(())
     }
 
-    fn level(&self) -> u8 {
-        match &self.parent {
+    fn level(&self) -> Result<u8> {
+        Ok(match &self.parent {
             _ if self.departure.is_some() => 0,
-            Some(parent) => parent.status().figures.iter().find(|it| it.0 == LEVEL).map_or(0, |it| it.1 as u8),
+            Some(parent) => parent.with_upward(|up| Ok(up.level()))?.unwrap_or(0),
             None => 1,
-        }
+        })
     }
 
     fn recall(&mut self, child: &[u8], request: &[u8]) -> Option<Vec<u8>> {
@@ -148,7 +152,7 @@ impl Service {
         let Some(Producer { next, .. }) = self.producers.get_mut(&first.stream) else { return Ok(first) };
         let mut parts = Vec::new();
         while let Some(position) = read_message(&mut messages, &mut parts, &mut on_heap)? {
-            if position == *next {
+            if position == *next && !parts.is_empty() {
                 *next = position.next();
                 fan.publish(&mut parts)?;
             }

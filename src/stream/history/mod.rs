@@ -51,6 +51,7 @@ impl Wish {
 /// What a read came to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Recall {
+    /// With no parts, it has forgotten that message and all before it in its stream.
     Message(Position),
     /// It has done a share of its search, and is to be called again.
     Busy,

@@ -105,7 +105,7 @@ pub fn read_message(body: &mut &[u8], parts: &mut Vec<Message>, allocate: Alloca
 /// Moves past the first message of a body, and shows each of its parts to `visit`.
 pub fn take_message<'a>(body: &mut &'a [u8], mut visit: impl FnMut(&'a [u8])) -> Option<Position> {
     let position = Position::from_bytes(body.split_off(..Position::SIZE)?.try_into().ok()?);
-    for _ in 0..take_number(body).filter(|count| (1..=MAX_PARTS as u64).contains(count))? {
+    for _ in 0..take_number(body).filter(|&count| count <= MAX_PARTS as u64)? {
         let size = take_number(body)?.try_into().ok()?;
         visit(body.split_off(..size)?);
     }

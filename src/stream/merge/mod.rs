@@ -147,10 +147,11 @@ impl Merge {
         self.order.is_full()
     }
 
-    /// The live path has been down, so the history is asked at once for what came meanwhile.
-    pub fn probe_now(&mut self) {
-        self.order.lanes.iter_mut().for_each(|lane| lane.is_stirring = false);
-        self.replay.iter_mut().for_each(Replay::hasten_probe);
+    /// After a receive that found nothing: the source of a silent live path has told where each of its streams ends.
+    pub fn hear_of(&mut self, live: &impl Live, ends: &[Position]) {
+        let is_drained = !self.order.is_full() && self.pause != Some(Duration::ZERO);
+        self.order.hear_of(ends, &if is_drained { live.peers() } else { Vec::new() });
+        self.is_calm &= self.order.waiting.is_empty();
     }
 
     /// Goes before the last receive ahead of a sleep.
@@ -303,7 +304,9 @@ impl Merge {
                 return if other == Recall::Busy { Step::Again } else { Step::Nothing };
             }
         };
-        let verdict = self.order.arrive(Path::History, position, false);
+        let is_forgotten = self.rest.is_empty();
+        let position = if is_forgotten { position.next() } else { position };
+        let verdict = self.order.arrive(Path::History, position, is_forgotten);
         // It is back, but far behind by now.
         if self.order.lanes.get_mut(self.order.current).is_some_and(|lane| lane.overdue.take().is_some()) {
             replay.rest();
@@ -312,8 +315,8 @@ impl Merge {
             self.rest.clear();
             return Step::Again;
         }
-        self.order.reporter.figures().replayed.add(1);
-        if !std::mem::replace(&mut self.is_replaying, true) {
+        self.order.reporter.figures().replayed.add((!is_forgotten).into());
+        if !is_forgotten && !std::mem::replace(&mut self.is_replaying, true) {
             self.order.reporter.turn(true, position);
         }
         if verdict == Verdict::Due {

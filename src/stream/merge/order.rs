@@ -26,6 +26,8 @@ pub struct Order {
     /// The lanes that hold something, or did lately.
     pub waiting: VecDeque<usize>,
     held_bytes: usize,
+    /// The ends of the streams when it first heard of them. Nothing later is missed, in these streams or in new ones.
+    joined_at: Option<HashMap<u64, Position>>,
 }
 
 impl Order {
@@ -38,6 +40,7 @@ impl Order {
             current: 0,
             waiting: VecDeque::new(),
             held_bytes: 0,
+            joined_at: None,
         }
     }
 
@@ -72,17 +75,51 @@ impl Order {
             self.reporter.complain("streams", text);
             return false;
         }
-        let is_replayed = self.settings.stream.is_none_or(|only| only == first.stream);
-        let lane = match self.settings.origin {
-            Some(Origin::Position(origin)) if origin.stream == first.stream => Lane::new(origin, true),
-            Some(Origin::Number(number)) if is_replayed => Lane::new(Position { number, ..first }, true),
-            Some(Origin::Start) if is_replayed => Lane::new(Position { epoch: 0, number: 0, ..first }, false),
-            _ => Lane::new(first, true),
+        let lane = match self.origin_of(first.stream).unwrap_or_else(|| self.live_origin(first)) {
+            Origin::Position(origin) => Lane::new(origin, true),
+            Origin::Number(number) => Lane::new(Position { number, ..first }, true),
+            Origin::Start => Lane::new(Position { epoch: 0, number: 0, ..first }, false),
         };
         self.current = self.lanes.len();
         self.by_stream.insert(first.stream, self.current);
         self.lanes.push(lane);
         true
+    }
+
+    fn origin_of(&self, stream: u64) -> Option<Origin> {
+        self.settings.origin.filter(|origin| match origin {
+            Origin::Position(origin) => origin.stream == stream,
+            _ => self.settings.stream.is_none_or(|only| only == stream),
+        })
+    }
+
+    fn live_origin(&self, first: Position) -> Origin {
+        match self.joined_at.as_ref().map(|ends| ends.get(&first.stream)) {
+            Some(Some(&end)) => Origin::Position(end.min(first)),
+            Some(None) if first.number > 0 => Origin::Start,
+            _ => Origin::Position(first),
+        }
+    }
+
+    /// Each end is like a mark that those peers have brought.
+    pub fn hear_of(&mut self, ends: &[Position], peers: &[u32]) {
+        let current = self.current;
+        self.joined_at.get_or_insert_with(|| ends.iter().map(|&end| (end.stream, end)).collect());
+        for &end in ends {
+            // Earlier live messages may still be on their way, and the first of them begins the lane.
+            let is_yet_to_begin = !self.by_stream.contains_key(&end.stream)
+                && self.origin_of(end.stream).is_none()
+                && self.live_origin(end) == Origin::Position(end);
+            if is_yet_to_begin || !self.turn_to(end) {
+                continue;
+            }
+            let lane = &mut self.lanes[self.current];
+            peers.iter().for_each(|&peer| lane.note_path(peer, end));
+            if end >= lane.next && lane.judge(end, true, &self.reporter) == Verdict::Early {
+                self.hold(end, Vec::new());
+            }
+        }
+        self.current = current;
     }
 
     /// Keeps the arrival that was just found early. A mark has no parts.

@@ -63,10 +63,6 @@ impl Replay {
         self.wish.is_none()
     }
 
-    pub fn hasten_probe(&mut self) {
-        (self.probe, self.retry) = (Duration::ZERO, FIRST_RETRY);
-    }
-
     pub fn rest(&mut self) {
         (self.wish, self.is_reading) = (None, false);
         self.is_searching = true;
@@ -118,7 +114,9 @@ impl Replay {
     }
 
     fn consider_probe(&mut self, order: &mut Order, now: Duration) -> Option<Duration> {
-        if now >= self.probed_at + self.probe {
+        // A lone stream that goes on is looked at early, which saves a wake-up.
+        let is_lively = matches!(&order.lanes[..], [only] if only.is_stirring && only.overdue.is_none());
+        if now >= self.probed_at + if is_lively { self.probe / 2 } else { self.probe } {
             let lanes = &mut order.lanes;
             let due =
                 self.whose_turn((0..lanes.len()).filter(|&at| !lanes[at].is_stirring || lanes[at].overdue.is_some()));

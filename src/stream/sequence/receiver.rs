@@ -101,7 +101,7 @@ impl Inlet {
         while let Some(branch) = &mut self.branch {
             match branch.steer(&mut *self.socket)? {
                 Turn::None => break,
-                Turn::Resumed => merge.probe_now(),
+                Turn::Told(ends) => merge.hear_of(self, &ends),
                 Turn::News => {}
             }
             if merge.receive(self, into)? {
@@ -116,9 +116,9 @@ impl Live for Inlet {
     #[inline(always)]
     fn receive(&mut self, into: &mut Message) -> Result<bool> {
         let has_come = self.socket.try_receive(into)?;
-        if let Some(branch) = &mut self.branch {
-            // A relay that has lost its way up still sends marks.
-            branch.has_spoken |= has_come && !into.is_mark;
+        // A relay that has lost its way up still sends marks.
+        if let Some(branch) = self.branch.as_mut().filter(|_| has_come && !into.is_mark) {
+            (branch.has_spoken, branch.latest) = (true, into.position.unwrap_or_default());
         }
         Ok(has_come)
     }

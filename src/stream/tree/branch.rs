@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 
 use super::uplink::{Signs, Uplink};
 use crate::error::{ErrorKind, Result};
-use crate::message::Message;
+use crate::message::{Message, Position};
 use crate::os::{Beacon, Deadline, Latch, lock};
 use crate::stream::history::{Allocate, History, Recall, Wish};
 use crate::transport::{Address, Bulletin, Socket, Upward};
@@ -14,26 +14,29 @@ pub struct Branch {
     /// The receiver's merge has it too, on the same thread.
     uplink: Arc<Mutex<Uplink>>,
     bulletin: Arc<Bulletin>,
-    /// The parent's link has ended.
+    /// The parent's link has begun or ended.
     alarm: Arc<Latch>,
     connected: Option<Address>,
     /// The peers that the socket had before, which take a moment to leave.
     abandoned: Vec<u32>,
     /// A message has come since the last steering.
     pub has_spoken: bool,
+    /// Of the last message.
+    pub latest: Position,
     /// It has passed a submission up, so receipts may come.
     has_passed: bool,
-    pause: Duration,
+    /// Until then only the alarm calls for steering.
+    rests_until: Instant,
+    due: Instant,
 }
 
 /// What steering came to.
-#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Turn {
     None,
     /// The line has brought something, for the merge or for the next steering.
     News,
-    /// The stream may have gone on while it had no parent.
-    Resumed,
+    /// A relay has told the next position of each of its streams.
+    Told(Vec<Position>),
 }
 
 impl Branch {
@@ -46,8 +49,10 @@ impl Branch {
             connected: None,
             abandoned: Vec::new(),
             has_spoken: false,
+            latest: Position::default(),
             has_passed: false,
-            pause: Duration::ZERO,
+            rests_until: Instant::now(),
+            due: Instant::now(),
         })
     }
 
@@ -73,35 +78,35 @@ impl Branch {
     pub fn detach(&mut self, socket: &mut dyn Socket, address: &Address, deadline: Deadline) -> Result<u64> {
         let mut uplink = lock(&self.uplink);
         uplink.remove(address);
+        self.rests_until = Instant::now();
         self.connected.take_if(|_| uplink.parent().is_none()).map_or(Ok(0), |old| socket.detach(&old, deadline))
     }
 
     /// For a receiver that has found nothing, and is not in the middle of a message.
     pub fn steer(&mut self, socket: &mut dyn Socket) -> Result<Turn> {
-        let (mut uplink, now) = (lock(&self.uplink), Instant::now());
+        let (has_spoken, now) = (std::mem::take(&mut self.has_spoken), Instant::now());
+        if now < self.rests_until && !self.has_passed && !self.alarm.is_raised() {
+            return Ok(Turn::None);
+        }
         self.alarm.lower();
-        let has_spoken = std::mem::take(&mut self.has_spoken);
+        let mut uplink = lock(&self.uplink);
+        uplink.latest = self.latest;
         // An answer that waits must be seen before the parent is judged.
         let had_news = uplink.has_asked() && uplink.line.sort()?;
-        let was_settled = uplink.is_settled();
-        let due =
+        self.due =
             uplink.steer(Signs { has_spoken, is_linked: self.bulletin.has_peer_besides(&self.abandoned) }, now)?;
-        self.pause = due.saturating_duration_since(now);
+        self.rests_until = if uplink.is_at_ease() { self.due.min(now + uplink.interval() / 2) } else { now };
         // This comes after the sends, which may use up the line's wake-up.
         let has_news = (uplink.has_asked() || self.has_passed) && uplink.line.sort()?;
-        let has_resumed = uplink.is_settled() && !was_settled;
+        let ends = uplink.ends.take();
         drop(uplink);
         self.follow(socket)?;
-        Ok(match (has_resumed, had_news || has_news) {
-            (true, _) => Turn::Resumed,
-            (false, true) => Turn::News,
-            (false, false) => Turn::None,
-        })
+        Ok(ends.map_or(if had_news || has_news { Turn::News } else { Turn::None }, Turn::Told))
     }
 
     /// After steering: when to do so again.
     pub fn pause(&self) -> Duration {
-        self.pause
+        self.due.saturating_duration_since(Instant::now())
     }
 
     pub fn has_receipts(&self) -> bool {
@@ -121,10 +126,14 @@ impl Branch {
 }
 
 impl Upward for Branch {
+    fn level(&self) -> u8 {
+        lock(&self.uplink).level()
+    }
+
     fn pass(&mut self, frame: &[u8]) -> Result<()> {
         let mut uplink = lock(&self.uplink);
         self.has_passed = true;
-        if uplink.is_settled() { uplink.line.send_aside(frame) } else { Ok(()) }
+        if uplink.is_searching() { Ok(()) } else { uplink.line.send_aside(frame) }
     }
 
     fn take_receipt(&mut self) -> Option<Message> {
@@ -144,7 +153,10 @@ impl History for Inherited {
     }
 
     fn read(&mut self, parts: &mut Vec<Message>, allocate: Allocate<'_>) -> Result<Recall> {
-        match lock(&self.0).line.read(parts, allocate) {
+        let mut uplink = lock(&self.0);
+        let outcome = uplink.line.read(parts, allocate);
+        uplink.is_catching_up |= matches!(outcome, Ok(Recall::Message(_)));
+        match outcome {
             // The uplink deals with a parent that has gone, and tells of it.
             Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(Recall::End),
             outcome => outcome,

@@ -21,6 +21,9 @@ pub fn service_of(address: &Address) -> Result<Address> {
     Ok(match address {
         Address::Tcp { host, port } if *port < u16::MAX => Address::Tcp { host: host.clone(), port: port + 1 },
         Address::Ipc(path) => format!("ipc://{path}{SERVICE_SUFFIX}").parse()?,
+        Address::Name(name) if name.text().ends_with('/') => {
+            bail!(Config, "{address} stands for all relays under it; give this one a name there, such as {address}a")
+        }
         Address::Name(name) => Address::Name(Name::new(&format!("{}{SERVICE_SUFFIX}", name.text()))?),
         _ => bail!(Config, "no relay can be at {address}; give a name, an ipc:// address, or a port below 65535"),
     })

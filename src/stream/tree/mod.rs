@@ -12,7 +12,7 @@ mod uplink;
 pub use branch::{Branch, Turn};
 pub use candidates::service_of;
 pub use submitter::Submitter;
-pub use uplink::{LEVEL, Uplink};
+pub use uplink::Uplink;
 
 use crate::text::named_enum;
 

@@ -148,15 +148,16 @@ impl Shared {
                 has_spoken |= lock(&self.outbox).settle(next);
             }
         }
-        let signs = Signs { has_spoken, is_linked: uplink.line.is_linked() };
+        // Only its line tells of its parent, and in a search that leads elsewhere.
+        let signs = Signs { has_spoken, is_linked: uplink.line.is_linked() && !uplink.is_searching() };
         let mut due = uplink.steer(signs, now)?;
         if has_spoken {
             self.room.raise();
         }
-        if has_spoken || !uplink.is_settled() {
+        if has_spoken || uplink.is_searching() {
             *flight = None;
         }
-        if uplink.is_settled() && flight.as_ref().is_none_or(|it| now >= it.sent_at + it.patience) {
+        if !uplink.is_searching() && flight.as_ref().is_none_or(|it| now >= it.sent_at + it.patience) {
             let patience = flight.take().map_or(uplink.interval(), |it| (it.patience * 2).min(LONGEST_PATIENCE));
             let batch = lock(&self.outbox).batch();
             if let Some(batch) = batch {
@@ -257,7 +258,8 @@ impl Socket for Submitter {
 
     fn backlog(&mut self) -> Backlog {
         let is_empty = lock(&self.shared.outbox).messages.is_empty();
-        match lock(&self.shared.uplink).is_hopeful() {
+        let uplink = lock(&self.shared.uplink);
+        match uplink.is_hopeful() || uplink.is_served() {
             _ if is_empty => Backlog::None,
             true => Backlog::Draining,
             false => Backlog::Unclaimed,

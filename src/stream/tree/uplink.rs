@@ -15,17 +15,17 @@ use super::candidates::{Candidate, Candidates};
 use super::protocol::Frame;
 use crate::error::Result;
 use crate::logging::{Throttle, log};
-use crate::message::Message;
+use crate::message::{Message, Position};
 use crate::os;
 use crate::stream::history::Client;
 use crate::transport::{Address, Transport};
 
-/// The figure that tells how far below the root a channel is, or 0 if it has no way up.
-pub const LEVEL: &str = "level";
 /// Relays that have come to be their own ancestors count up to this, and so find out.
 const MOST_LEVELS: u8 = 16;
 /// A first parent that is linked may take this long to start.
 const START_TIME: Duration = Duration::from_secs(3);
+/// In intervals: the longest that a search stays with a parent that has no way up.
+const LONGEST_REST: u32 = 16;
 /// For what is about to happen with no wake-up.
 pub(super) const SOON: Duration = Duration::from_millis(10);
 
@@ -45,6 +45,13 @@ pub struct Uplink {
     /// What the line has brought: the last level that was told, and the root's receipts.
     told: Option<u8>,
     receipts: VecDeque<Message>,
+    /// Where a relay's streams end, for the owner to take. None is told before a relay has had a way up.
+    pub ends: Option<Vec<Position>>,
+    has_had_way_up: bool,
+    /// The owner's last message.
+    pub latest: Position,
+    /// The history has given a message since the last steering.
+    pub is_catching_up: bool,
     stage: Stage,
     /// The level and the moves.
     figures: Arc<[AtomicU64; 2]>,
@@ -72,6 +79,10 @@ struct Search {
     rounds: u32,
     /// When the one that was dialled is given up.
     until: Instant,
+    /// That one has said that it has no way up.
+    is_refused: bool,
+    /// The last round in which the line had a link.
+    linked_in: Option<u32>,
 }
 
 /// What the owner has seen of the parent.
@@ -97,6 +108,10 @@ impl Uplink {
             asked_at: None,
             told: None,
             receipts: VecDeque::new(),
+            ends: None,
+            has_had_way_up: false,
+            latest: Position::default(),
+            is_catching_up: false,
             stage: Stage::New,
             figures: Arc::default(),
             throttle: Throttle::default(),
@@ -121,8 +136,13 @@ impl Uplink {
         self.parent.as_ref().map(|it| &it.address)
     }
 
-    pub fn is_settled(&self) -> bool {
-        matches!(self.stage, Stage::Keeping(_))
+    pub fn is_searching(&self) -> bool {
+        matches!(self.stage, Stage::Searching(_))
+    }
+
+    /// It has a healthy parent, and awaits nothing of it.
+    pub fn is_at_ease(&self) -> bool {
+        matches!(&self.stage, Stage::Keeping(tenure) if tenure.was_linked && tenure.has_answered) && !self.has_asked()
     }
 
     /// It has a parent, or has yet to try each candidate.
@@ -130,9 +150,15 @@ impl Uplink {
         !matches!(&self.stage, Stage::Searching(search) if search.rounds > 1 && !self.candidates.is_scouting())
     }
 
-    /// It is linked to a parent, or is just moving to another.
+    /// It has a parent, is just moving to another, or reaches a relay that may yet find a way up.
     pub fn is_served(&self) -> bool {
-        self.is_hopeful() && (self.line.is_linked() || self.figures[0].load(Relaxed) > 0)
+        let is_in_touch = |search: &Search| search.linked_in.is_some_and(|round| search.rounds - round <= 1);
+        self.level() > 0 || self.line.is_linked() || matches!(&self.stage, Stage::Searching(it) if is_in_touch(it))
+    }
+
+    /// How far below the root it is, or 0 if it has no way up.
+    pub fn level(&self) -> u8 {
+        self.figures[0].load(Relaxed) as u8
     }
 
     /// A quarter of the timeout: the silence after which a parent is greeted.
@@ -142,7 +168,7 @@ impl Uplink {
 
     pub fn figures(&self) -> impl Fn() -> [(&'static str, u64); 2] + use<> {
         let figures = self.figures.clone();
-        move || [(LEVEL, figures[0].load(Relaxed)), ("moves", figures[1].load(Relaxed))]
+        move || [("level", figures[0].load(Relaxed)), ("moves", figures[1].load(Relaxed))]
     }
 
     /// Takes the next step. Returns when to call again, unless the line has something before that.
@@ -153,8 +179,9 @@ impl Uplink {
         self.stage = match std::mem::replace(&mut self.stage, Stage::New) {
             Stage::New => self.keep(Tenure { since: now, was_linked: false, has_answered: false }, signs, level, now),
             Stage::Keeping(tenure) => self.keep(tenure, signs, level, now),
-            Stage::Searching(search) => self.search(search, level, now),
+            Stage::Searching(search) => self.search(search, signs, level, now),
         }?;
+        self.is_catching_up = false;
         if now >= self.next_greeting {
             self.greet(now)?;
         }
@@ -195,8 +222,10 @@ impl Uplink {
     fn listen(&mut self) {
         while let Some(message) = self.line.take_aside() {
             match Frame::decode(message.payload.bytes()) {
-                Some(Frame::Standing { id, level }) if self.dialled.as_ref().is_some_and(|it| it.1 == id) => {
+                Some(Frame::Standing { id, level, ends }) if self.dialled.as_ref().is_some_and(|it| it.1 == id) => {
                     self.told = Some(if level < MOST_LEVELS { level } else { 0 });
+                    self.has_had_way_up |= level > 0;
+                    self.ends = self.has_had_way_up.then_some(ends);
                 }
                 Some(Frame::Receipt { .. }) => self.receipts.push_back(message),
                 _ => {}
@@ -208,7 +237,7 @@ impl Uplink {
         self.next_greeting = now + self.interval();
         // One greeting is enough to wait for a service that is not there.
         if let Some((_, id)) = self.dialled.as_ref().filter(|_| self.asked_at.is_none() || self.line.is_linked()) {
-            self.line.send_aside(&Frame::Greeting { id: *id }.encode())?;
+            self.line.send_aside(&Frame::Greeting { id: *id, latest: self.latest }.encode())?;
             self.asked_at.get_or_insert(now);
         }
         Ok(())
@@ -219,6 +248,10 @@ impl Uplink {
         if let Some(level @ 1..) = level {
             self.figures[0].store(u64::from(level) + 1, Relaxed);
             (tenure.has_answered, self.asked_at) = (true, None);
+        }
+        // The answer tells of what was published while the link was being made.
+        if signs.is_linked && !tenure.was_linked {
+            self.next_greeting = now;
         }
         if signs.has_spoken && tenure.has_answered {
             (self.asked_at, self.next_greeting) = (None, now + self.interval());
@@ -244,16 +277,27 @@ impl Uplink {
         if let Some(parent) = self.parent().filter(|_| self.throttle.allows("leave")) {
             log!(Warn, "{}: {fault}, {parent}, and looks for another", self.label);
         }
-        self.search(Search { since: now, untried: VecDeque::new(), rounds: 0, until: now }, None, now)
+        // A parent that still answers may have messages that no other has.
+        let until = if level.is_some() { now + SOON } else { now };
+        let search =
+            Search { since: now, untried: VecDeque::new(), rounds: 0, until, is_refused: true, linked_in: None };
+        self.search(search, signs, None, now)
     }
 
-    fn search(&mut self, mut search: Search, level: Option<u8>, now: Instant) -> Result<Stage> {
+    fn search(&mut self, mut search: Search, signs: Signs, level: Option<u8>, now: Instant) -> Result<Stage> {
         let dialled = self.dialled.as_ref().map(|it| it.0.clone()).filter(|it| self.candidates.includes(it));
         match (level, dialled) {
             (Some(level @ 1..), Some(candidate)) => return Ok(self.adopt(candidate, level, now)),
-            (Some(_), _) if search.rounds == 1 && !search.untried.is_empty() => search.until = now,
-            (Some(_), _) => search.until = search.until.min(now + self.interval()),
-            (None, _) => {}
+            (Some(_), dialled) if !std::mem::replace(&mut search.is_refused, true) => {
+                search.until = now + self.rest_after_refusal(&search, dialled.as_deref(), signs);
+            }
+            _ => {}
+        }
+        if self.is_catching_up {
+            search.until = search.until.max(now + self.interval());
+        }
+        if self.line.is_linked() {
+            search.linked_in = Some(search.rounds);
         }
         // A relay that moves at once keeps its children.
         if now - search.since >= self.interval() {
@@ -275,11 +319,20 @@ impl Uplink {
         search.until = now + if search.rounds.is_multiple_of(4) { 4 * self.timeout } else { self.timeout / 2 };
         if let Some(candidate) = search.untried.pop_front().filter(|it| self.candidates.includes(it)) {
             self.dial(&candidate)?;
-            self.next_greeting = now;
+            (self.next_greeting, search.is_refused) = (now, false);
         } else {
             search.until = now + self.interval();
         }
         Ok(Stage::Searching(search))
+    }
+
+    /// While the root is away, each node waits ever longer at its own parent, and only glances at the others.
+    fn rest_after_refusal(&self, search: &Search, dialled: Option<&Candidate>, signs: Signs) -> Duration {
+        match dialled {
+            Some(it) if Some(&it.address) == self.parent() => self.interval() * search.rounds.min(LONGEST_REST),
+            _ if signs.is_linked || (search.rounds == 1 && !search.untried.is_empty()) => SOON,
+            _ => self.interval(),
+        }
     }
 
     fn adopt(&mut self, candidate: Arc<Candidate>, level: u8, now: Instant) -> Stage {
