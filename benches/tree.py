@@ -17,6 +17,8 @@ from pathlib import Path
 FIRST_PORT = 21000
 MIDDLES = 4
 PER_PROCESS = 500
+# The first one also pays for the memory of all queues.
+FLOODS = 3
 # Seconds for any one step.
 PATIENCE = 120
 Report = dict[str, int]
@@ -89,6 +91,10 @@ class Audience:
         self.send(count, is_paced=False)
         return count * subscribers / (max(it["end_ns"] for it in self.reports()) - start) * 1e9
 
+    def floods(self, count: int, subscribers: int) -> None:
+        rates = ", ".join(f"{self.flood(count, subscribers) / 1e6:.2f}" for _ in range(FLOODS))
+        print(f"Million deliveries a second, in {FLOODS} floods of {count} messages: {rates}")
+
 
 def latency(reports: list[Report]) -> str:
     medians = sorted(it["median_ns"] for it in reports)
@@ -114,7 +120,7 @@ class Bench:
     def farm(self, stack: ExitStack, count: int, lists: list[str]) -> Program:
         return Program(stack, self.ends, "subscribe", count, " ".join(lists), "parent=first", self.timeout)
 
-    def tree(self, stack: ExitStack) -> float:
+    def tree(self, stack: ExitStack) -> None:
         middles = range(1, 1 + MIDDLES)
         edges = range(middles.stop, middles.stop + max(2 * MIDDLES, len(self.shares)))
         inlet, child = address(edges.stop), f"type=sub,method=connect,parent=first,{self.timeout},address="
@@ -138,7 +144,8 @@ class Bench:
         print(
             f"1 root, {len(middles)} + {len(edges)} relays, {self.subscribers:,} subscribers in {len(farms)} processes"
         )
-        print(f"{self.rate:g} messages of 64 B a second, {self.timeout}")
+        load = f"{self.rate:g} messages of 64 B a second, or {self.rate * self.subscribers:,.0f} deliveries"
+        print(f"Load, also during the kills: {load}; {self.timeout}")
         print(f"The root sends to {connections(0)} connections: its children, and the probe of its level")
         print(f"Memory of a subscriber: {sum(farm.resident_kib() for farm in farms) / self.subscribers:.0f} KiB")
         audience.send(self.paced)
@@ -146,25 +153,28 @@ class Bench:
         for level, report in enumerate(reports[: len(probes)], 1):
             print(f"Latency of a probe under level {level}: {latency([report])}")
         print(f"Latency of all subscribers: {latency(reports[len(probes) :])}")
-        for name, node in ("a relay of level 2", middles[0]), ("a relay of level 3", edges[1]):
+        for name, nodes in ("no relay", []), ("a relay of level 2", [middles[0]]), ("a relay of level 3", [edges[1]]):
+            # One message is on its way to all when the relay dies, and the next follows at once.
             audience.send(self.paced)
             killed_ns = time.monotonic_ns()
-            relays[node].process.kill()
+            for node in nodes:
+                relays[node].process.kill()
             audience.send(self.paced)
             before, after = audience.reports(), audience.reports()
             moves = sum(it["moves"] for it in after) - sum(it["moves"] for it in reports)
             resumed = (max(it["first_ns"] for it in before + after) - killed_ns) / 1e6
             print(f"Killed {name}: all had the next message after {resumed:.0f} ms; {moves} subscribers moved")
             reports = after
-        return audience.flood(self.flood, self.subscribers)
+        audience.floods(self.flood, self.subscribers)
 
-    def flat(self, stack: ExitStack) -> float:
-        publisher = Program(stack, self.ends, "publish", "pub", address(0), "sndBufSize=0")
-        farms = [Program(stack, self.ends, "subscribe", share, address(0)) for share in self.shares]
+    def flat(self, stack: ExitStack, sequence: str) -> None:
+        publisher = Program(stack, self.ends, "publish", "pub", address(0), "sndBufSize=0", sequence)
+        farms = [Program(stack, self.ends, "subscribe", share, address(0), sequence) for share in self.shares]
         audience = Audience(publisher, farms, self.rate)
         audience.send(self.paced)
-        print(f"Latency of all subscribers of a flat pub socket: {latency(audience.reports())}")
-        return audience.flood(self.flood, self.subscribers)
+        print(f"A flat pub socket, with {sequence}")
+        print(f"Latency of all subscribers: {latency(audience.reports())}")
+        audience.floods(self.flood, self.subscribers)
 
 
 def main() -> None:
@@ -173,17 +183,17 @@ def main() -> None:
     parser.add_argument("--subscribers", type=int, default=10_000)
     parser.add_argument("--rate", type=float, help="messages a second; by default 20,000 deliveries a second")
     parser.add_argument("--seconds", type=float, default=3, help="of each paced phase")
-    parser.add_argument("--flood", type=int, default=1000, help="messages that are sent at full speed")
+    parser.add_argument("--flood", type=int, default=1000, help="messages that are sent at once, in each flood")
     parser.add_argument("--parent-timeout", type=int, help="in ms; by default 0.8 for each subscriber, from 500 up")
     bench = Bench(parser.parse_args())
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     with ExitStack() as stack:
-        tree = bench.tree(stack)
+        bench.tree(stack)
     print("Each subscriber of the tree got each message once")
-    with ExitStack() as stack:
-        flat = bench.flat(stack)
-    print(f"Deliveries a second: {tree:,.0f} through the tree, {flat:,.0f} from a flat pub socket")
+    for sequence in ("sequence=off", "sequence=on"):
+        with ExitStack() as stack:
+            bench.flat(stack, sequence)
 
 
 if __name__ == "__main__":
