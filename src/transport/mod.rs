@@ -81,6 +81,8 @@ impl Patience<'_> {
 pub trait Backend: Send + Sync {
     /// Fills an empty payload. The size is above 0, and the layout has passed `message::check_layout`.
     fn allocate(&self, into: &mut Payload, size: usize, alignment: usize, patience: &Patience<'_>) -> Result<()>;
+    /// The short cut of `allocate`, for memory that needs no search. Says whether there was some.
+    fn allocate_at_hand(&self, into: &mut Payload, size: usize, alignment: usize) -> bool;
     /// The bytes that all payloads together can have.
     fn capacity(&self) -> u64 {
         u64::MAX
@@ -186,23 +188,21 @@ impl Transport {
     pub fn allocate_into(&self, into: &mut Payload, size: usize, alignment: usize, deadline: Deadline) -> Result<()> {
         self.lineage.check()?;
         message::check_layout(size, alignment)?;
-        if size == 0 {
+        if size == 0 || self.backend.allocate_at_hand(into, size, alignment) {
             return Ok(());
         }
-        if self.relief.is_on() {
-            return self.allocate_with_relief(into, size, alignment);
-        }
-        self.backend.allocate(into, size, alignment, &Patience { deadline, interrupt: Some(&self.interrupt) })
+        self.allocate_slowly(into, size, alignment, deadline)
     }
 
     #[inline(never)]
-    fn allocate_with_relief(&self, into: &mut Payload, size: usize, alignment: usize) -> Result<()> {
-        let patience = Patience { deadline: Deadline::Now, interrupt: Some(&self.interrupt) };
-        let attempt = |into: &mut Payload| self.backend.allocate(into, size, alignment, &patience);
-        if !self.relief.is_short() && attempt(into).is_ok() {
-            return Ok(());
+    fn allocate_slowly(&self, into: &mut Payload, size: usize, alignment: usize, deadline: Deadline) -> Result<()> {
+        let attempt = |into: &mut Payload, deadline| {
+            self.backend.allocate(into, size, alignment, &Patience { deadline, interrupt: Some(&self.interrupt) })
+        };
+        if !self.relief.is_on() {
+            return attempt(into, deadline);
         }
-        self.relief.allocate(into, (size, alignment), attempt)
+        self.relief.allocate(into, (size, alignment), |into| attempt(into, Deadline::Now))
     }
 
     pub fn allocate(&self, size: usize, alignment: usize, deadline: Deadline) -> Result<Payload> {

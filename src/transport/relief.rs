@@ -27,7 +27,7 @@ pub struct Relief {
     /// The bytes that messages are allocated from.
     segment: u64,
     largest_region: AtomicU64,
-    /// In monotonic nanoseconds, or 0 if the last allocation found room.
+    /// In monotonic nanoseconds, or 0 if the last search found room.
     short_until: AtomicU64,
 }
 
@@ -45,7 +45,6 @@ impl Relief {
         self.swaps.fetch_sub(1, Relaxed);
     }
 
-    #[inline(always)]
     pub(super) fn is_on(&self) -> bool {
         self.swaps.load(Relaxed) > 0
     }
@@ -65,15 +64,13 @@ impl Relief {
         self.segment
     }
 
-    #[inline(always)]
     pub fn is_short(&self) -> bool {
         self.short_until.load(Relaxed) != 0
     }
 
-    /// For when the segment is full, or lately was. `attempt` allocates from it without waiting.
+    /// `attempt` allocates from the segment without waiting.
     ///
     /// If that fails, the memory comes from the heap. A send then swaps the message, or waits to copy it.
-    #[cold]
     pub(super) fn allocate(
         &self,
         into: &mut Payload,

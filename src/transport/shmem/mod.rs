@@ -67,6 +67,10 @@ impl Backend for ShmemBackend {
         self.0.allocator.allocate(into, size, alignment, patience)
     }
 
+    fn allocate_at_hand(&self, into: &mut Payload, size: usize, alignment: usize) -> bool {
+        self.0.allocator.allocate_at_hand(into, size, alignment)
+    }
+
     fn capacity(&self) -> u64 {
         self.0.allocator.capacity()
     }

@@ -49,6 +49,10 @@ impl Backend for Zeromq {
         frame::allocate(size, alignment).map(|payload| *into = payload)
     }
 
+    fn allocate_at_hand(&self, into: &mut Payload, size: usize, alignment: usize) -> bool {
+        frame::allocate(size, alignment).map(|payload| *into = payload).is_ok()
+    }
+
     /// Any memory goes out as it is.
     fn import(&self, _: &mut Payload, _: &Patience<'_>) -> Result<()> {
         Ok(())

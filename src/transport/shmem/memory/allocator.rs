@@ -59,15 +59,22 @@ impl Allocator {
         !reference.is_in_region() && reference.space() == self.segment.space
     }
 
-    #[inline(always)]
     pub fn allocate(&self, into: &mut Payload, size: usize, alignment: usize, patience: &Patience<'_>) -> Result<()> {
+        if self.allocate_at_hand(into, size, alignment) {
+            return Ok(());
+        }
+        self.allocate_slowly(into, size, alignment, patience)
+    }
+
+    #[inline(always)]
+    pub fn allocate_at_hand(&self, into: &mut Payload, size: usize, alignment: usize) -> bool {
         if alignment as u64 <= GRAIN
             && let Some(entry) = cache::next_block(&self.member, size)
         {
             into.put(self.payload(&self.segment, entry, size, 0));
-            return Ok(());
+            return true;
         }
-        self.allocate_slowly(into, size, alignment, patience)
+        false
     }
 
     /// Fills an empty payload with bytes that came in a ring. It never waits, since receiving may be what frees the
