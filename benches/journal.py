@@ -5,6 +5,8 @@ Each row that writes ends with all its data synced, as the disk's own row does. 
 
 import argparse
 import contextlib
+import errno
+import mmap
 import os
 import re
 import shutil
@@ -15,9 +17,13 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 MB = 1_000_000
+MOST_MESSAGES = 50_000_000
+# Linux 6.14 and later: write through the page cache, and give the pages back at once.
+RWF_DONTCACHE = 0x80
 Figures = dict[str, float]
 Process = subprocess.Popen[str]
 Running = contextlib.AbstractContextManager[Process]
@@ -50,16 +56,28 @@ class Bench:
         return self.device("fairmq-sink", "type=pull,method=connect", "--max-iterations", count - 1)
 
     def disk(self, total: int) -> float:
-        """Bytes a second, for plain writes of 1 MB and one sync."""
-        block, path = os.urandom(MB), self.folder / "plain"
-        with path.open("wb", buffering=0) as file:
-            start = time.monotonic()
-            for _ in range(total // MB):
-                file.write(block)
-            os.fdatasync(file.fileno())
-            seconds = time.monotonic() - start
-        path.unlink()
-        return total / seconds
+        """Bytes a second, by the best of two ways that do not wait for new pages of the cache."""
+        return max(self.write(total, 4, os.O_DIRECT, 0), self.write(total, 1, 0, RWF_DONTCACHE))
+
+    def write(self, total: int, threads: int, open_flags: int, write_flags: int) -> float:
+        """Bytes a second into a file that is allocated first and synced last, or 0 if the system lacks a flag."""
+        path, block = self.folder / "plain", mmap.mmap(-1, 4 << 20, mmap.MAP_PRIVATE)
+        block.write(os.urandom(len(block)))
+        offsets = range(0, total, len(block))
+        try:
+            with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT | open_flags), "wb") as file:
+                start = time.monotonic()
+                os.posix_fallocate(file.fileno(), 0, total)
+                with ThreadPoolExecutor(threads) as pool:
+                    written = sum(pool.map(lambda at: os.pwritev(file.fileno(), [block], at, write_flags), offsets))
+                os.fdatasync(file.fileno())
+                return written / (time.monotonic() - start)
+        except OSError as error:
+            if error.errno not in (errno.EINVAL, errno.EOPNOTSUPP):
+                raise
+            return 0
+        finally:
+            path.unlink(missing_ok=True)
 
     def swap(self, size: int, count: int) -> tuple[float, float, int]:
         """Messages a second into the swap and out of it, and the sampler's peak memory with /dev/shm."""
@@ -81,9 +99,11 @@ class Bench:
         """Messages a second. The recorder's own time includes its sync."""
         shutil.rmtree(self.folder / "run", ignore_errors=True)
         flags = ("--recording", "run", "--max-messages", count)
-        with self.sampler(size, count) as sampler:
+        # The sampler writes no bytes, so the recorder would be the first to touch each page of a long queue.
+        queue = min(1000, max(1, 16 * MB // size))
+        with self.sampler(size, count, f",sndBufSize={queue}") as sampler:
             line_with(sampler, "Sending")
-            with self.device("fmq record", "type=pull,method=connect", *flags) as recorder:
+            with self.device("fmq record", f"type=pull,method=connect,rcvBufSize={queue}", *flags) as recorder:
                 return count / seconds_of(recorder, f"Recorded {count} messages")
 
     def replay(self, count: int) -> float:
@@ -120,30 +140,32 @@ def used_shm() -> int:
     return shutil.disk_usage("/dev/shm").used
 
 
-def measure_disk_rows(bench: Bench, total: int) -> Figures:
+def measure_disk_rows(bench: Bench, total: int, sizes: list[int]) -> Figures:
     disk, figures = bench.disk(total), {}
     figures["disk, MB/s"] = disk / MB
-    for name, size, count in [("1 MB", MB, total // MB), ("64 B", 64, min(total // 64, 50_000_000))]:
-        swapped, drained, memory = bench.swap(size, count)
-        recorded, replayed = bench.record(size, count), bench.replay(count)
+    for size in sizes:
+        name, count = f"{size} B", min(total // size, MOST_MESSAGES)
+        rates = {}
+        rates["swap"], rates["drain"], memory = bench.swap(size, count)
+        rates["record"] = bench.record(size, count)
+        # A recorder at full speed leaves little in the cache.
+        rates["first replay"], rates["replay"] = bench.replay(count), bench.replay(count)
         shutil.rmtree(bench.folder / "run")
-        scale, unit = (size / MB, "MB/s") if size == MB else (1e-6, "M/s")
-        for work, rate in [("swap", swapped), ("drain", drained), ("record", recorded), ("replay", replayed)]:
-            figures[f"{name}: {work}, {unit}"] = rate * scale
-        figures[f"{name}: swap, % of the disk"] = 100 * swapped * size / disk
-        figures[f"{name}: record, % of the disk"] = 100 * recorded * size / disk
-        figures[f"{name}: replay / record"] = replayed / recorded
+        scale, unit = (size / MB, "MB/s") if size >= 1024 else (1e-6, "M/s")
+        figures |= {f"{name}: {work}, {unit}": rate * scale for work, rate in rates.items()}
+        figures |= {f"{name}: {work}, % of the disk": 100 * rates[work] * size / disk for work in ("swap", "record")}
+        figures[f"{name}: replay / record"] = rates["replay"] / rates["record"]
         figures[f"{name}: memory while swapping, MB"] = memory / MB
     return figures
 
 
-def measure_unused_swap(bench: Bench) -> Figures:
+def measure_unused_swap(bench: Bench, sizes: list[int]) -> Figures:
     figures = {}
-    for name, size in [("64 B", 64), ("4 KiB", 4096), ("1 MB", MB)]:
+    for size in sizes:
         plain, with_swap = (bench.stream(size, 10**15, it) for it in ("", ",swapSize=1GB,swapDir=unused"))
         shutil.rmtree(bench.folder / "unused", ignore_errors=True)
-        figures[f"{name}: no swap, M/s"] = plain / 1e6
-        figures[f"{name}: with an unused swap, % of that"] = 100 * with_swap / plain
+        figures[f"{size} B: no swap, M/s"] = plain / 1e6
+        figures[f"{size} B: with an unused swap, % of that"] = 100 * with_swap / plain
     return figures
 
 
@@ -152,6 +174,7 @@ def main() -> None:
     parser.add_argument("programs", type=Path, help="the folder of fmq and the fairmq-* programs, in a release build")
     parser.add_argument("--folder", type=Path, default=Path("/var/tmp"), help="where to write")
     parser.add_argument("--gigabytes", type=float, default=10, help="how much each row writes")
+    parser.add_argument("--sizes", type=int, nargs="+", default=[64, 1024, 65536, MB], help="of the messages")
     parser.add_argument("--transport", default="shmem")
     parser.add_argument("--repetitions", type=int, default=3)
     parser.add_argument("--only", choices=["disk", "unused"])
@@ -160,8 +183,12 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="fmq-bench-", dir=arguments.folder) as folder:
         bench = Bench(arguments.programs.absolute(), Path(folder), arguments.transport)
         for _ in range(arguments.repetitions):
-            figures = measure_disk_rows(bench, int(arguments.gigabytes * 1e9)) if arguments.only != "unused" else {}
-            for name, value in (figures | (measure_unused_swap(bench) if arguments.only != "disk" else {})).items():
+            figures = {}
+            if arguments.only != "unused":
+                figures |= measure_disk_rows(bench, int(arguments.gigabytes * 1e9), arguments.sizes)
+            if arguments.only != "disk":
+                figures |= measure_unused_swap(bench, arguments.sizes)
+            for name, value in figures.items():
                 results[name].append(value)
     print("| Figure | Median | Range |\n|---|---|---|")
     for name, values in results.items():

@@ -44,6 +44,16 @@ def receive(channel: fmq.Channel, count: int) -> list[int]:
     return [tag_of(channel.receive_parts(LONG))[1] for _ in range(count)]
 
 
+def send_alike(channel: fmq.Channel, numbers: range) -> None:
+    """Messages of one small size, which leave a journal in runs."""
+    for number in numbers:
+        channel.send(TAG.pack(0, number), LONG)
+
+
+def receive_alike(channel: fmq.Channel, count: int) -> list[int]:
+    return [TAG.unpack(channel.receive(LONG))[1] for _ in range(count)]
+
+
 def segments(folder: str | Path) -> list[Path]:
     return sorted(Path(folder).rglob("*.fmqr"))
 

@@ -17,8 +17,10 @@ from journals import (
     device,
     inspect,
     receive,
+    receive_alike,
     segments,
     send,
+    send_alike,
     send_until_blocked,
     small_disk,
     tag_of,
@@ -75,6 +77,27 @@ def test_a_restarted_recorder_appends_and_replay_starts_anywhere(
         assert receive(pull, 600 - first) == list(range(first, 600))
         assert f"Replayed {600 - first} messages" in process.wait().output
         assert numbers_in(fmq.Recording("run", place)) == list(range(first, 600))
+
+
+def test_runs_of_one_size_are_replayed_from_and_to_any_message(
+    programs: Programs, transport: str, ends: fmq.Transport
+) -> None:
+    with ends.channel("push", bind=ADDRESS, sndBufSize=0) as push:
+        process = recorder(programs, transport, "--max-messages", 5000)
+        process.expect("Recording in")
+        eventually(lambda: push.peer_count)
+        process.signal(signal.SIGSTOP)
+        send_alike(push, range(5000))
+        process.signal(signal.SIGCONT)
+        process.wait()
+    pull = ends.channel("pull", bind=ADDRESS, rcvBufSize=10)
+    process = replayer(programs, transport, "--from", 77, "--max-messages", 4321)
+    assert receive_alike(pull, 4321) == list(range(77, 77 + 4321))
+    assert "Replayed 4321 messages" in process.wait().output
+    pull.close()
+    device(programs, transport, "fmq replay", "type=push,method=connect,sequence=keep", "--recording", "run")
+    pull = ends.channel("pull", bind=ADDRESS, sequence="on")
+    assert [pull.receive(LONG).position for _ in range(5000)] == [it.position for it in fmq.Recording("run")]
 
 
 def test_replay_keeps_the_recorded_pace(programs: Programs, transport: str, ends: fmq.Transport) -> None:

@@ -55,6 +55,7 @@ fn exercise(folder: &Folder, size: usize, is_one_segment: bool) -> Result<()> {
 fn read_on(reader: &mut Reader, mut bytes_left: usize) -> Result<Vec<Record>> {
     let (mut records, mut parts) = (Vec::<Record>::new(), Vec::new());
     loop {
+        assert!(reader.run(u64::MAX).is_none_or(|run| (1..=bytes_left).contains(&run.bytes.len())));
         let found = reader.read(&mut parts, |payload, size| {
             bytes_left = bytes_left.checked_sub(size).expect("the messages are larger than the files");
             heap_block(size, 0).map(|block| *payload = block)

@@ -141,6 +141,7 @@ impl Task for Recorder {
             let path = self.folder.path().to_owned();
             let serving = Serving::start(&transport, &address, move || Box::new(Recorded::new(&path)));
             self.serving = Some(serving.map_err(|cause| cause.at("--serve"))?);
+            writer.expect_reader(true);
         }
         let (first, start) = (writer.next_index(), Instant::now());
         let outcome = self.record(&mut writer, machine);

@@ -12,11 +12,13 @@ use crate::error::{ErrorKind, Result, bail};
 use crate::logging::log;
 use crate::message::{Message, Payload};
 use crate::os::Deadline;
-use crate::stream::journal::{DamageKind, Folder, Found, Reader, Start};
+use crate::stream::journal::{DamageKind, Folder, Found, Reader, Run, Start};
 use crate::transport::{Events, Transport};
 
 /// Between looks for a recording that is yet to begin, or at a queue that is yet to drain.
 const NAP: Duration = Duration::from_millis(20);
+/// The most messages in one send.
+const LONGEST_RUN: u64 = 256;
 
 pub const REPLAYER: Builtin = Builtin {
     options: &[
@@ -43,6 +45,7 @@ struct Replayer {
     from: Start,
     speed: f64,
     follows: bool,
+    keeps_positions: bool,
     most: u64,
     /// `None` until a recording that is followed begins.
     reader: Option<Reader>,
@@ -71,6 +74,7 @@ impl Replayer {
             from: config.require("from", |it| it.to_string().parse())?,
             speed,
             follows: config.require("follow", Value::to_bool)?,
+            keeps_positions: channel.config()?.sequence.keeps_positions(),
             most: most_messages(&config)?,
             reader: None,
             parts: Vec::new(),
@@ -99,6 +103,19 @@ impl Replayer {
         let allocate = |into: &mut Payload, size| self.transport.allocate_into(into, size, 0, Deadline::Never);
         let mut origin = None;
         while !machine.must_yield() && self.sent < self.most {
+            // A run has the time of the message before it, so it is due once that has gone.
+            if self.parts.is_empty()
+                && !self.keeps_positions
+                && let Some(Run { stride, bytes, .. }) = reader.run(LONGEST_RUN.min(self.most - self.sent))
+            {
+                let sent = match self.channel.send_copies(bytes, stride.size, Timeout::Configured) {
+                    Err(cause) if cause.kind() == ErrorKind::Timeout => continue,
+                    sent => sent?,
+                };
+                reader.pass(stride, sent);
+                self.sent += sent as u64;
+                continue;
+            }
             if self.parts.is_empty() {
                 match reader.read(&mut self.parts, allocate)? {
                     Found::Message(record) => {

@@ -69,6 +69,12 @@ pub trait History: Send {
     fn seek(&mut self, wish: Wish);
     /// Replaces `parts` with those of the next message. After an error it is asked again later, for the same message.
     fn read(&mut self, parts: &mut Vec<Message>, allocate: Allocate<'_>) -> Result<Recall>;
+    /// A short cut, right after a message: fills an empty payload with the next, if that has one part and this position.
+    ///
+    /// Whatever it leaves, for any reason, `read` finds.
+    fn read_due(&mut self, _due: &Position, _into: &mut Payload, _allocate: Allocate<'_>) -> bool {
+        false
+    }
     /// It will not be read before the next seek, and can let go of what it holds.
     fn rest(&mut self);
 

@@ -5,8 +5,8 @@ use std::path::Path;
 use super::{Allocate, History, Origin, Recall, Wish};
 use crate::error::Result;
 use crate::logging::{Throttle, log};
-use crate::message::{Message, Position};
-use crate::stream::journal::{Folder, Found, Reader, Start};
+use crate::message::{Message, Payload, Position};
+use crate::stream::journal::{Folder, Found, Reader, Run, Start};
 
 /// How far a recorder's clock may be behind a publisher's, in nanoseconds.
 const CLOCK_SKEW: u64 = 60_000_000_000;
@@ -73,6 +73,18 @@ impl History for Recorded {
             }
             Found::End => Recall::End,
         })
+    }
+
+    fn read_due(&mut self, due: &Position, into: &mut Payload, allocate: Allocate<'_>) -> bool {
+        let Some(reader) = &mut self.reader else { return false };
+        let Some(Run { first, stride, bytes }) = reader.run(1) else { return false };
+        if first.position != *due || allocate(into, bytes.len()).is_err() {
+            return false;
+        }
+        into.fill(bytes);
+        reader.pass(stride, 1);
+        self.last_index = Some(first.index);
+        true
     }
 
     fn rest(&mut self) {

@@ -204,6 +204,13 @@ pub fn put_row(
     sizes.for_each(|size| put_number(table, size as u64));
 }
 
+/// What each message of a run takes: its one part, and its row.
+#[derive(Clone, Copy)]
+pub struct Stride {
+    pub size: usize,
+    row_size: usize,
+}
+
 /// A place between the rows of a batch's table.
 #[derive(Clone, Copy, Default)]
 pub struct Rows {
@@ -246,6 +253,44 @@ impl Rows {
         self.index += 1;
         (self.index < batch.end_index() || self.data_used == batch.data_size).then_some(record)
     }
+
+    /// The next rows, up to `most`, for as long as they are all the same, and say nothing but the size of one part.
+    ///
+    /// Returns the first, and their count. A batch's last row is left to [`Rows::next`], which checks the sum.
+    #[inline(always)]
+    pub fn run(&self, batch: &Batch, table: &[u8], most: u64) -> Option<(Record, Stride, usize)> {
+        let rows = table.get(self.table_used..)?;
+        let mut fields = Fields(rows);
+        if fields.array()? != [1 << FLAG_BITS] {
+            return None;
+        }
+        let size = fields.number()?;
+        let (row, data_left) = (&rows[..rows.len() - fields.0.len()], batch.data_size - self.data_used);
+        let most = most.min(batch.end_index().saturating_sub(self.index + 1));
+        if most == 0 || !(1..=data_left).contains(&size) {
+            return None;
+        }
+        let count = if most == 1 { 1 } else { count_repeats(rows, row.len(), most.min(data_left / size) as usize) };
+        let record = Record { index: self.index, time: self.time, position: self.position? };
+        Some((record, Stride { size: size as usize, row_size: row.len() }, count))
+    }
+
+    /// Goes past so many rows of a run.
+    #[inline(always)]
+    pub fn pass(&mut self, stride: Stride, count: usize) {
+        self.table_used += count * stride.row_size;
+        self.data_used += (count * stride.size) as u64;
+        self.index += count as u64;
+        if let Some(position) = &mut self.position {
+            position.number = position.number.wrapping_add(count as u64);
+        }
+    }
+}
+
+/// How often the first `size` bytes stand at the start, up to `most` times.
+fn count_repeats(bytes: &[u8], size: usize, most: usize) -> usize {
+    let bytes = &bytes[..bytes.len().min(size * most)];
+    1 + bytes[size..].iter().zip(bytes).take_while(|(byte, earlier)| byte == earlier).count() / size
 }
 
 /// An entry of a segment's index: a message, and the offset of its batch.

@@ -23,7 +23,7 @@ use std::path::PathBuf;
 pub use folder::Folder;
 pub use format::{Bookmark, VERSION};
 pub use playback::Playback;
-pub use reader::Reader;
+pub use reader::{Reader, Run};
 pub use start::{Start, time_text};
 pub use writer::{Limits, Writer};
 

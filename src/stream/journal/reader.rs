@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::ops::Range;
 
 use super::folder::Folder;
-use super::format::{Batch, Rows, SEGMENT_HEADER};
+use super::format::{Batch, Rows, SEGMENT_HEADER, Stride};
 use super::growth::Growth;
 use super::index::{self, Survey};
 use super::segment::{Segment, Step};
@@ -37,6 +37,14 @@ pub struct Reader {
     /// The segment and the bytes of the torn tail that has been reported.
     known_tail: Option<(u64, Range<u64>)>,
     growth: Option<Growth>,
+}
+
+/// Messages that have one part each, of one size, and the same time. Their indices and numbers count up.
+pub struct Run<'a> {
+    pub first: Record,
+    pub stride: Stride,
+    /// Of all of them, side by side.
+    pub bytes: &'a [u8],
 }
 
 /// A lone large message is read straight into its parts. Others are copied from the batch in memory.
@@ -137,16 +145,51 @@ impl Reader {
         Ok(None)
     }
 
+    /// A short cut: up to `most` of the next messages, if they are a run that is already in memory. It does not move.
+    #[inline(always)]
+    pub fn run(&self, most: u64) -> Option<Run<'_>> {
+        let (Some(segment), None, batch @ Batch { count: 2.., .. }) = (&self.segment, &self.target, &self.batch) else {
+            return None;
+        };
+        if self.rows.next_index() >= batch.end_index() {
+            return None;
+        }
+        let loaded = segment.loaded(batch.table_offset(), (batch.end() - batch.table_offset()) as usize);
+        let (table, data) = loaded.split_at(batch.table_size as usize);
+        let (first, stride, count) = self.rows.run(batch, table, most)?;
+        Some(Run { first, stride, bytes: &data[self.rows.data_used as usize..][..count * stride.size] })
+    }
+
+    /// Goes past the first messages of the run that was found last.
+    #[inline(always)]
+    pub fn pass(&mut self, stride: Stride, count: usize) {
+        self.rows.pass(stride, count);
+    }
+
     /// Reads the next message in place of `parts`. `allocate` fills an empty payload with so many bytes, above 0.
     ///
     /// After an error, the same message is next.
-    #[inline]
+    #[inline(always)]
     pub fn read(
         &mut self,
         parts: &mut Vec<Message>,
         mut allocate: impl FnMut(&mut Payload, usize) -> Result<()>,
     ) -> Result<Found> {
         parts.clear();
+        let Some(Run { first, stride, bytes }) = self.run(1) else { return self.read_any(parts, allocate) };
+        parts.resize_with(1, Message::default);
+        allocate(&mut parts[0].payload, bytes.len()).inspect_err(|_| parts.clear())?;
+        parts[0].payload.fill(bytes);
+        self.pass(stride, 1);
+        Ok(Found::Message(first))
+    }
+
+    #[inline(never)]
+    fn read_any(
+        &mut self,
+        parts: &mut Vec<Message>,
+        mut allocate: impl FnMut(&mut Payload, usize) -> Result<()>,
+    ) -> Result<Found> {
         let (record, after) = match self.next_row()? {
             Ok(row) => row,
             Err(other) => return Ok(other),
@@ -199,7 +242,7 @@ impl Reader {
         Ok(Found::Message(record))
     }
 
-    /// The sizes of the parts of the message that was found last.
+    /// The sizes of the parts of the message that was checked last.
     pub fn sizes(&self) -> &[usize] {
         &self.sizes
     }

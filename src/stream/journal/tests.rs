@@ -104,6 +104,35 @@ proptest! {
     }
 
     #[test]
+    fn runs_hold_what_was_written(inputs in inputs(), limits in limits(), most in 2..20u64) {
+        let stretch = |input: Input| {
+            let rest = Input { delay: 0, flushes: false, reopens: false, ..input.clone() };
+            [input].into_iter().chain(vec![rest; 9])
+        };
+        let inputs: Vec<_> = inputs.into_iter().take(30).flat_map(stretch).collect();
+        let (_scratch, folder, stored) = write(&inputs, limits);
+        let (mut reader, mut at, mut longest) = (Reader::open(folder).unwrap(), 0, 0);
+        while at < stored.len() {
+            let Some(Run { first, stride, bytes }) = reader.run(most) else {
+                prop_assert_eq!(reader.check().unwrap(), Found::Message(stored[at].0));
+                at += 1;
+                continue;
+            };
+            let count = bytes.len() / stride.size;
+            for (step, part) in (0..).zip(bytes.chunks(stride.size)) {
+                let position = Position { number: first.position.number + step, ..first.position };
+                let record = Record { index: first.index + step, position, ..first };
+                prop_assert!(stored[at + step as usize] == (record, vec![part.to_vec()]));
+            }
+            reader.pass(stride, count.div_ceil(2));
+            (at, longest) = (at + count.div_ceil(2), longest.max(count as u64));
+        }
+        prop_assert_eq!(reader.check().unwrap(), Found::End);
+        let has_runs = limits.segment_size > 4096 && inputs.iter().any(|it| matches!(it.sizes[..], [1..300]));
+        prop_assert!(longest <= most && (longest > 1 || !has_runs));
+    }
+
+    #[test]
     fn a_seek_finds_the_first_match_with_or_without_an_index(
         inputs in inputs(), limits in limits(), at: prop::sample::Index, index_length in 0..200usize,
     ) {

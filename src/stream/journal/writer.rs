@@ -8,6 +8,7 @@ use std::fs::File;
 use std::io::{self, IoSlice};
 use std::os::unix::fs::FileExt;
 use std::sync::Arc;
+use std::time::Instant;
 
 use super::folder::Folder;
 use super::format::{self, BATCH_HEADER, Batch, Checksum, Entry, INDEX_ENTRY, SEGMENT_HEADER};
@@ -95,7 +96,7 @@ impl Writer {
             limits,
             complete,
             current: None,
-            write_behind: WriteBehind::default(),
+            write_behind: WriteBehind::new(),
             pending: Pending::default(),
             next_index: 0,
             last: None,
@@ -158,6 +159,11 @@ impl Writer {
         self.size
     }
 
+    /// While a reader is on its way, what is written stays in the page cache even if that slows the writer.
+    pub fn expect_reader(&mut self, is_expected: bool) {
+        self.write_behind.keeps_cache = is_expected;
+    }
+
     /// Adds a message, unless it fails. A small one stays in memory until its batch is full, or [`Writer::flush`].
     ///
     /// With no position, its index is its number. A full disk is `ErrorKind::NoMemory`, and it may be tried again.
@@ -206,6 +212,7 @@ impl Writer {
     /// Flushes, and waits until everything would survive a power failure.
     pub fn sync(&mut self) -> Result<()> {
         self.flush()?;
+        self.write_behind.rest();
         self.check_disk()?;
         let newest = self.current.as_ref().map(|current| current.name);
         let segments = self.complete.iter().map(|&(name, _)| name).chain(newest);
@@ -284,6 +291,7 @@ impl Writer {
         self.check_disk()?;
         let data_size = self.pending.data.len() + parts.iter().map(|part| part.payload.size()).sum::<usize>();
         self.make_room((BATCH_HEADER + self.pending.table.len() + data_size) as u64)?;
+        let began = Instant::now();
         let (Pending { count, table, data, turns }, Some(current)) = (&self.pending, &mut self.current) else {
             bail!(Internal, "the journal has no segment to write to")
         };
@@ -303,6 +311,7 @@ impl Writer {
         let (file_header, header) = (format::segment_header(current.name), batch.to_bytes());
         let front = [if current.length == 0 { &file_header[..] } else { &[] }, &header, table];
         let mut slices: Vec<_> = front.into_iter().chain(data).filter(|it| !it.is_empty()).map(IoSlice::new).collect();
+        self.write_behind.prepare(&current.file, current.length..batch.end());
         if let Err(cause) = write_all_at(&current.file, &mut slices, current.length) {
             // If this fails too, the next batch overwrites the torn one.
             let _ = current.file.set_len(current.length);
@@ -314,7 +323,7 @@ impl Writer {
         let entries: Vec<_> = entries.filter(|entry| current.chooser.wants(entry)).collect();
         current.add_to_index(&entries);
         self.size += current.length + current.index_length - before;
-        self.write_behind.grown(&current.file, current.length);
+        self.write_behind.grown(&current.file, current.length, began);
         self.pending.clear();
         Ok(())
     }

@@ -92,6 +92,16 @@ impl Lane {
         verdict
     }
 
+    /// The history has brought the next message. Returns its position.
+    #[inline(always)]
+    pub fn take_recalled(&mut self) -> Position {
+        // Word by word: a wider read of the number that was just written would wait for all earlier stores.
+        let Position { stream, epoch, number } = self.next;
+        self.next.number = number.wrapping_add(1);
+        (self.recalled, self.is_stirring) = (Some(Position { stream, epoch, number: self.next.number }), true);
+        Position { stream, epoch, number }
+    }
+
     /// An earlier epoch is no repeat: its path may be slow, its publisher's clock set back, or its name used twice.
     /// Nothing waits for it, and it waits for nothing.
     #[cold]

@@ -4,6 +4,7 @@
 //! held if it is early. A hole becomes a gap once every path has passed it, or has been waited for in vain.
 //! Nothing here sleeps or knows a transport, so the tests drive it with a clock of their own.
 
+mod holes;
 mod lane;
 mod order;
 mod replay;
@@ -11,7 +12,6 @@ mod report;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 pub use report::{Figures, Reporter};
@@ -27,10 +27,6 @@ use crate::message::{Message, Payload, Position};
 pub const MAX_STREAMS: usize = 1 << 16;
 /// After so many steps with nothing to hand on, the caller gets to look at its deadline.
 const MOST_STEPS: usize = 4096;
-/// How often holes are looked at while they wait.
-const WATCH_INTERVAL: Duration = Duration::from_millis(10);
-/// An answer wakes the caller. This is for one that does not come.
-const PENDING_INTERVAL: Duration = Duration::from_millis(50);
 
 /// The receiver's socket and surroundings.
 pub trait Live {
@@ -78,6 +74,8 @@ pub struct Merge {
     replay: Option<Replay>,
     /// Nothing is held, half handed on or being replayed, so a live message that is due needs no more thought.
     is_calm: bool,
+    /// The last part that was handed on ended a message from the history, whose next one is probably due too.
+    is_recalling: bool,
     /// The last message that was handed on came from the history, or no live one has been due since.
     is_replaying: bool,
     /// Of the live message whose further parts are still in the socket.
@@ -103,6 +101,7 @@ impl Merge {
             replay: history.map(|history| Replay::new(history, &mut order)),
             order,
             is_calm: false,
+            is_recalling: false,
             is_replaying: false,
             passing: None,
             rest: Vec::new(),
@@ -124,6 +123,8 @@ impl Merge {
             } else if let Step::Deliver = self.admit(live, into)? {
                 return Ok(true);
             }
+        } else if self.is_recalling && self.recall_due(live, into) {
+            return Ok(true);
         }
         self.receive_slowly(live, into)
     }
@@ -165,7 +166,7 @@ impl Merge {
 
     #[inline(never)]
     fn receive_slowly(&mut self, live: &mut impl Live, into: &mut Message) -> Result<bool> {
-        self.is_calm = false;
+        (self.is_calm, self.is_recalling) = (false, false);
         let has_come = match self.passing {
             Some(position) => {
                 let has_come = live.receive(into)?;
@@ -320,6 +321,7 @@ impl Merge {
             self.order.reporter.turn(true, position);
         }
         if verdict == Verdict::Due {
+            self.is_recalling = replay.is_reading && self.rest.len() == 1;
             return self.begin(position, into);
         }
         self.order.hold(position, std::mem::take(&mut self.rest));
@@ -327,93 +329,22 @@ impl Merge {
         Step::Again
     }
 
-    /// Skips a hole that no path can fill, or for which there is no room to wait.
-    fn skip_hopeless(&mut self, live: &impl Live) -> Step {
-        let order = &self.order;
-        let Some(&oldest) = order.waiting.front() else { return Step::Nothing };
-        let is_hopeless = |at: &usize| {
-            let lane = &order.lanes[*at];
-            let may_be_recalled = self.replay.is_some() && lane.awaits_history();
-            let may_come = || lane.has_begun && (lane.has_lagging_path() || lane.has_unheard(&live.peers()));
-            lane.has_hole() && !may_be_recalled && (order.is_full() || !may_come())
+    /// The short cut of [`Merge::recall`], for a history that goes on with its stream.
+    #[inline(never)]
+    fn recall_due(&mut self, live: &impl Live, into: &mut Message) -> bool {
+        let (Some(replay), Some(lane)) = (&mut self.replay, self.order.lanes.get_mut(self.order.current)) else {
+            return false;
         };
-        match [order.current, oldest].into_iter().chain(self.overtaken).find(is_hopeless) {
-            Some(lane) => {
-                self.order.skip(lane);
-                Step::Again
-            }
-            None => Step::Nothing,
+        into.payload.clear();
+        let allocate = &mut |payload: &mut Payload, size| live.allocate(payload, size);
+        if !(lane.held.is_empty() || lane.has_hole())
+            || !replay.history.read_due(&lane.next, &mut into.payload, allocate)
+        {
+            return false;
         }
-    }
-
-    /// No path has anything now. Decides what has been waited for long enough, and when to look again.
-    fn watch(&mut self, live: &mut impl Live, into: &mut Message) -> Result<Step> {
-        if self.order.waiting.is_empty() && self.replay.is_none() {
-            return Ok(Step::Nothing);
-        }
-        let now = live.now();
-        let mut wake_at = None;
-        if !self.order.waiting.is_empty() {
-            if now >= self.watched_at + WATCH_INTERVAL {
-                let peers = live.peers().into();
-                // A peer that had left before the socket was found empty has brought all that it will.
-                if !self.order.is_full() && live.receive(into)? {
-                    return self.admit(live, into);
-                }
-                self.watched_at = now;
-                self.stop_waiting(&peers, now);
-                return Ok(Step::Again);
-            }
-            wake_at = Some(self.watched_at + WATCH_INTERVAL);
-        }
-        if let Some(replay) = &mut self.replay {
-            let was_reading = replay.is_reading;
-            let Some(due) = replay.consider(&mut self.order, now).or(was_reading.then_some(now + PENDING_INTERVAL))
-            else {
-                return Ok(Step::Again);
-            };
-            wake_at = Some(wake_at.map_or(due, |other| other.min(due)));
-            if let Some(trouble) = replay.trouble.as_ref().filter(|_| now >= self.order.settings.gap_timeout) {
-                self.order.reporter.complain("history", format_args!("its recording cannot be read: {trouble}"));
-            }
-        }
-        self.pause = wake_at.map(|at| at.saturating_sub(now));
-        Ok(Step::Nothing)
-    }
-
-    /// Forgets the paths that have ended, and those that a hole has waited for in vain. They count again when they speak.
-    fn stop_waiting(&mut self, peers: &Arc<[u32]>, now: Duration) {
-        let has_progressed = self.replay.as_mut().is_some_and(|replay| std::mem::take(&mut replay.has_progressed));
-        let is_drained = !self.order.is_full();
-        for turn in 0..self.order.waiting.len() {
-            let at = self.order.waiting[turn];
-            let lane = &mut self.order.lanes[at];
-            lane.paths.retain(|(source, _)| !is_drained || peers.binary_search(source).is_ok());
-            let next = lane.next;
-            let since =
-                lane.stalled.filter(|&(place, _)| place == next && !has_progressed).map_or(now, |(_, since)| since);
-            lane.stalled = Some((next, since));
-            if !lane.has_hole() || now - since < self.order.settings.gap_timeout {
-                continue;
-            }
-            lane.paths.retain(|(_, progress)| *progress > next);
-            lane.excused = peers.clone();
-            if let Some(replay) = self.replay.as_mut().filter(|_| lane.awaits_history()) {
-                let cause = replay.trouble.as_deref().unwrap_or("it ends before that");
-                let text = format_args!(
-                    "goes on without its recording, which has not given position {next} within gapTimeoutMs: {cause}"
-                );
-                self.order.reporter.complain("overdue", text);
-                lane.overdue = Some(lane.wish());
-                replay.rest();
-            }
-            // What the recording should have had is lost, as far as that is known.
-            if let Some((first, _)) = lane.held.first_key_value().filter(|_| !lane.has_begun) {
-                (lane.next, lane.has_begun) = (Position { number: 0, ..*first }, true);
-                self.order.current = at;
-                return;
-            }
-        }
-        self.order.waiting.rotate_left(self.order.waiting.len().min(1));
+        (into.position, into.more, into.is_mark, into.source) = (Some(lane.take_recalled()), false, false, 0);
+        replay.has_progressed = true;
+        self.order.reporter.figures().replayed.add(1);
+        true
     }
 }

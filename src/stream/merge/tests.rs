@@ -49,7 +49,7 @@ impl Dice {
 }
 
 fn parts_of(position: Position) -> Vec<Message> {
-    let count = 1 + position.number as usize % 3;
+    let count = [1, 1, 1, 2, 3][position.number as usize % 5];
     let part =
         |index| Message { more: index + 1 < count, ..Message::new(on_heap(format!("{position}/{index}").as_bytes())) };
     (0..count).map(part).collect()
@@ -106,6 +106,16 @@ impl History for Tape {
         *at += 1;
         *parts = parts_of(position);
         Ok(if wish.covers(position) { Recall::Message(position) } else { Recall::Busy })
+    }
+
+    fn read_due(&mut self, due: &Position, into: &mut Payload, _: Allocate<'_>) -> bool {
+        let (_, at) = self.cursor.as_mut().expect("it follows a read");
+        let mut parts = parts_of(*due);
+        if parts.len() > 1 || self.recorded.lock().unwrap().get(*at) != Some(due) || self.dice.chance(20) {
+            return false;
+        }
+        (*into, *at) = (parts[0].payload.take(), *at + 1);
+        true
     }
 
     fn rest(&mut self) {

@@ -79,6 +79,11 @@ impl Options {
         self.mode.unwrap_or(if self.has_history() { Mode::On } else { Mode::Off })
     }
 
+    /// Whether a sender leaves a message the position that it has.
+    pub fn keeps_positions(&self) -> bool {
+        matches!(self.mode(), Mode::Keep | Mode::Ids)
+    }
+
     pub fn gap_timeout_ms(&self) -> u32 {
         self.gap_timeout_ms.unwrap_or(if self.has_history() { GAP_TIMEOUT_WITH_RECORDING_MS } else { GAP_TIMEOUT_MS })
     }

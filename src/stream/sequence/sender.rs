@@ -57,7 +57,7 @@ impl Sender {
         let name = options.stream.as_deref().unwrap_or(spec.identity.rsplit_once('.').map_or("", |(name, _)| name));
         let next = Position { stream: Position::stream_named(name), epoch: new_epoch(), number: 0 };
         log!(Debug, "{}: its stream {name:?} starts at {next}", spec.label);
-        let keeps_positions = options.mode() != Mode::On;
+        let keeps_positions = options.keeps_positions();
         let owes_mark = spec.socket_type.is_publisher() && options.mode() != Mode::Ids;
         let mut sender = Self {
             heartbeat: None,
