@@ -10,7 +10,17 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from journals import bytes_in, receive, segments, send, send_until_blocked, small_disk, tag_of
+from journals import (
+    bytes_in,
+    receive,
+    receive_alike,
+    segments,
+    send,
+    send_alike,
+    send_until_blocked,
+    small_disk,
+    tag_of,
+)
 from numbering import ADDRESS, numbered
 
 import fmq
@@ -83,6 +93,15 @@ def test_order_holds_while_the_swap_comes_and_goes(sender: fmq.Transport, receiv
         count = sent - received if turn % 3 == 0 else (sent - received) // 2
         assert receive(pull, count) == list(range(received, received + count))
         received += count
+
+
+@pytest.mark.parametrize("sequence", ["off", "on"])
+def test_runs_of_one_size_come_back_in_order(sender: fmq.Transport, receiver: fmq.Transport, sequence: str) -> None:
+    push = sender.channel("push", bind=ADDRESS, sequence=sequence, **SWAP)
+    send_alike(push, range(20_000))
+    eventually(lambda: segments("swap"))
+    assert receive_alike(receiver.channel("pull", connect=ADDRESS, sequence=sequence), 20_000) == list(range(20_000))
+    eventually(lambda: not segments("swap"))
 
 
 def test_a_full_swap_is_back_pressure(sender: fmq.Transport, receiver: fmq.Transport) -> None:

@@ -47,7 +47,7 @@ impl Channel {
                 }
                 check_part_count(parts.len())?;
                 let bytes = parts.iter().map(|part| part.payload.size()).sum();
-                match open.socket.try_send(parts)? {
+                match open.socket.try_send_first(parts)? {
                     Sent::Yes => {}
                     refusal => open.send_slowly(self, parts, refusal, timeout)?,
                 }
@@ -98,6 +98,7 @@ impl Open {
         mut refusal: Sent,
         timeout: Timeout,
     ) -> Result<()> {
+        refusal = self.socket.follow_refusal(parts, refusal)?;
         let deadline = timeout.deadline(self.config.send_timeout_ms);
         // A socket that is blocked need not yet have looked at the parts.
         while refusal != Sent::Yes {

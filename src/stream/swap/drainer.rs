@@ -86,6 +86,12 @@ impl Drainer {
         else {
             return Ok(with_outlet(shared, receives, |outlet| send_waiting(shared, outlet))? == Some(true));
         };
+        // A copy has no position.
+        if !shared.is_sequenced && with_outlet(shared, receives, |it| Ok(shelf.hand_over_runs(it, end)))? == Some(true)
+        {
+            note_stall(shared, None);
+            return clear_the_way(shared, true).map(|()| true);
+        }
         let before = shelf.handed();
         shelf.fill_hand(shared, end, step)?;
         with_outlet(shared, receives, |outlet| shelf.hand_over(outlet).map(|stall| note_stall(shared, stall)))?;

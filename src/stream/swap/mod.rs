@@ -8,6 +8,7 @@ mod drainer;
 mod ending;
 mod options;
 mod outlet;
+mod pace;
 mod shelf;
 mod spiller;
 mod staging;
@@ -78,6 +79,7 @@ impl Swap {
             label,
             folder,
             options: options.clone(),
+            is_sequenced: spec.sequencing.is_some(),
             gauge: socket.gauge(),
             transport: transport.clone(),
             outlet: Mutex::new(None),
@@ -139,6 +141,7 @@ impl Swap {
         let mut state = lock(&self.shared.state);
         if let Some(outlet) = shared_outlet.as_mut().filter(|_| state.is_turn_of_waiting()) {
             state.stall = state.waiting.pass_on(|parts| outlet.offer_patiently(parts))?;
+            state.gives_way = false;
             outlet.keep_promises(state.backlog());
             match state.stall {
                 Some(_) => self.shared.for_spiller.notify_one(),
@@ -149,10 +152,10 @@ impl Swap {
     }
 
     #[inline(never)]
-    fn send_slowly(&mut self, parts: &mut [Message]) -> Result<Sent> {
+    fn send_or_stage(&mut self, parts: &mut [Message]) -> Result<Sent> {
         if self.outlet.is_none() {
             let mut state = lock(&self.shared.state);
-            if state.stall.is_some() || !state.is_turn_of_waiting() {
+            if (state.stall.is_some() && !state.gives_way) || !state.is_turn_of_waiting() {
                 return self.stage(&mut state, parts);
             }
             drop(state);
@@ -231,7 +234,21 @@ impl Socket for Swap {
         {
             return Ok(Sent::Yes);
         }
-        self.send_slowly(parts)
+        self.send_or_stage(parts)
+    }
+
+    fn try_send_first(&mut self, parts: &mut [Message]) -> Result<Sent> {
+        match (&mut self.outlet, parts) {
+            (Some(outlet), parts @ [_]) => outlet.send_hopefully(parts),
+            _ => Ok(Sent::Blocked),
+        }
+    }
+
+    fn follow_refusal(&mut self, parts: &mut [Message], _: Sent) -> Result<Sent> {
+        if let (Some(outlet), [_]) = (&mut self.outlet, &*parts) {
+            outlet.uncount(parts);
+        }
+        self.try_send(parts)
     }
 
     fn try_receive(&mut self, into: &mut Message) -> Result<bool> {

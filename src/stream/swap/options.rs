@@ -35,7 +35,8 @@ impl SwapOptions {
             SocketType::Pub | SocketType::XPub => bail!(
                 Config,
                 "swapSize does not work on {socket_type}, where one slow subscriber would delay all; give each receiver \
-                 a push of its own with swap, or record the stream with `fmq record`"
+                 a push of its own with swap, or set sequence=on and run `fmq record`, \
+                 from which a subscriber with recording=<folder or address> catches up at its own pace"
             ),
             _ => bail!(Config, "swapSize does not work on {socket_type}; it belongs on a push, a pair or a dealer"),
         }

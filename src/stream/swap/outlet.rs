@@ -5,11 +5,12 @@
 
 use std::collections::VecDeque;
 use std::sync::{Arc, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use rustix::event::{PollFd, PollFlags};
 
 use super::SwapOptions;
+use super::pace::{Flow, Patience, Tally};
 use crate::error::{ErrorKind, Result, bail};
 use crate::message::{self, Message};
 use crate::os::{self, Deadline};
@@ -18,12 +19,8 @@ use crate::transport::{Address, Events, Gauge, Place, Queue, Receipt, Sent, Sock
 const DEFAULT_HIGH_BYTES: u64 = 32 << 20;
 /// Credit comes in steps of this part of the high watermark.
 const STEPS: u64 = 16;
-/// What swapping costs at best. A receiver that is faster than that is better waited for.
-const SWAP_NS_PER_MESSAGE: u64 = 100;
-const SWAP_BYTES_PER_NS: u64 = 4;
-/// Enough for a receiver that has lost its core for a time slice.
-const MOST_PATIENCE: Duration = Duration::from_millis(5);
-const NAP: Duration = Duration::from_micros(100);
+/// The same for a fast stream, which feels each step.
+const FAST_STEPS: u64 = 4;
 
 /// Why the transport takes nothing now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,13 +29,6 @@ pub enum Stall {
     NoPeer,
     QueueFull,
     SegmentFull,
-}
-
-/// Totals since the socket was opened.
-#[derive(Clone, Copy, Default)]
-struct Tally {
-    messages: u64,
-    bytes: u64,
 }
 
 pub struct Outlet {
@@ -56,8 +46,8 @@ pub struct Outlet {
     /// The addresses that it binds, and those that it connects to.
     pub bound: Vec<Address>,
     pub connected: Vec<Address>,
-    /// How long a send may wait, and `sent` when that was last topped up.
-    patience: (Duration, Tally),
+    flow: Flow,
+    patience: Patience,
     /// Receipts to make once so many messages have been sent.
     promised: VecDeque<(u64, Arc<OnceLock<Receipt>>)>,
     gauge: Gauge,
@@ -65,8 +55,12 @@ pub struct Outlet {
     options: SwapOptions,
 }
 
-pub fn high_bytes(options: &SwapOptions, transport: &Transport) -> u64 {
-    if options.high_bytes > 0 { options.high_bytes } else { DEFAULT_HIGH_BYTES.min(transport.relief().share()).max(1) }
+/// The high watermark. Fast receivers raise its default to what is `ample` for them.
+pub fn high_bytes(options: &SwapOptions, transport: &Transport, ample: u64) -> u64 {
+    match options.high_bytes {
+        0 => DEFAULT_HIGH_BYTES.max(ample).min(transport.relief().share()).max(1),
+        given => given,
+    }
 }
 
 #[inline(always)]
@@ -113,25 +107,36 @@ impl Outlet {
             sent_at_change: 0,
             bound: Vec::new(),
             connected: Vec::new(),
-            patience: (MOST_PATIENCE, Tally::default()),
+            flow: Flow::new(),
+            patience: Patience::new(),
             promised: VecDeque::new(),
             transport,
             options,
         }
     }
 
-    /// The path of an unused swap. With no credit left it is `Sent::Blocked`.
+    /// The path of an unused swap. It counts the message first, so that nothing is kept across the call.
+    ///
+    /// A refused message must be uncounted. One that fails may stay counted, and passes for one that was read at once.
+    #[inline(always)]
+    pub fn send_hopefully(&mut self, parts: &mut [Message]) -> Result<Sent> {
+        let Tally { messages, bytes } = self.sent;
+        self.sent = Tally { messages: messages + 1, bytes: bytes + size_of_parts(parts) };
+        if bytes < self.credit_until { self.socket.try_send(parts) } else { Ok(Sent::Blocked) }
+    }
+
+    pub fn uncount(&mut self, parts: &[Message]) {
+        self.sent = Tally { messages: self.sent.messages - 1, bytes: self.sent.bytes - size_of_parts(parts) };
+    }
+
+    /// With no credit left it is `Sent::Blocked`.
     #[inline(always)]
     pub fn send_on_credit(&mut self, parts: &mut [Message]) -> Result<Sent> {
-        if self.sent.bytes >= self.credit_until {
-            return Ok(Sent::Blocked);
+        let sent = self.send_hopefully(parts);
+        if !matches!(sent, Ok(Sent::Yes)) {
+            self.uncount(parts);
         }
-        let bytes = size_of_parts(parts);
-        let sent = self.socket.try_send(parts)?;
-        if sent == Sent::Yes {
-            self.sent = Tally { messages: self.sent.messages + 1, bytes: self.sent.bytes + bytes };
-        }
-        Ok(sent)
+        sent
     }
 
     /// The same for `Socket::try_send_copies`.
@@ -168,28 +173,28 @@ impl Outlet {
         if stall != Some(Stall::QueueFull) {
             return Ok(stall);
         }
-        let (left, since) = self.patience;
-        let earned = (self.sent.messages - since.messages) * SWAP_NS_PER_MESSAGE
-            + (self.sent.bytes - since.bytes) / SWAP_BYTES_PER_NS;
-        let end = Instant::now() + MOST_PATIENCE.min(left + Duration::from_nanos(earned));
+        let start = Instant::now();
+        let end = start + self.patience.allow(start, self.sent);
         while stall == Some(Stall::QueueFull) && Instant::now() < end {
-            self.pause()?;
+            self.pause(Deadline::At(end))?;
             stall = self.offer(parts)?;
         }
-        self.patience = (end.saturating_duration_since(Instant::now()), self.sent);
+        self.patience.spend(start, start.elapsed(), self.sent, stall.is_none());
         Ok(stall)
     }
 
-    fn pause(&mut self) -> Result<()> {
+    fn pause(&mut self, end: Deadline) -> Result<()> {
         if self.socket.is_cheap_to_poll() {
             std::thread::yield_now();
             return Ok(());
         }
         // The descriptor tells of room in messages, but not of room in bytes.
-        if !self.socket.arm(Events::OUTPUT, true)?.is_empty() && self.sent.bytes < self.credit_until {
+        let has_credit = self.sent.bytes < self.credit_until;
+        if !self.socket.arm(Events::OUTPUT, true)?.is_empty() && has_credit {
             return Ok(());
         }
-        os::poll(&mut [PollFd::from_borrowed_fd(self.socket.descriptor(), PollFlags::IN)], Deadline::after(NAP))
+        let until = if has_credit { end } else { end.min(Deadline::after(self.flow.nap(self.high_bytes()))) };
+        os::poll(&mut [PollFd::from_borrowed_fd(self.socket.descriptor(), PollFlags::IN)], until)
     }
 
     /// What is in the way after a stall: the queue must first fall to its low watermark.
@@ -234,7 +239,7 @@ impl Outlet {
     }
 
     fn high_bytes(&self) -> u64 {
-        high_bytes(&self.options, &self.transport)
+        high_bytes(&self.options, &self.transport, self.flow.ample_bytes())
     }
 
     /// How many queues share the messages, or 0 with no peer. An address that it connects to has one even with no peer.
@@ -263,14 +268,16 @@ impl Outlet {
         if self.steps.is_empty() || self.peers == 0 {
             self.credit_until = 0;
         }
+        self.flow.note(Instant::now(), self.sent.bytes - self.queued_bytes());
         queue
     }
 
     fn renew_credit(&mut self) -> Option<Stall> {
-        let high = self.high_bytes();
-        let mut credit = high.div_ceil(STEPS);
+        let mut high = self.high_bytes();
+        let mut credit = high.div_ceil(STEPS).max(high.min(self.flow.ample_bytes()) / FAST_STEPS);
         if self.peers == 0 || self.queued_bytes() >= high {
             self.look();
+            high = self.high_bytes();
             match self.queues() as u64 {
                 0 => return Some(Stall::NoPeer),
                 _ if self.queued_bytes() < high => {}

@@ -101,15 +101,35 @@ impl Shelf {
         Ok(())
     }
 
-    /// Offers what is in hand, and asks for a receipt for all that has been handed over.
+    /// A short cut past the hand, for small messages below `end`. Says whether the transport took any.
+    pub fn hand_over_runs(&mut self, outlet: &mut Outlet, end: u64) -> bool {
+        let is_next = self.in_hand.is_empty() && self.read >= self.lost_below;
+        let Some(reader) = self.reader.as_mut().filter(|_| is_next) else { return false };
+        let (first, before, end) = (self.read, outlet.bytes_sent(), end.min(self.read + MOST_IN_ROUND));
+        while let Some(run) = reader.run(end.saturating_sub(self.read))
+            && let sent @ 1.. = outlet.send_copies_on_credit(run.bytes, run.stride.size)
+        {
+            reader.pass(run.stride, sent);
+            self.read += sent as u64;
+        }
+        self.end_round(outlet, before);
+        self.read > first
+    }
+
+    /// Offers what is in hand.
     pub fn hand_over(&mut self, outlet: &mut Outlet) -> Result<Option<Stall>> {
         let before = outlet.bytes_sent();
         let stall = self.in_hand.pass_on(|parts| outlet.offer(parts));
+        self.end_round(outlet, before);
+        stall
+    }
+
+    /// Asks for a receipt for all that has been handed over since the outlet had sent so many bytes.
+    fn end_round(&mut self, outlet: &mut Outlet, before: u64) {
         if self.handed() > self.rounds.back().map_or(self.done, |round| round.end) {
             let bytes = outlet.bytes_sent() - before;
             self.rounds.push_back(Round { end: self.handed(), bytes, receipt: outlet.socket.receipt() });
         }
-        stall
     }
 
     /// Notes how far the transport has come. `end` is that of the journal.

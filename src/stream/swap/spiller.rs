@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::outlet::size_of_parts;
+use super::pace::Race;
 use super::staging::{Amount, Staging, cost_of};
 use super::state::{self, Phase, Shared};
 use crate::error::{Result, bail};
@@ -14,11 +15,13 @@ use crate::stream::journal::Writer;
 const GATHERING: Duration = Duration::from_millis(2);
 /// Between tries on a full swap or disk.
 const RETRY: Duration = Duration::from_millis(20);
+/// While the sender gives way.
+const DRAINED_PER_SPILLED: u64 = 3;
 
 /// Returns the writer when the swap ends.
 pub fn run(shared: &Shared, mut writer: Writer) -> Writer {
-    let (mut batch, mut deleted_below) = (Staging::default(), 0);
-    let (mut due, mut not_before) = (None, Instant::now());
+    let (mut batch, mut deleted_below, mut handed) = (Staging::default(), 0, 0);
+    let (mut due, mut not_before, mut race) = (None, Instant::now(), Race::new());
     let mut state = lock(&shared.state);
     while state.phase != Phase::Ending {
         if let done = state.done
@@ -35,6 +38,12 @@ pub fn run(shared: &Shared, mut writer: Writer) -> Writer {
         }
         let now = Instant::now();
         due = shared.must_spill(&state).then(|| due.unwrap_or(now + GATHERING));
+        if let (Some(_), Amount { messages, cost }) = (due, state.waiting.amount()) {
+            state.gives_way = race.must_give_way(now, state.written, state.handed, cost / messages);
+            if state.gives_way && state.handed - handed < DRAINED_PER_SPILLED * state.last_spill {
+                not_before = now + GATHERING;
+            }
+        }
         let start = due.map(|due| not_before.max(if shared.has_batch(&state) { now } else { due }));
         if start.is_none_or(|start| now < start) {
             if state.phase != Phase::Ending && state.done == deleted_below {
@@ -44,6 +53,7 @@ pub fn run(shared: &Shared, mut writer: Writer) -> Writer {
         }
         std::mem::swap(&mut batch, &mut state.waiting);
         state.spilling = batch.amount();
+        writer.expect_reader(std::mem::replace(&mut handed, state.handed) != state.handed);
         drop(state);
 
         if writer.size() == 0 && shared.throttle.allows("start") {

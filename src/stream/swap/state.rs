@@ -21,6 +21,7 @@ pub struct Shared {
     pub label: String,
     pub folder: PathBuf,
     pub options: SwapOptions,
+    pub is_sequenced: bool,
     /// Of the transport's socket.
     pub gauge: Gauge,
     pub transport: Arc<Transport>,
@@ -51,6 +52,8 @@ pub struct State {
     /// To damage on the disk.
     pub lost: u64,
     pub stall: Option<Stall>,
+    /// The receivers are fast, and the sender is held back until they have caught up.
+    pub gives_way: bool,
     /// The segment has no room for the next message from the disk.
     pub is_jammed: bool,
     /// `sndBufSize`.
@@ -92,7 +95,7 @@ impl State {
 
 impl Shared {
     fn high_bytes(&self) -> u64 {
-        outlet::high_bytes(&self.options, &self.transport)
+        outlet::high_bytes(&self.options, &self.transport, 0)
     }
 
     /// Whether one more message may wait.
