@@ -45,8 +45,9 @@ impl Relief {
         self.swaps.fetch_sub(1, Relaxed);
     }
 
+    /// A transport with no segment needs none.
     pub(super) fn is_on(&self) -> bool {
-        self.swaps.load(Relaxed) > 0
+        self.swaps.load(Relaxed) > 0 && self.segment < u64::MAX
     }
 
     pub(super) fn note_region(&self, size: usize) {

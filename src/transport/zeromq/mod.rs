@@ -50,7 +50,7 @@ impl Backend for Zeromq {
     }
 
     fn allocate_at_hand(&self, into: &mut Payload, size: usize, alignment: usize) -> bool {
-        frame::allocate(size, alignment).map(|payload| *into = payload).is_ok()
+        !pace::is_ahead() && frame::allocate(size, alignment).map(|payload| *into = payload).is_ok()
     }
 
     /// Any memory goes out as it is.

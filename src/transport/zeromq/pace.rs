@@ -95,10 +95,15 @@ pub fn note_sent(ledger: &Arc<Ledger>, size: usize) {
     });
 }
 
+#[inline(always)]
+pub fn is_ahead() -> bool {
+    IS_AHEAD.get()
+}
+
 /// Call it before an allocation.
 #[inline(always)]
 pub fn let_link_catch_up(deadline: &Deadline) {
-    if IS_AHEAD.get() {
+    if is_ahead() {
         wait(*deadline);
     }
 }
