@@ -24,7 +24,7 @@ const COLLECTION_THRESHOLD: u64 = 32 << 20;
 /// How many gaps of each bin to try.
 #[derive(Clone, Copy)]
 pub enum Search {
-    Quick = 8,
+    Quick = 48,
     Thorough = MAX_SLOTS as isize,
 }
 
@@ -41,8 +41,15 @@ fn bin_of(length: u64) -> usize {
 }
 
 const _: () = assert!(BINS > 4 * (crate::message::MAX_SIZE.ilog2() + 1 - GRAIN.ilog2()) as usize);
+const _: () = assert!(crate::message::MAX_SIZE.ilog2() + MAX_SLOTS.ilog2() <= u64::BITS);
 
 impl Member {
+    /// Each collection raises it.
+    #[inline(always)]
+    pub(super) fn epoch(&self) -> u32 {
+        self.control.header().watched.0.epoch.load(Relaxed)
+    }
+
     pub(super) fn arena(&self, space: u32) -> &Arena {
         &self.control.at(&SPACES, space).arena.0
     }
@@ -133,20 +140,25 @@ impl Locked<'_> {
         Ok(offset)
     }
 
+    /// From the shortest gap that fits among the first of a bin, which keeps the long ones for long blocks.
     fn carve_from_gap(&self, arena: &Arena, length: u64, alignment: u64, search: Search) -> Option<u64> {
         for bin in arena.bins.get(bin_of(length)..)? {
-            let mut link = bin;
-            for _ in 0..search as u32 {
-                let Some(index) = link.load(Relaxed).checked_sub(1) else { break };
+            let (mut link, mut best, mut least_spare) = (bin, None, u64::MAX);
+            for tries in 0..search as u32 {
+                let is_content = least_spare == 0 || best.is_some() && tries >= Search::Quick as u32;
+                let Some(index) = link.load(Relaxed).checked_sub(1).filter(|_| !is_content) else { break };
                 let gap = self.control.at(&GAPS, index);
                 let (start, end) = (gap.offset.load(Relaxed), gap.offset.load(Relaxed) + gap.length.load(Relaxed));
                 let offset = start.next_multiple_of(alignment);
-                if offset + length <= end {
-                    link.store(gap.next.load(Relaxed), Relaxed);
-                    self.add_gap(arena, index, offset + length, end);
-                    return Some(offset);
+                if offset + length <= end && end - start - length < least_spare {
+                    (best, least_spare) = (Some((link, index, offset, end)), end - start - length);
                 }
                 link = &gap.next;
+            }
+            if let Some((link, index, offset, end)) = best {
+                link.store(self.control.at(&GAPS, index).next.load(Relaxed), Relaxed);
+                self.add_gap(arena, index, offset + length, end);
+                return Some(offset);
             }
         }
         None
@@ -175,28 +187,31 @@ impl Locked<'_> {
         // Pairs with the light fence in `Pool::claim`: a claim is seen here, or else sees the new epoch and is undone.
         barrier::heavy();
         crash_point!("repair.epoch");
-        let mut live = Vec::new();
+        // For each space, the offsets of its blocks with their slots in the low bits. Plain numbers sort fastest.
+        let mut live = vec![Vec::new(); self.control.count(&SPACES) as usize];
         for (index, slot) in self.control.slots_of(GroupKind::SegmentBlocks) {
             let extent = self.control.at(&EXTENTS, index);
             let space = extent.of.load(Relaxed);
             if from == Some(space) {
                 extent.length.store(if slot.is_wholly(Holder::Free) { 0 } else { extent.needed() }, Relaxed);
             }
-            let (offset, length) = (extent.offset.load(Relaxed), extent.length.load(Relaxed));
-            if length > 0 {
-                live.push((space, offset, offset + length, index));
+            if let Some(blocks) = live.get_mut(space as usize).filter(|_| extent.length.load(Relaxed) > 0) {
+                blocks.push(extent.offset.load(Relaxed) * u64::from(MAX_SLOTS) + u64::from(index));
             }
         }
-        live.sort();
         for (space, record) in self.control.all(&SPACES).filter(|(_, space)| space.state.is(SpaceState::Segment)) {
             let arena = &record.arena.0;
             arena.bins.iter().for_each(|bin| bin.store(0, Relaxed));
             crash_point!("repair.gaps");
-            let blocks =
-                &live[live.partition_point(|block| block.0 < space)..live.partition_point(|block| block.0 <= space)];
-            let end_of = |blocks: &[(u32, u64, u64, u32)]| blocks.last().map_or(0, |&(_, _, end, _)| end);
+            let blocks = &mut live[space as usize];
+            blocks.sort_unstable();
+            let parts = |block: u64| (block / u64::from(MAX_SLOTS), (block % u64::from(MAX_SLOTS)) as u32);
+            let end_of = |blocks: &[u64]| {
+                let last = blocks.last().map(|&block| parts(block));
+                last.map_or(0, |(offset, index)| offset + self.control.at(&EXTENTS, index).length.load(Relaxed))
+            };
             // From the top down, so that the lowest gap of each bin is used first.
-            for (at, &(_, offset, _, index)) in blocks.iter().enumerate().rev() {
+            for (at, (offset, index)) in blocks.iter().map(|&block| parts(block)).enumerate().rev() {
                 self.add_gap(arena, index, end_of(&blocks[..at]), offset);
             }
             arena.top.store(end_of(blocks), Relaxed);

@@ -6,6 +6,7 @@ use std::sync::{Arc, Weak};
 
 use super::class::class_of;
 use super::lent::RegionSlots;
+use super::loans::{Lenders, Waste};
 use super::pool::{BlockPool, Entry, Pool, Request};
 use crate::error::Result;
 use crate::os;
@@ -28,6 +29,7 @@ struct Cache {
     lineage: Lineage,
     /// By size class, in the member's own segment.
     blocks: Vec<BlockPool>,
+    waste: Waste,
     /// By space, alignment and size class.
     unusual_blocks: HashMap<(u32, u64, usize), BlockPool>,
     copies: Pool,
@@ -74,13 +76,13 @@ pub fn next_block(member: &Member, size: usize) -> Option<Entry> {
 pub fn block(member: &Member, segment: &Segment, request: &Request<'_>) -> Result<Option<Entry>> {
     let (class, alignment) = (class_of(request.size), request.alignment);
     with_cache(member, |cache| {
-        let pool = if alignment == GRAIN && segment.id == member.options.segment_id {
+        let (pool, larger) = if alignment == GRAIN && segment.id == member.options.segment_id {
             cache.blocks.resize_with(cache.blocks.len().max(class + 1), BlockPool::default);
-            &mut cache.blocks[class]
+            cache.blocks[class..].split_first_mut().expect("the class has a pool")
         } else {
-            cache.unusual_blocks.entry((segment.space, alignment, class)).or_default()
+            (cache.unusual_blocks.entry((segment.space, alignment, class)).or_default(), &mut [][..])
         };
-        pool.claim_or_grow(member, segment, request)
+        pool.claim_or_grow(member, segment, request, &mut Lenders { pools: larger, waste: &mut cache.waste })
     })
 }
 
@@ -130,6 +132,7 @@ impl Cache {
             member: member.weak.clone(),
             lineage: member.lineage,
             blocks: Vec::new(),
+            waste: Waste::default(),
             unusual_blocks: HashMap::new(),
             copies: Pool::default(),
             regions: Vec::new(),

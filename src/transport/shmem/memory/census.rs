@@ -25,7 +25,7 @@ impl Locked<'_> {
         let copies = control.slots_of(GroupKind::Copies);
         let copies = copies.map(|(index, slot)| (slot.holder(), control.at(&EXTENTS, index).of.load(Relaxed)));
         let mut held: Vec<_> = roots.chain(copies).filter(|&(holder, _)| holder != Holder::Free).collect();
-        held.sort();
+        held.sort_unstable();
         held.dedup();
         let mut bytes = BTreeMap::new();
         for (holder, root) in held {

@@ -10,6 +10,7 @@ pub mod cache;
 mod census;
 mod class;
 pub mod lent;
+mod loans;
 mod pool;
 
 mod shortage;

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use super::arena::{Search, Shortfall};
 use super::class;
+use super::loans::{Lenders, Reach};
 use super::thrift::Thrift;
 use crate::error::Result;
 use crate::os::{self, barrier};
@@ -16,6 +17,10 @@ use crate::transport::shmem::session::{Lock, Locked, Member, Segment, slots_in};
 
 /// A pool grows when fewer than one slot in this many is free.
 const MISSES_PER_HIT: usize = 4;
+/// For each so many bytes of a block, one more miss is better than keeping more of them spare.
+const BYTES_PER_MISS: u64 = 128;
+/// After a collection, a pool's batches start again from this, so that the many pools of mixed sizes do not hoard.
+const FIRST_BATCH_BYTES: u64 = 4096;
 /// How far ahead of the hand cache lines are fetched.
 const LOOK_AHEAD: usize = 16;
 /// A pool up to this size takes new pages without first waiting for a release.
@@ -50,6 +55,7 @@ pub struct Pool {
     /// The hits that have been set against misses.
     hits_spent: usize,
     misses: usize,
+    further_misses_per_hit: usize,
     pub groups: Vec<u32>,
 }
 
@@ -87,7 +93,7 @@ impl Pool {
     /// Goes on round the pool. It gives up after a lap, or sooner if free slots have been rare.
     pub fn search(&mut self, member: &Member) -> Option<Entry> {
         let new_hits = self.hits - std::mem::replace(&mut self.hits_spent, self.hits);
-        self.misses = self.misses.saturating_sub(new_hits.saturating_mul(MISSES_PER_HIT));
+        self.misses = self.misses.saturating_sub(new_hits.saturating_mul(MISSES_PER_HIT + self.further_misses_per_hit));
         while self.misses < self.entries.len() {
             if let Some(entry) = self.next(member) {
                 return Some(entry);
@@ -146,6 +152,8 @@ pub struct BlockPool {
     length: u64,
     /// The pool is right for as long as the session's epoch is this.
     epoch: u32,
+    /// The blocks added since a collection, if the pool has met one.
+    regrown: Option<u64>,
     /// Slots that have no memory.
     bare: Vec<u32>,
     thrift: Thrift,
@@ -162,6 +170,15 @@ impl BlockPool {
         self.claim(member, entry)
     }
 
+    /// The length of its blocks, unless a collection has outdated it.
+    pub fn length_in(&self, epoch: u32) -> Option<u64> {
+        (self.epoch == epoch).then_some(self.length)
+    }
+
+    pub fn claim_any(&mut self, member: &Member) -> Option<Entry> {
+        self.pool.search(member).and_then(|entry| self.claim(member, entry))
+    }
+
     #[inline(always)]
     fn claim(&self, member: &Member, entry: Entry) -> Option<Entry> {
         let slot = member.control.slot(entry.slot);
@@ -172,7 +189,7 @@ impl BlockPool {
         crash_point!("allocate.claimed");
         // Pairs with the heavy fence in `Locked::collect`.
         barrier::light();
-        if member.control.header().watched.0.epoch.load(Relaxed) == self.epoch {
+        if member.epoch() == self.epoch {
             return Some(entry);
         }
         slot.set_holder(Holder::Free);
@@ -185,6 +202,7 @@ impl BlockPool {
         member: &Member,
         segment: &Segment,
         request: &Request<'_>,
+        lenders: &mut Lenders<'_>,
     ) -> Result<Option<Entry>> {
         if (request.size as u64) <= self.length {
             let Self { pool, thrift, .. } = self;
@@ -196,7 +214,7 @@ impl BlockPool {
             }
         }
         let (start, mut has_backed) = (Instant::now(), false);
-        let entry = self.claim_from_arena(member, segment, request, &mut has_backed)?;
+        let entry = self.claim_from_arena(member, segment, request, lenders, &mut has_backed)?;
         let is_ample = self.pool.entries.len() as u64 * self.length >= SMALL_POOL_BYTES;
         let was_dear = entry.is_none() || has_backed && is_ample;
         self.thrift.note_trip(was_dear.then(|| start.elapsed()), self.pool.laps());
@@ -208,20 +226,24 @@ impl BlockPool {
         member: &Member,
         segment: &Segment,
         request: &Request<'_>,
+        lenders: &mut Lenders<'_>,
         has_backed: &mut bool,
     ) -> Result<Option<Entry>> {
         let Request { size, alignment, patience } = *request;
         let exact = (size as u64).next_multiple_of(GRAIN);
+        if let Some(entry) = lenders.lend(member, segment, exact, Reach::Near) {
+            return Ok(Some(entry));
+        }
         // Blocks fit the first size exactly, as most streams have one. They are rounded up once sizes vary.
-        let length = match self.length {
+        let mut length = match self.length {
             0 => staggered(exact, alignment, segment),
             length if exact <= length => length,
             _ => class::limit_of(class::class_of(size)).min(segment.size).max(exact),
         };
-        let mut may_back = true;
+        let (mut may_back, mut may_collect) = (true, true);
         loop {
             let locked = member.lock_patiently(patience)?;
-            if length != self.length || self.epoch != member.control.header().watched.0.epoch.load(Relaxed) {
+            if length != self.length || self.epoch != member.epoch() {
                 self.length = length;
                 self.revise(&locked, segment);
                 if let Some(entry) = self.pool.search(member) {
@@ -231,8 +253,13 @@ impl BlockPool {
             let mut outcome = self.grow(&locked, segment, alignment, Search::Quick)?;
             let may_go_on =
                 |outcome: &Result<_, _>| outcome.is_ok() || may_back && matches!(outcome, Err(Shortfall::Unbacked(_)));
+            if !may_go_on(&outcome)
+                && let Some(entry) = lenders.lend(member, segment, exact, Reach::Far)
+            {
+                return Ok(Some(entry));
+            }
             // New pages are cheaper than a collection, up to a point.
-            if !may_go_on(&outcome) || outcome.is_err() && locked.is_collection_due(segment) {
+            if may_collect && (!may_go_on(&outcome) || outcome.is_err() && locked.is_collection_due(segment)) {
                 locked.collect(Some(segment.space));
                 self.revise(&locked, segment);
                 outcome = self.grow(&locked, segment, alignment, Search::Quick)?;
@@ -248,20 +275,18 @@ impl BlockPool {
                     let wanted = end + (self.batch(segment) - 1) * length;
                     may_back = member.back_sparingly(segment, end, wanted);
                 }
-                Err(_) if exact < length => {
-                    // The last resort: without the rounding.
-                    self.length = exact;
-                    self.revise(&locked, segment);
-                    drop(locked);
-                    return self.claim_from_arena(member, segment, request, has_backed);
-                }
+                // The last resort: without the rounding. The gaps are still fresh.
+                Err(_) if exact < length => (length, may_back, may_collect) = (exact, true, false),
                 Err(_) => return Ok(None),
             }
         }
     }
 
     fn batch(&self, segment: &Segment) -> u64 {
-        let wanted = (self.pool.entries.len() as u64).max(2 * u64::from(GROUP_SLOTS));
+        let wanted = match self.regrown {
+            None => (self.pool.entries.len() as u64).max(2 * u64::from(GROUP_SLOTS)),
+            Some(regrown) => (regrown / 8).max(FIRST_BATCH_BYTES / self.length),
+        };
         wanted.min(BATCH_BYTES.min(segment.size / 16) / self.length).max(1)
     }
 
@@ -279,6 +304,7 @@ impl BlockPool {
             for _ in 1..self.batch(segment) {
                 let Ok(Ok(_)) = self.add_block(locked, segment, alignment, search) else { break };
             }
+            self.regrown = self.regrown.map(|before| before + (self.pool.entries.len() - start) as u64);
             self.pool.hand = start;
             self.pool.advance();
         }
@@ -315,6 +341,9 @@ impl BlockPool {
     fn revise(&mut self, locked: &Locked<'_>, segment: &Segment) {
         let extent = |slot: u32| locked.control.at(&EXTENTS, slot);
         let Pool { entries, groups, .. } = &mut self.pool;
+        if self.epoch != locked.epoch() && !groups.is_empty() {
+            self.regrown = Some(0);
+        }
         entries.clear();
         self.bare.clear();
         groups.retain(|&group| {
@@ -334,6 +363,7 @@ impl BlockPool {
         });
         self.bare.reverse();
         (self.pool.hand, self.pool.misses) = (0, 0);
-        self.epoch = locked.control.header().watched.0.epoch.load(Relaxed);
+        self.pool.further_misses_per_hit = (self.length / BYTES_PER_MISS) as usize;
+        self.epoch = locked.epoch();
     }
 }

@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use proptest::prelude::*;
-use proptest::test_runner::RngSeed;
+use proptest::test_runner::{RngAlgorithm, RngSeed, TestRng};
 
 use super::class::{class_of, limit_of};
 use crate::error::ErrorKind;
 use crate::message::{MAX_SIZE, Payload};
 use crate::os::{self, Deadline};
+use crate::transport::shmem::Membership;
+use crate::transport::shmem::session::Member;
 use crate::transport::{Transport, TransportKind, TransportOptions, WhenFull};
 
 const SEGMENT: usize = 1 << 20;
@@ -143,6 +145,39 @@ fn a_shrunk_block_gives_its_tail_back() {
     payload.shrink(100).unwrap();
     assert!(second.allocate(SEGMENT - 128, 0, Deadline::Never).is_ok());
     assert!(second.allocate(SEGMENT - 64, 0, Deadline::Never).is_err());
+}
+
+#[test]
+fn mixed_sizes_that_fill_most_of_a_segment_seldom_need_a_collection() {
+    const SIZE: usize = 64 << 20;
+    let options = TransportOptions {
+        shmid: Some(os::random()),
+        segment_size: Some(SIZE as u64),
+        when_full: WhenFull::FailAfter(Duration::ZERO),
+        ..TransportOptions::default()
+    };
+    let transport = Transport::new(TransportKind::Shmem, &options).unwrap();
+    let observer = Membership(Member::join(&options).unwrap());
+    let mut random = TestRng::deterministic_rng(RngAlgorithm::ChaCha);
+    let (mut held, mut bytes) = (Vec::<Payload>::new(), 0);
+    for _ in 0..60_000 {
+        let size = 2f64.powf(random.random_range(6.0..14.0)) as usize;
+        while bytes + size > SIZE / 100 * 88 {
+            bytes -= held.swap_remove(random.random_range(0..held.len())).size();
+        }
+        held.push(transport.allocate(size, 0, Deadline::Never).unwrap());
+        bytes += size;
+    }
+    let collections = observer.0.epoch();
+    assert!(collections < 30, "{collections} collections");
+}
+
+#[test]
+fn a_stream_of_a_slightly_smaller_size_does_not_keep_the_larger_blocks() {
+    let [member, _] = members(64 * SEGMENT);
+    let fill = |size| (0..).map_while(|_| member.allocate(size, 0, Deadline::Never).ok()).collect::<Vec<_>>().len();
+    fill(8704);
+    assert!(fill(8192) >= 64 * SEGMENT / 8192 / 100 * 98);
 }
 
 #[test]
