@@ -55,6 +55,72 @@ CASE(a_poller_wakes_for_either_transport, EACH_TRANSPORT, .labels = "faults") {
     link_close(own);
 }
 
+enum { MANY = 20, SCATTERED = 2000 };
+
+// Now and then it pauses, so that the poller sleeps.
+static void *scatter(void *outputs) {
+    for (size_t i = 0; i < SCATTERED; i++) {
+        pattern_send(((fmq_channel **)outputs)[i * i % MANY], 100, i * i % MANY);
+        if (i % 16 == 0)
+            usleep(200);
+    }
+    return NULL;
+}
+
+CASE(a_poller_of_many_misses_nothing_that_another_call_has_seen, EACH_TRANSPORT) {
+    fmq_transport *transport = test_transport();
+    fmq_channel *inputs[MANY], *outputs[MANY];
+    fmq_poller *poller;
+    CHECK_OK(fmq_poller_new(&poller));
+    for (size_t i = 0; i < MANY; i++) {
+        inputs[i] = test_bind(transport, "pull", test_format("data%zu", i));
+        outputs[i] = test_connect(transport, "push", test_format("data%zu", i));
+        CHECK_OK(fmq_poller_add(poller, inputs[i], FMQ_EVENT_INPUT));
+    }
+    CHECK_OK(fmq_poller_add(poller, inputs[1], FMQ_EVENT_INPUT));
+
+    pthread_t sender;
+    CHECK_EQ(pthread_create(&sender, NULL, scatter, outputs), 0);
+    for (size_t received = 0; received < SCATTERED;) {
+        // This may use up the signal of a channel that the poller has found idle.
+        events_of(inputs[received % MANY]);
+        CHECK_OK(fmq_poller_wait(poller, PATIENCE_MS));
+        for (size_t i = 0; i < MANY; i++) {
+            if (found(poller, i)) {
+                pattern_expect(inputs[i], 100, i);
+                received++;
+            }
+        }
+    }
+    CHECK_EQ(pthread_join(sender, NULL), 0);
+    CHECK_EQ(fmq_poller_wait(poller, 10), FMQ_TIMEOUT);
+    fmq_poller_free(poller);
+    for (size_t i = 0; i < MANY; i++) {
+        fmq_channel_free(outputs[i]);
+        fmq_channel_free(inputs[i]);
+    }
+    fmq_transport_free(transport);
+}
+
+CASE(a_poller_follows_a_channel_whose_socket_is_made_anew, EACH_TRANSPORT) {
+    fmq_transport *transport = test_transport();
+    fmq_channel *in = channel_with_queues(transport, "pull", 10), *out = channel_with_queues(transport, "push", 10);
+    fmq_poller *poller = poller_of(in, FMQ_EVENT_INPUT);
+    CHECK_EQ(fmq_poller_wait(poller, 10), FMQ_TIMEOUT);
+    CHECK_OK(fmq_channel_set(in, "sequence", "true"));
+    CHECK_OK(fmq_channel_set(out, "sequence", "true"));
+    CHECK_OK(fmq_channel_bind(in, test_address("data")));
+    CHECK_OK(fmq_channel_connect(out, test_address("data")));
+
+    pthread_t sender;
+    CHECK_EQ(pthread_create(&sender, NULL, send_after_a_while, out), 0);
+    CHECK_OK(fmq_poller_wait(poller, FMQ_WAIT_FOREVER));
+    EXPECT_TEXTS(in, "late");
+    CHECK_EQ(pthread_join(sender, NULL), 0);
+    fmq_poller_free(poller);
+    link_close((struct link){transport, out, in});
+}
+
 CASE(a_poller_reports_room_to_send, EACH_TRANSPORT) {
     fmq_transport *transport = test_transport();
     fmq_channel *out = channel_with_queues(transport, "push", 2), *in = channel_with_queues(transport, "pull", 2);

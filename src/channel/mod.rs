@@ -11,6 +11,7 @@ mod destinations;
 mod endpoint;
 mod notices;
 mod opening;
+mod poll_set;
 mod poller;
 mod transfer;
 mod wait;
@@ -58,6 +59,8 @@ struct Open {
     socket: Box<dyn Socket>,
     /// A property has changed what the socket should be made of.
     is_outdated: bool,
+    /// How often it was made anew, with another descriptor.
+    renewals: u32,
     /// After the socket, so that a name is free only when its address is.
     names: Names,
     transport: Arc<Transport>,
@@ -105,6 +108,7 @@ impl Channel {
             open: Exclusive::new(Open {
                 socket,
                 is_outdated: false,
+                renewals: 0,
                 names,
                 transport: transport.clone(),
                 config,

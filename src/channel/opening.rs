@@ -143,6 +143,7 @@ impl Channel {
             let naming = Naming { name, label, identity, socket_type: *socket_type, bulletin };
             (open.socket, open.is_outdated) =
                 (open_socket(&open.transport, naming, &open.config, &mut open.names)?, false);
+            open.renewals += 1;
             self.probes.store(Arc::new(Probes::of(&*open.socket)));
         }
         Ok(())

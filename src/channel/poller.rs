@@ -1,12 +1,10 @@
-//! Waiting on several channels, of any mix of transports.
+//! Waiting on several channels, of any mix of transports. An idle one costs no system call, in a look or in a sleep.
 
-use std::os::fd::{AsRawFd, BorrowedFd};
 use std::sync::Arc;
 
-use rustix::event::{PollFd, PollFlags};
-
+use super::poll_set::PollSet;
 use super::wait::{self, Waitable, Waiter};
-use super::{Channel, waits};
+use super::{Channel, Open, waits};
 use crate::error::{Result, bail};
 use crate::os::{self, Deadline};
 use crate::transport::{Events, Transport, WindDown};
@@ -23,27 +21,50 @@ struct Watched {
     items: Vec<Item>,
     transports: Vec<Arc<Transport>>,
     has_costly_item: bool,
+    /// Made when first needed, and again after an item was added or has got another socket.
+    set: Option<PollSet>,
+    /// The last look found a costly item idle, so the next has use for the set.
+    has_idle_costly_item: bool,
 }
 
 struct Item {
     channel: Arc<Channel>,
     interest: Events,
     ready: Events,
+    is_costly: bool,
+    /// Its number in the set, which holds for that count of the socket's renewals.
+    number: usize,
+    renewals: u32,
+}
+
+impl Item {
+    fn is_known_idle(&self, open: &mut Open, raised: &[bool]) -> bool {
+        raised.get(self.number) == Some(&false)
+            && self.renewals == open.renewals
+            && open.socket.is_still_armed(self.interest)
+    }
 }
 
 impl Poller {
     /// Returns the item's index. Interest in what the socket type cannot do is dropped.
     pub fn add(&mut self, channel: &Arc<Channel>, mut interest: Events) -> Result<usize> {
-        let Watched { items, transports, has_costly_item } = &mut self.watched;
-        channel.with_open(|open| {
-            *has_costly_item |= !open.socket.is_cheap_to_poll();
+        let Watched { items, transports, has_costly_item, set, .. } = &mut self.watched;
+        let is_costly = channel.with_open(|open| {
             if !transports.iter().any(|known| Arc::ptr_eq(known, &open.transport)) {
                 transports.push(open.transport.clone());
             }
-            Ok(())
+            Ok(!open.socket.is_cheap_to_poll())
         })?;
+        (*has_costly_item, *set) = (*has_costly_item || is_costly, None);
         interest &= channel.possible_events();
-        items.push(Item { channel: channel.clone(), interest, ready: Events::empty() });
+        items.push(Item {
+            channel: channel.clone(),
+            interest,
+            ready: Events::empty(),
+            is_costly,
+            number: 0,
+            renewals: 0,
+        });
         Ok(items.len() - 1)
     }
 
@@ -69,6 +90,18 @@ impl Poller {
 }
 
 impl Watched {
+    fn take_set(&mut self) -> Result<PollSet> {
+        if let Some(set) = self.set.take() {
+            return Ok(set);
+        }
+        let mut set = PollSet::new();
+        for item in &mut self.items {
+            (item.number, item.renewals) =
+                item.channel.with_open(|open| Ok((set.number_of(open.socket.descriptor()), open.renewals)))?;
+        }
+        Ok(set)
+    }
+
     /// Says whether a wind-down has left nothing that it waits for.
     fn look_for_ends(&self) -> Result<bool> {
         if self.transports.iter().all(|transport| transport.winding_down().is_none()) {
@@ -86,11 +119,20 @@ impl Waitable for Watched {
     const KEEPS_TIMEOUT: bool = true;
 
     fn attempt(&mut self) -> Result<bool> {
+        if self.has_idle_costly_item && self.set.is_none() {
+            self.set = Some(self.take_set()?);
+        }
+        let has_use = std::mem::take(&mut self.has_idle_costly_item);
+        let raised = self.set.as_mut().filter(|_| has_use).map_or(Ok(&[][..]), PollSet::raised)?;
         let mut any = false;
         for item in &mut self.items {
-            item.ready = item.channel.with_open(|open| Ok(open.socket.ready(item.interest)? | open.held_events()))?;
-            item.ready &= item.interest;
+            let ready = item.channel.with_open(|open| match item.is_costly && item.is_known_idle(open, raised) {
+                true => Ok(open.held_events()),
+                false => Ok(open.socket.ready(item.interest)? | open.held_events()),
+            })?;
+            item.ready = ready & item.interest;
             any |= !item.ready.is_empty();
+            self.has_idle_costly_item |= item.is_costly && item.ready.is_empty();
         }
         Ok(any)
     }
@@ -109,21 +151,28 @@ impl Waitable for Watched {
     }
 
     fn sleep(&mut self, until: Deadline, _patient: bool, interruptible: bool) -> Result<()> {
-        let mut descriptors = Vec::with_capacity(self.items.len() + self.transports.len() + 2);
         let (are_dry, is_endless) = (self.look_for_ends()?, until == Deadline::Never);
         let (visits, until) = wait::expect_visits(until);
-        descriptors.extend(visits.iter().map(|latch| latch.poll_fd()));
+        let set = self.take_set()?;
+        let set = self.set.insert(set);
+        let raised = set.raised()?;
         for item in &self.items {
             visits.iter().for_each(|latch| item.channel.open.wake_for_visits(latch));
-            let (ready, descriptor) = item
-                .channel
-                .with_open(|open| Ok((open.socket.arm(item.interest, false)?, open.socket.descriptor().as_raw_fd())))?;
-            if !ready.is_empty() {
+            let (is_idle, renewals) = item.channel.with_open(|open| {
+                let is_idle = item.is_known_idle(open, raised) || open.socket.arm(item.interest, false)?.is_empty();
+                Ok((is_idle, open.renewals))
+            })?;
+            if renewals != item.renewals {
+                self.set = None;
                 return Ok(());
             }
-            // SAFETY: the descriptor stays open, as no other thread may close the channel during the wait.
-            descriptors.push(PollFd::from_borrowed_fd(unsafe { BorrowedFd::borrow_raw(descriptor) }, PollFlags::IN));
+            if !is_idle {
+                return Ok(());
+            }
         }
+        // SAFETY: they are those of the present sockets, and no other thread may close a channel during the wait.
+        let mut descriptors = unsafe { set.to_sleep_on() };
+        descriptors.extend(visits.iter().map(|latch| latch.poll_fd()));
         if interruptible {
             descriptors.extend(self.transports.iter().map(|transport| transport.interrupt().poll_fd()));
         }

@@ -2,7 +2,10 @@
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
+use rustix::buffer::spare_capacity;
+use rustix::event::Timespec;
 use rustix::event::epoll::{self, CreateFlags, EventData, EventFlags};
+use rustix::io::retry_on_intr;
 
 use crate::error::{Context, Result};
 
@@ -15,7 +18,19 @@ impl Beacon {
     }
 
     pub fn add(&self, member: impl AsFd) -> Result<()> {
-        epoll::add(&self.0, member, EventData::new_u64(0), EventFlags::IN).context("watch a descriptor")
+        self.add_numbered(member, 0)
+    }
+
+    pub fn add_numbered(&self, member: impl AsFd, number: usize) -> Result<()> {
+        epoll::add(&self.0, member, EventData::new_u64(number as u64), EventFlags::IN).context("watch a descriptor")
+    }
+
+    /// The numbers of the members that are readable now, out of `count`.
+    pub fn readable(&self, count: usize) -> Result<impl Iterator<Item = usize> + use<>> {
+        let mut events = Vec::with_capacity(count);
+        retry_on_intr(|| epoll::wait(&self.0, spare_capacity(&mut events), Some(&Timespec::default())))
+            .context("ask an epoll set")?;
+        Ok(events.into_iter().map(|event| event.data.u64() as usize))
     }
 
     pub fn descriptor(&self) -> BorrowedFd<'_> {

@@ -180,6 +180,12 @@ pub trait Socket: Send {
     ///
     /// A `patient` caller wakes by itself soon, and need not be woken for a little room in a long queue.
     fn arm(&mut self, interest: Events, patient: bool) -> Result<Events>;
+    /// Whether an earlier look still holds: none of `interest` is ready, or else the descriptor is readable.
+    ///
+    /// It makes no system call, and saves a poller those for its idle channels. It may always say no.
+    fn is_still_armed(&mut self, _interest: Events) -> bool {
+        false
+    }
     fn descriptor(&self) -> BorrowedFd<'_>;
     /// Whether `ready` and a failed try make no system call, so that a waiter may spin on them without yielding.
     fn is_cheap_to_poll(&self) -> bool;

@@ -31,6 +31,11 @@ impl<W: Word> Signal<W> {
         if word & FENCED == 0 { W::heavy_fence() } else { W::full_fence() }
     }
 
+    /// By the owner: whether its last arming is unspent.
+    pub fn is_armed(&self) -> bool {
+        self.0.get(Acquire) & ARMED != 0
+    }
+
     /// By the owner, when it has not had to sleep for a while.
     pub fn stream(&self) {
         self.0.set(self.0.get(Relaxed) & !(FENCED | ARMED), Release);

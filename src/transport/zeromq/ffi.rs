@@ -1,5 +1,6 @@
 //! The part of libzmq's C interface that is used here.
 
+use std::cell::Cell;
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::io;
 use std::ptr::{self, NonNull};
@@ -113,7 +114,8 @@ impl RawContext {
     pub fn socket(&self, socket_type: SocketType) -> io::Result<RawSocket> {
         // SAFETY: the context is open.
         let socket = unsafe { zmq_socket(self.0.as_ptr(), socket_type as c_int) };
-        let socket = NonNull::new(socket).map(RawSocket).ok_or_else(io::Error::last_os_error)?;
+        let socket =
+            NonNull::new(socket).map(|it| RawSocket(it, Cell::new(None))).ok_or_else(io::Error::last_os_error)?;
         socket.set(SocketOption::Linger, 0)?;
         Ok(socket)
     }
@@ -126,32 +128,45 @@ impl Drop for RawContext {
     }
 }
 
-/// No call on it waits.
-pub struct RawSocket(NonNull<c_void>);
+/// No call on it waits. It keeps the events that were last found, until another call may have reset the descriptor.
+pub struct RawSocket(NonNull<c_void>, Cell<Option<Events>>);
 
 // SAFETY: a libzmq socket may move between threads. It is not `Sync`.
 unsafe impl Send for RawSocket {}
 
 impl RawSocket {
+    #[inline(always)]
+    fn touch(&self) -> *mut c_void {
+        self.1.set(None);
+        self.0.as_ptr()
+    }
+
+    /// The events as they are now, unless the descriptor is readable.
+    pub fn known_events(&self) -> Option<Events> {
+        self.1.get()
+    }
+
     pub fn set(&self, option: SocketOption, value: c_int) -> io::Result<()> {
         self.set_bytes(option, &value.to_ne_bytes())
     }
 
     pub fn set_bytes(&self, option: SocketOption, value: &[u8]) -> io::Result<()> {
         // SAFETY: the socket is open, and the value has the size given.
-        checked(|| unsafe { zmq_setsockopt(self.0.as_ptr(), option as c_int, value.as_ptr().cast(), value.len()) })
+        checked(|| unsafe { zmq_setsockopt(self.touch(), option as c_int, value.as_ptr().cast(), value.len()) })
     }
 
     pub fn get(&self, option: SocketOption) -> io::Result<c_int> {
         let (mut value, mut size): (c_int, _) = (0, size_of::<c_int>());
         // SAFETY: the socket is open, and the value has the size given.
-        checked(|| unsafe { zmq_getsockopt(self.0.as_ptr(), option as c_int, (&raw mut value).cast(), &mut size) })?;
+        checked(|| unsafe { zmq_getsockopt(self.touch(), option as c_int, (&raw mut value).cast(), &mut size) })?;
         Ok(value)
     }
 
     /// Also takes in the news from libzmq's threads, which resets the descriptor.
     pub fn events(&self) -> io::Result<Events> {
-        self.get(SocketOption::Events).map(|bits| Events::from_bits_truncate(bits as u32))
+        let events = Events::from_bits_truncate(self.get(SocketOption::Events)? as u32);
+        self.1.set(Some(events));
+        Ok(events)
     }
 
     pub fn bind(&self, endpoint: &str) -> io::Result<()> {
@@ -174,7 +189,7 @@ impl RawSocket {
     ) -> io::Result<()> {
         let endpoint = CString::new(endpoint)?;
         // SAFETY: the socket is open, and the text ends with a zero.
-        checked(|| unsafe { call(self.0.as_ptr(), endpoint.as_ptr()) })
+        checked(|| unsafe { call(self.touch(), endpoint.as_ptr()) })
     }
 
     /// Publishes the events at an `inproc://` endpoint. libzmq's threads stall at the first one if nobody connects.
@@ -189,14 +204,14 @@ impl RawSocket {
     pub fn send(&self, frame: &mut Frame, more: bool) -> io::Result<bool> {
         let flags = if more { DONTWAIT | SNDMORE } else { DONTWAIT };
         // SAFETY: the socket is open, and a `Frame` is a valid message.
-        unless_blocked(checked(|| unsafe { zmq_msg_send(frame, self.0.as_ptr(), flags) }))
+        unless_blocked(checked(|| unsafe { zmq_msg_send(frame, self.touch(), flags) }))
     }
 
     /// Says whether there was a frame. What `frame` held is released.
     #[inline(always)]
     pub fn receive(&self, frame: &mut Frame) -> io::Result<bool> {
         // SAFETY: the socket is open, and a `Frame` is a valid message.
-        unless_blocked(checked(|| unsafe { zmq_msg_recv(frame, self.0.as_ptr(), DONTWAIT) }))
+        unless_blocked(checked(|| unsafe { zmq_msg_recv(frame, self.touch(), DONTWAIT) }))
     }
 }
 

@@ -39,6 +39,8 @@ pub struct ShmemSocket {
     receives_plainly: bool,
     holding: Option<Box<Holding>>,
     is_sequenced: bool,
+    /// The last arming, which silenced the bell, was for input too.
+    was_armed_for_input: bool,
     /// Parts that were taken from a ring, and not yet received by the user.
     inbox: VecDeque<Message>,
     routing: Routing,
@@ -55,6 +57,7 @@ impl ShmemSocket {
             receives_plainly: matches!(spec.socket_type, Pull | Sub | XSub | Pair | Dealer),
             holding: None,
             is_sequenced: spec.sequencing.is_some(),
+            was_armed_for_input: false,
             inbox: VecDeque::new(),
             routing: Routing::default(),
             topics: Topics::default(),
@@ -353,6 +356,7 @@ impl Socket for ShmemSocket {
                 return Ok(Events::empty());
             }
             self.peers.arm(interest, patient);
+            self.was_armed_for_input = interest.contains(Events::INPUT);
             let is_current = !self.peers.has_changed();
             let ready = self.ready(interest)?;
             // A link that came or ended meanwhile was not armed, and its ring of the bell may have been silenced.
@@ -360,6 +364,16 @@ impl Socket for ShmemSocket {
                 return Ok(ready);
             }
         }
+    }
+
+    fn is_still_armed(&mut self, interest: Events) -> bool {
+        // A rep gets room only by receiving.
+        (interest == Events::INPUT || self.socket_type == SocketType::Rep)
+            && self.was_armed_for_input
+            && self.peers.port().input.is_armed()
+            && !self.peers.has_changed()
+            && self.ready(interest).is_ok_and(|ready| ready.is_empty())
+            && !self.peers.has_changed()
     }
 
     fn descriptor(&self) -> BorrowedFd<'_> {

@@ -300,6 +300,11 @@ impl Socket for ZeromqSocket {
     }
 
     fn ready(&mut self, interest: Events) -> Result<Events> {
+        // Asking libzmq takes a system call, and taking the next frame of a stream does not.
+        let only_receives = matches!(self.spec.socket_type, SocketType::Pull | SocketType::Sub);
+        if only_receives && self.raw.known_events().is_none() && interest == Events::INPUT && self.fetch()? {
+            return Ok(interest);
+        }
         let mut events = self.events()?;
         events.set(Events::INPUT, events.contains(Events::INPUT) || self.has_incoming);
         Ok(events & interest)
@@ -308,6 +313,12 @@ impl Socket for ZeromqSocket {
     /// libzmq always signals its descriptor.
     fn arm(&mut self, interest: Events, _patient: bool) -> Result<Events> {
         self.ready(interest)
+    }
+
+    fn is_still_armed(&mut self, interest: Events) -> bool {
+        self.raw.known_events().is_some_and(|events| !events.intersects(interest))
+            && !self.has_incoming
+            && !self.news.load(Ordering::Relaxed)
     }
 
     fn descriptor(&self) -> BorrowedFd<'_> {
