@@ -18,6 +18,8 @@ use crate::transport::{Address, Backlog, SocketSpec, SocketType};
 
 /// libzmq closes descriptors on its own threads, which a host's free callback can hold up.
 const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
+/// They mostly take less than one nap, which would add up over a device's channels.
+const CLOSE_NAP: Duration = Duration::from_micros(200);
 
 /// Reads the monitors of one context's sockets.
 pub struct Collector {
@@ -163,9 +165,9 @@ impl Links {
 
 impl Drop for Links {
     fn drop(&mut self) {
-        let deadline = Deadline::after(CLOSE_TIMEOUT);
+        let (deadline, soon) = (Deadline::after(CLOSE_TIMEOUT), Deadline::after(CLOSE_NAP));
         while with_owner(self.0, |owner, _, _| !owner.links.is_empty()) == Some(true) && !deadline.has_passed() {
-            std::thread::sleep(Duration::from_micros(50));
+            if soon.has_passed() { std::thread::sleep(CLOSE_NAP) } else { std::thread::yield_now() }
         }
         with(|network| network.owners.remove(&self.0));
     }
