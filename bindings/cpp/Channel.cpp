@@ -17,9 +17,21 @@ void Put(fmq_config *config, const char *key, bool value) {
     fmq_config_set_bool(config, key, value);
 }
 
-template <typename T> void Put(fmq_config *config, const char *key, const std::optional<T> &value) {
+using Texts = std::map<std::string, std::string>;
+
+void Put(Texts &texts, const char *key, const std::string &value) {
+    texts.emplace(key, value);
+}
+void Put(Texts &texts, const char *key, int value) {
+    texts.emplace(key, std::to_string(value));
+}
+void Put(Texts &texts, const char *key, bool value) {
+    texts.emplace(key, value ? "true" : "false");
+}
+
+template <typename Place, typename T> void Put(Place &place, const char *key, const std::optional<T> &value) {
     if (value) {
-        Put(config, key, *value);
+        Put(place, key, *value);
     }
 }
 
@@ -137,6 +149,12 @@ void Channel::Refresh() {
 
 void Channel::Describe(fmq_config *settings) const {
     Settings::Each(fSettings, [&](const char *key, const auto &member) { Put(settings, key, member); });
+}
+
+Texts Channel::SettingsAsTexts() const {
+    Texts texts;
+    Settings::Each(fSettings, [&](const char *key, const auto &member) { Put(texts, key, member); });
+    return texts;
 }
 
 Socket &Channel::ThrowNotOpen() const {

@@ -14,16 +14,6 @@ std::string PrefixOf(const std::string &name, size_t index) {
     return "chans." + name + "." + std::to_string(index) + ".";
 }
 
-std::map<std::string, std::string> SettingsOf(const Channel &channel) {
-    const OwnedConfig described = NewConfig();
-    channel.Describe(described.get());
-    std::map<std::string, std::string> settings;
-    for (const auto &[key, value] : LoadAll(described.get())) {
-        settings.emplace(key, PropertyHelper::ConvertPropertyToString(value));
-    }
-    return settings;
-}
-
 // Null if the program has removed the sub-channel, or put another in its place.
 Channel *FindOpen(ChannelMap &channels, const std::string &name, size_t index) {
     const auto found = channels.find(name);
@@ -52,7 +42,7 @@ void Device::DevicePrivate::AdoptChannels() {
             Check(fmq_device_channel(device.DeviceHandle(), name.c_str(), index, &lent));
             const mq::Transport type = TransportType(fmq_transport_kind(fmq_channel_transport(lent)));
             subChannels[index].Adopt(lent, device.AddTransport(type));
-            opened.push_back({name, index, SettingsOf(subChannels[index])});
+            opened.push_back({name, index, subChannels[index].SettingsAsTexts()});
         }
     }
 }
@@ -60,7 +50,7 @@ void Device::DevicePrivate::AdoptChannels() {
 void Device::DevicePrivate::PassOnEdits() {
     for (auto &[name, index, known] : opened) {
         const Channel *channel = FindOpen(device.fChannels, name, index);
-        for (const auto &[key, value] : channel ? SettingsOf(*channel) : known) {
+        for (const auto &[key, value] : channel ? channel->SettingsAsTexts() : known) {
             if (std::exchange(known[key], value) == value) {
                 continue;
             }
@@ -79,7 +69,7 @@ void Device::DevicePrivate::RefreshChannels(bool onlyBound) {
         Channel *channel = FindOpen(device.fChannels, name, index);
         if (channel && (!onlyBound || channel->GetMethod() == "bind")) {
             channel->Refresh();
-            known = SettingsOf(*channel);
+            known = channel->SettingsAsTexts();
         }
     }
 }

@@ -12,6 +12,7 @@
 
 #include <cassert>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <ostream>
 #include <stdexcept>
@@ -62,6 +63,7 @@ class Channel {
     void Refresh();
     // Writes the settings, under the keys that fmq_config_add_channel takes.
     void Describe(fmq_config *settings) const;
+    std::map<std::string, std::string> SettingsAsTexts() const;
     // Null unless the channel is open.
     fmq_channel *Handle() const noexcept { return fSocket ? fSocket->Handle() : nullptr; }
 

@@ -23,9 +23,9 @@ pub(super) fn properties_of<'a>(
 ) -> Result<Properties> {
     let mut channel = ChannelConfig::default();
     given.clone().try_for_each(|(key, value)| channel.set(key, value))?;
-    let property = |key| Property { value: channel.get(key).into(), is_given: given.clone().any(|it| it.0 == key) };
-    let listed = Key::all().map(|key| (key, property(key))).filter(|(key, it)| it.is_given || !key.is_addition());
-    Ok(listed.map(|(key, property)| (key_of(name, index, key), property)).collect())
+    let keys = Key::all().map(|key| (key, given.clone().any(|it| it.0 == key)));
+    let property = |(key, is_given)| (key_of(name, index, key), Property { value: channel.get(key).into(), is_given });
+    Ok(keys.filter(|&(key, is_given)| is_given || !key.is_addition()).map(property).collect())
 }
 
 /// Sets the channels that `mq-config` or `channel-config` describes.
@@ -62,11 +62,11 @@ pub fn add(config: &Config, name: &str, settings: &Properties) -> Result<()> {
 /// How many sub-channels each channel has. As in FairMQ, a sub-channel exists once it has a `type` property.
 pub fn counts(config: &Config) -> BTreeMap<String, usize> {
     let mut counts = BTreeMap::new();
-    for key in config.with_prefix(PREFIX).keys() {
+    config.for_each_with_prefix(PREFIX, |key, _| {
         if let Some((name, _)) = key[PREFIX.len()..].strip_suffix(".type").and_then(|rest| rest.rsplit_once('.')) {
             *counts.entry(name.to_owned()).or_default() += 1;
         }
-    }
+    });
     counts
 }
 
@@ -77,10 +77,12 @@ pub fn read(config: &Config, name: &str, index: usize) -> Result<ChannelConfig> 
         bail!(Config, "{} is missing; sub-channels count from 0, with no gaps", key_of(name, index, Key::Type));
     }
     let (default, mut channel) = (ChannelConfig::default(), ChannelConfig::default());
+    let prefix = format!("{PREFIX}{name}.{index}.");
+    let own = config.with_prefix(&prefix);
     for key in Key::all() {
-        if let Some(Property { value, is_given }) = config.get(&key_of(name, index, key))
+        if let Some((_, Property { value, is_given })) = own.iter().find(|(it, _)| it[prefix.len()..] == *key.name())
             && let text = value.to_string()
-            && (is_given || text != default.get(key).to_string())
+            && (*is_given || text != default.get(key).to_string())
         {
             channel.set(key, &text)?;
         }

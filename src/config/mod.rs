@@ -84,9 +84,16 @@ impl Config {
     }
 
     pub fn with_prefix(&self, prefix: &str) -> Properties {
+        let mut found = Vec::new();
+        self.for_each_with_prefix(prefix, |key, property| found.push((key.to_owned(), property.clone())));
+        found.into_iter().collect()
+    }
+
+    /// `visit` runs under the lock.
+    fn for_each_with_prefix(&self, prefix: &str, mut visit: impl FnMut(&str, &Property)) {
         let properties = lock(&self.properties);
         let from_prefix = properties.range::<str, _>((Bound::Included(prefix), Bound::Unbounded));
-        from_prefix.take_while(|(key, _)| key.starts_with(prefix)).map(|(key, it)| (key.clone(), it.clone())).collect()
+        from_prefix.take_while(|(key, _)| key.starts_with(prefix)).for_each(|(key, it)| visit(key, it));
     }
 
     pub fn set(&self, key: &str, value: Value) {

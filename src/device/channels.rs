@@ -7,8 +7,11 @@ use std::sync::{Arc, Mutex};
 use crate::channel::{Channel, ChannelConfig, Method, close_all};
 use crate::config::{Config, channels};
 use crate::error::{Error, Result, bail, error};
-use crate::os::lock;
+use crate::os::{self, lock};
 use crate::transport::{Address, Transport, TransportKind, own_ip};
+
+/// About what a sub-channel with one peer takes, on either transport.
+const DESCRIPTORS_PER_SUB_CHANNEL: usize = 4;
 
 /// A channel that a program says it uses.
 #[derive(Clone, Debug)]
@@ -97,6 +100,7 @@ impl Channels {
         planned: BTreeMap<String, Vec<ChannelConfig>>,
         transport: impl Fn(Option<TransportKind>) -> Result<Arc<Transport>>,
     ) -> Result<()> {
+        os::make_room_for_descriptors(DESCRIPTORS_PER_SUB_CHANNEL * planned.values().map(Vec::len).sum::<usize>());
         let mut groups = Vec::new();
         for (name, configs) in planned {
             let open = |(index, config): (usize, &ChannelConfig)| {

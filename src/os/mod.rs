@@ -71,6 +71,14 @@ pub fn host_name() -> String {
     rustix::system::uname().nodename().to_string_lossy().into()
 }
 
+/// Enlarges the process's table of descriptors at once. With several threads, each doubling of it takes milliseconds.
+pub fn make_room_for_descriptors(count: usize) {
+    let limit = rustix::process::getrlimit(rustix::process::Resource::Nofile).current.unwrap_or(u64::MAX);
+    let highest = (count as u64).min(limit.saturating_sub(1)).try_into().unwrap_or(i32::MAX);
+    // A failure only costs that time.
+    let _ = Latch::new().map(|any| rustix::io::fcntl_dupfd_cloexec(any.poll_fd(), highest));
+}
+
 /// A number from the kernel, so that it differs between a parent and its forked child.
 pub fn random() -> u64 {
     let mut value = 0u64;
