@@ -14,6 +14,9 @@ if TYPE_CHECKING:
     from ._asyncio import Watcher
     from ._transport import Transport
 
+# By their values. Calling `Event` takes longer than a transfer.
+_EVENTS = tuple(map(Event, range((Event.INPUT | Event.OUTPUT) + 1)))
+
 
 class Counters(NamedTuple):
     """The totals of a channel. A multipart message counts once."""
@@ -44,7 +47,7 @@ class Channel(_fmq.Channel, _process.Closing):
     @property
     def events(self) -> Event:
         """What would succeed now without waiting."""
-        return Event(self._events())
+        return _EVENTS[self._events()]
 
     @property
     def counters(self) -> Counters:
@@ -103,4 +106,4 @@ class Poller:
     def wait(self, timeout: float | None = None) -> dict[Channel, Event]:
         """Returns the channels that are ready, with their events. After `timeout` seconds it raises `TimeoutError`."""
         self._core = core = self._core or _fmq.Poller(list(self._interests.items()))
-        return {channel: Event(events) for channel, events in core.wait(timeout)}
+        return {channel: _EVENTS[events] for channel, events in core.wait(timeout)}
