@@ -9,7 +9,7 @@ override OUTPUT := $(value OUTPUT)
 export INPUT OUTPUT
 MAKEOVERRIDES =
 
-.PHONY: demo test chaos merges tree soak fuzz bench waypoint-campaign waypoint-bench header packages test-packages wheel test-wheel
+.PHONY: demo test chaos merges tree soak fuzz bench bench-calls waypoint-campaign waypoint-bench header packages test-packages wheel test-wheel
 
 # INPUT=<file> OUTPUT=<file> carries that file, in place of made-up data.
 demo:
@@ -60,6 +60,10 @@ bench:
 	@scripts/setup.sh build bench
 	@scripts/build.sh release --target fmq-installed
 	@scripts/bench.sh $(ARGS)
+
+# What users call beyond a bare link. FAIRMQ=<prefix> is as above, and ARGS go to benches/calls.py.
+bench-calls:
+	@SCRIPT=calls.py $(MAKE) bench ICEORYX2= AERON=
 
 # 100,000 messages cross two brokers, while each broker and each waypoint is killed.
 waypoint-campaign:

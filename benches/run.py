@@ -191,12 +191,16 @@ def fortran_columns(libfmq: Path) -> list[Column]:
     return [c, fortran, Ratio("Fortran to C", fortran, c)]
 
 
-def python_columns(programs: Path) -> list[Column]:
-    """Builds the package as a user would, and installs it among the programs."""
+def python_with_package(programs: Path) -> tuple[str, ...]:
+    """Builds the package as a user would, and installs it among the programs. Gives the command that finds it."""
     benches, package = Path(__file__).resolve().parent, programs / "python"
     install = ["-m", "pip", "install", "--quiet", "--no-build-isolation", "--upgrade", "--target", str(package)]
     subprocess.run([sys.executable, *install, benches.parent / "bindings/python"], check=True)
-    command = ("env", f"PYTHONPATH={package}", sys.executable, benches / "with_python.py")
+    return ("env", f"PYTHONPATH={package}", sys.executable)
+
+
+def python_columns(programs: Path) -> list[Column]:
+    command = (*python_with_package(programs), Path(__file__).resolve().parent / "with_python.py")
     ours, theirs = (Library(name, (*command, name)) for name in ("libfmq", "pyzmq"))
     return [ours, theirs, Ratio("Advantage", ours, theirs)]
 

@@ -1,6 +1,6 @@
 #!/bin/sh
 # bench.sh [arguments of benches/run.py]: installs build-release/, and times that copy.
-# FAIRMQ, ICEORYX2 and AERON may each name the prefix of a peer to set beside it.
+# FAIRMQ, ICEORYX2 and AERON may each name the prefix of a peer to set beside it. SCRIPT may name calls.py instead.
 set -eu
 cd "$(dirname "$0")/.."
 
@@ -21,4 +21,4 @@ for peer in "fairmq=${FAIRMQ-}" "iceoryx2=${ICEORYX2-}" "aeron=${AERON-}"; do
     build "$name" "$(realpath "${peer#*=}")"
     set -- "--$name" "build-bench/$name" "$@"
 done
-exec python3 benches/run.py --libfmq build-bench/libfmq "$@"
+exec python3 "benches/${SCRIPT:-run.py}" --libfmq build-bench/libfmq "$@"
