@@ -101,10 +101,10 @@ class Stage:
             *options,
         ]
         environment = {**os.environ, "JOB": " ".join(str(int(number)) for number in astuple(job))}
-        streams = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE}
-        self.devices.append(subprocess.Popen(command, env=environment, text=True, **streams))
-        line_of(self.devices[-1], "---> RUNNING")
-        return self.devices[-1]
+        device = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True)
+        self.devices.append(device)
+        line_of(device, "---> RUNNING")
+        return device
 
 
 def program(library: Library, name: str) -> str:

@@ -200,7 +200,7 @@ def python_with_package(programs: Path) -> tuple[str, ...]:
 
 
 def python_columns(programs: Path) -> list[Column]:
-    command = (*python_with_package(programs), Path(__file__).resolve().parent / "with_python.py")
+    command = (*python_with_package(programs), str(Path(__file__).resolve().parent / "with_python.py"))
     ours, theirs = (Library(name, (*command, name)) for name in ("libfmq", "pyzmq"))
     return [ours, theirs, Ratio("Advantage", ours, theirs)]
 

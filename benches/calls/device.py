@@ -23,11 +23,9 @@ class Source(fmq.Device):
     def conditional_run(self) -> None:
         stream, number = next(self.labels)
         output = self.outputs[stream]
-        data = last = self.allocate(SIZE)
-        if PARTS > 1:
-            data = [self.allocate(SIZE) for _ in range(PARTS - 1)] + [last]
+        last = self.allocate(SIZE)
         LABEL.pack_into(last, 0, stream, number)
-        output.send(data)
+        output.send(last if PARTS == 1 else [*map(self.allocate, [SIZE] * (PARTS - 1)), last])
         if REPLIES:
             output.receive()
 
