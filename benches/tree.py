@@ -104,7 +104,7 @@ def latency(reports: list[Report]) -> str:
 class Bench:
     def __init__(self, options: argparse.Namespace) -> None:
         self.fmq, self.ends = options.build / "bin/fmq", options.build / "ctest/streams/bench-tree"
-        self.subscribers, self.flood = options.subscribers, options.flood
+        self.subscribers, self.flood, self.spreads = options.subscribers, options.flood, options.spread
         # One host plays them all, so the pace and the patience go by their number.
         self.rate = options.rate or min(100, 20_000 / self.subscribers)
         self.timeout = f"parentTimeoutMs={options.parent_timeout or max(500, self.subscribers * 4 // 5)}"
@@ -125,8 +125,12 @@ class Bench:
         edges = range(middles.stop, middles.stop + max(2 * MIDDLES, len(self.shares)))
         inlet, child = address(edges.stop), f"type=sub,method=connect,parent=first,{self.timeout},address="
 
-        def parents(level: range, at: int) -> str:
-            return f"{address(level[at % len(level)])},{address(level[(at + 1) % len(level)])}"
+        def parents(level: range, at: int, step: int = 1) -> str:
+            return f"{address(level[at % len(level)])},{address(level[(at + step) % len(level)])}"
+
+        def lists(farm: int) -> list[str]:
+            step = 1 + farm % (len(edges) - 1) if self.spreads else 1
+            return [parents(edges, at, step) for at in range(len(edges))]
 
         relays = [self.relay(stack, 0, f"type=pull,method=bind,address={inlet}")]
         relays += [self.relay(stack, node, child + address(0)) for node in middles]
@@ -137,8 +141,7 @@ class Bench:
             print(0, 1, 0, file=publisher.process.stdin)
             publisher.report()
             time.sleep(0.1)
-        lists = [parents(edges, at) for at in range(len(edges))]
-        farms = [self.farm(stack, share, lists) for share in self.shares]
+        farms = [self.farm(stack, share, lists(at)) for at, share in enumerate(self.shares)]
         audience = Audience(publisher, probes + farms, self.rate)
 
         print(
@@ -185,6 +188,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=3, help="of each paced phase")
     parser.add_argument("--flood", type=int, default=1000, help="messages that are sent at once, in each flood")
     parser.add_argument("--parent-timeout", type=int, help="in ms; by default 0.8 for each subscriber, from 500 up")
+    parser.add_argument("--spread", action="store_true", help="second parents differ, as `fan-out` chooses them")
     bench = Bench(parser.parse_args())
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
