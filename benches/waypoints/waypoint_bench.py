@@ -7,10 +7,10 @@ sampler ends only once the broker has accepted all. FMQ_SCALE=0.01 makes all cou
 import os
 import re
 import signal
-import statistics
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from statistics import median
 
 import pytest
 from brokers import Broker, running
@@ -19,7 +19,7 @@ from ends import Ends
 from fmq_testing import Process, Programs
 
 SCALE = float(os.environ.get("FMQ_SCALE", "1"))
-ROUNDS = int(os.environ.get("FMQ_ROUNDS", "3"))
+ROUNDS = int(os.environ.get("FMQ_ROUNDS", "7"))
 
 Show = Callable[[str], None]
 
@@ -87,9 +87,11 @@ def test_rate(programs: Programs, broker: Broker, show: Show, queue_type: str, s
                 rates.setdefault((verb, client), []).append(count / took)
             broker.delete(queue)
     for verb in ("send", "receive"):
-        direct, ours = (statistics.median(rates[verb, client]) for client in ("direct", "waypoint"))
-        row = f"{queue_type} | {size // 1024} KiB | {verb} | direct {direct:,.0f}/s | waypoint {ours:,.0f}/s"
-        show(f"{row} | {ours / direct:.0%}")
+        direct, ours = rates[verb, "direct"], rates[verb, "waypoint"]
+        # The host's speed drifts, so a rate is compared with that of its own round.
+        shares = [rate / yardstick for rate, yardstick in zip(ours, direct, strict=True)]
+        row = f"direct {median(direct):,.0f}/s | waypoint {median(ours):,.0f}/s | {median(shares):.0%}"
+        show(f"{queue_type} | {size // 1024} KiB | {verb} | {row} | {min(shares):.0%} to {max(shares):.0%}")
 
 
 def resident_mib(process: Process) -> float:

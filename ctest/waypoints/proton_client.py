@@ -43,6 +43,14 @@ def receive(connection: Any, queue: str, count: int) -> list[dict[str, Any]]:
     return found
 
 
+def receive_deaths(connection: Any, queue: str) -> list[str]:
+    """Why RabbitMQ has dead-lettered the next message."""
+    receiver = connection.create_receiver(f"/queues/{queue}")
+    deaths = receiver.receive().annotations["x-opt-deaths"].elements
+    receiver.accept()
+    return [str(death["reason"]) for death in deaths]
+
+
 class Paired(proton.reactor.LinkOption):  # type: ignore[misc]
     def apply(self, link: Any) -> None:
         link.properties = {proton.symbol("paired"): True}

@@ -149,13 +149,14 @@ def test_a_message_that_cannot_be_set_aside_stays_with_its_producer(ends: Ends, 
 
 
 def test_a_message_too_large_for_the_segment_is_set_aside(ends: Ends, broker: Broker) -> None:
+    """The third fits only until the sizes of its parts are rounded up."""
     queue = broker.create()
-    parts = [b"x" * 900_000], [b"x" * 200_000] * 4, [b"after"]
+    parts = [b"x" * 900_000], [b"x" * 200_000] * 4, [b"x" * 174_762] * 3, [b"after"]
     broker.proton("send", queue, [{"body": body, "inferred": True} for body in parts])
     waypoint = ends.waypoint(broker.url(queue), "out", "--shm-segment-size", "512KiB", name="last")
     waypoint.expect("connected")
     assert bodies(ends.consumer("out", "--count", 1).wait()) == ["after"]
-    assert "raise --shm-segment-size" in waypoint.output and set_aside(ends.programs, "last") == 2
+    assert "raise --shm-segment-size" in waypoint.output and set_aside(ends.programs, "last") == 3
 
 
 def test_a_full_queue_slows_the_producer_and_loses_nothing(ends: Ends, broker: Broker) -> None:
@@ -168,12 +169,35 @@ def test_a_full_queue_slows_the_producer_and_loses_nothing(ends: Ends, broker: B
     assert "set aside" not in waypoint.output
 
 
-def test_a_message_that_is_always_rejected_is_set_aside(ends: Ends, broker: Broker) -> None:
-    queue = broker.create(queue_type="classic", max_length_bytes=100_000, overflow="reject-publish")
-    waypoint = ends.waypoint("in", broker.url(queue), name="first")
-    ends.producer("in", ["before", "#200000", *texts(100)]).wait()
-    waypoint.expect(f"{broker.url(queue)}: the broker rejects a message.* set aside")
-    assert (broker.depth(queue), set_aside(ends.programs, "first")) == (101, 1)
+def test_a_queue_that_is_full_at_the_end_of_a_stream_costs_no_message(ends: Ends, broker: Broker) -> None:
+    """The second message is refused for its bytes. The third passes, and takes the last place."""
+    queue = broker.create(queue_type="classic", max_length=2, max_length_bytes=1500, overflow="reject-publish")
+    sent = ["#900", "#800", "last"]
+    waypoint, producer = ends.waypoint("in", broker.url(queue)), ends.producer("in", sent)
+    waypoint.expect("no other message passes either")
+    ends.waypoint(broker.url(queue), "out")
+    assert bodies(ends.consumer("out", "--count", len(sent)).wait()) == ["#900", "last", "#800"]
+    producer.wait()
+    assert "set aside" not in waypoint.output
+
+
+def test_messages_that_are_always_rejected_are_set_aside(ends: Ends, broker: Broker) -> None:
+    """The cases run side by side, since each takes seconds. Ten bad messages are more than a window."""
+    bad, good = ["#2000"] * 10, texts(5)
+    cases = {"one": [*good[:1], *bad[:1], *good[1:]], "first": bad + good, "last": good + bad, "moved": bad + good}
+    queues = {it: broker.create(queue_type="classic", max_length_bytes=1000, overflow="reject-publish") for it in cases}
+    waypoints, earlier = {}, broker.url(broker.create())
+    ends.waypoint("moved", earlier)
+    for name, sent in cases.items():
+        source = earlier if name == "moved" else name
+        waypoints[name] = ends.waypoint(source, broker.url(queues[name]), "--window", 8, name=name)
+        ends.producer(name, sent)
+    eventually(lambda: all(ends.figure(name, "settled_total") == len(sent) for name, sent in cases.items()))
+    for name, sent in cases.items():
+        waypoints[name].expect(f"{broker.url(queues[name])}: the broker rejects a message.* set aside")
+        assert set_aside(ends.programs, name) == len(sent) - len(good)
+        arrived = broker.proton("receive", queues[name], broker.depth(queues[name]))
+        assert {it["body"].decode() for it in arrived} == set(good)
 
 
 def test_a_message_that_makes_the_broker_hang_up_is_set_aside(ends: Ends, broker: Broker) -> None:
@@ -262,19 +286,29 @@ def test_an_output_that_would_drop_messages_is_refused(ends: Ends) -> None:
     assert "--distribution" in ends.programs.run("fmq", "waypoint", "--help").stdout
 
 
-def test_messages_that_cannot_be_decoded_stay_with_the_broker(ends: Ends, broker: Broker) -> None:
-    queue = broker.create()
-    expiring = broker.create(message_ttl=0, dead_letter_exchange="", dead_letter_routing_key=queue)
-    broker.fill(expiring, ["dead-lettered"])
-    eventually(lambda: broker.depth(queue) == 1)
-    broker.proton("send", queue, [{"body": "nested", "properties": {"runs": [1, 2]}}] * 5 + [{"body": "after"}])
+def test_dead_lettered_messages_and_nested_properties_pass(ends: Ends, broker: Broker) -> None:
+    first, second = broker.create(), broker.create()
+    expiring = broker.create(message_ttl=0, dead_letter_exchange="", dead_letter_routing_key=first)
+    broker.fill(expiring, ["dead"] * 2)
+    eventually(lambda: broker.depth(first) == 2)
+    broker.proton("send", first, [{"body": "nested", "properties": {"runs": [1, 2]}}] * 2)
+    ends.waypoint(broker.url(first), broker.url(second))
+    assert broker.proton("receive_deaths", second) == ["expired"]
+    ends.waypoint(broker.url(second), "out")
+    assert bodies(ends.consumer("out", "--count", 3).wait()) == ["dead", "nested", "nested"]
+
+
+def test_a_damaged_message_is_set_aside(ends: Ends, broker: Broker) -> None:
+    queue, sequence_of_a_cut_binary = broker.create(), b"\x00\x53\x76\xc0\x04\x01\xa0\x09x"
+    broker.proton("send_encoded", queue, sequence_of_a_cut_binary, 1)
+    broker.fill(queue, ["after"])
     waypoint = ends.waypoint(broker.url(queue), "out", name="last")
     assert bodies(ends.consumer("out", "--count", 1).wait()) == ["after"]
-    waypoint.expect(f"{broker.url(queue)}: a message cannot be decoded")
-    assert ends.figure("last", "undecoded_total") == 6
+    waypoint.expect(f"{broker.url(queue)}: a message is not in AMQP's form.* set aside")
+    assert set_aside(ends.programs, "last") == ends.figure("last", "undecoded_total") == 1
     waypoint.signal(signal.SIGTERM)
     waypoint.wait()
-    assert sorted(it["body"] for it in broker.proton("receive", queue, 6)) == ["dead-lettered"] + ["nested"] * 5
+    assert broker.depth(queue) == 0
 
 
 def test_a_queue_cannot_feed_itself_under_another_user(ends: Ends) -> None:

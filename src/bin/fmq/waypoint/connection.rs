@@ -1,11 +1,9 @@
 //! Connections to one broker, made again and again with growing pauses. Each has one session and one link.
 
-use std::net::Shutdown;
-use std::os::fd::AsFd;
 use std::rc::Rc;
 use std::time::Duration;
 
-use fe2o3_amqp::connection::ConnectionHandle;
+use fe2o3_amqp::connection::{ConnectionHandle, OpenError};
 use fe2o3_amqp::session::{Session, SessionHandle};
 use fmq::logging::{Throttle, log};
 use tokio::net::TcpStream;
@@ -15,6 +13,7 @@ use super::context::{Context, Share};
 use super::credentials::Credentials;
 use super::failure::Failure;
 use super::queue::Queue;
+use super::wire::{Inbox, Wire};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
@@ -34,20 +33,10 @@ impl Backoff {
     }
 }
 
-/// The crate's task for a connection that was dropped goes on until its socket ends.
-struct Hangup(std::net::TcpStream);
-
-impl Drop for Hangup {
-    fn drop(&mut self) {
-        // It fails only if the socket has ended already.
-        let _ = self.0.shutdown(Shutdown::Both);
-    }
-}
-
 struct Connection {
     session: SessionHandle<()>,
     handle: ConnectionHandle<()>,
-    _hangup: Hangup,
+    wire: Wire,
 }
 
 impl Connection {
@@ -57,22 +46,25 @@ impl Connection {
         stream.set_nodelay(true)?;
         // The crate's own timer does not run while it waits to write.
         rustix::net::sockopt::set_tcp_user_timeout(&stream, SILENCE_MS).map_err(std::io::Error::from)?;
-        let hangup = Hangup(stream.as_fd().try_clone_to_owned()?.into());
+        let (wire, stream) = match credentials.tls {
+            Some(tls) => Wire::new(tls.connect(queue.host.clone().try_into().map_err(Failure::new)?, stream).await?),
+            None => Wire::new(stream),
+        };
         let hostname = queue.vhost.as_ref().map_or_else(|| queue.host.clone(), |vhost| format!("vhost:{vhost}"));
         let builder = fe2o3_amqp::Connection::builder()
             .container_id(container)
             .hostname(hostname.as_str())
             .idle_time_out(SILENCE_MS)
             .sasl_profile(credentials.sasl);
-        let mut handle = match credentials.tls {
-            Some(tls) => {
-                let name = queue.host.clone().try_into().map_err(Failure::new)?;
-                builder.open_with_stream(tls.connect(name, stream).await?).await?
+        let mut handle = match builder.open_with_stream(stream).await {
+            Ok(handle) => handle,
+            Err(cause @ (OpenError::Io(_) | OpenError::TransportError(_))) => {
+                return Err(wire.into_error().await.map_or(cause, OpenError::Io).into());
             }
-            None => builder.open_with_stream(stream).await?,
+            Err(cause) => return Err(cause.into()),
         };
         let session = Session::begin(&mut handle).await.map_err(Failure::new)?;
-        Ok(Self { session, handle, _hangup: hangup })
+        Ok(Self { session, handle, wire })
     }
 }
 
@@ -118,6 +110,11 @@ impl Dialer {
                 Err(failure) => self.fail(&failure),
             }
         }
+    }
+
+    /// That of the current connection.
+    pub fn inbox(&self) -> Inbox {
+        self.current.as_ref().map(|(connection, _)| connection.wire.inbox.clone()).unwrap_or_default()
     }
 
     /// Drops the connection, which gives the broker back all that was not settled.

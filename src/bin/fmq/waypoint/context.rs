@@ -1,21 +1,30 @@
 //! What the tasks of one run share. They all run on the device's thread.
 
 use std::cell::RefCell;
+use std::os::fd::RawFd;
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 
+use fmq::channel::Channel;
 use fmq::device::{Device, remote};
-use fmq::error::{Result, error};
+use fmq::error::{Context as _, Result};
 use fmq::logging::{Throttle, log};
 use fmq::message::{MAX_PARTS, Message, on_heap};
 use fmq::stream::journal::{Folder, Limits, Writer};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
 use tokio::sync::watch;
 
 use super::connection::Backoff;
 use super::hub::Hub;
 use super::letter::Letter;
+
+/// A source takes no more while it has this many bytes under way.
+pub const WINDOW_BYTES: usize = 64 << 20;
+/// The least number of messages in a window that was widened for a starved destination.
+const WIDE_WINDOW: usize = 1024;
 
 pub struct Context {
     pub id: String,
@@ -29,11 +38,19 @@ pub struct Context {
 }
 
 impl Context {
-    /// Keeps a message that cannot go on. While the disk does not take it, it stays where it is.
-    pub async fn set_aside(&self, letter: &Letter, cause: &str) {
+    /// The most messages and bytes that one source may have under way now.
+    pub fn limits(&self) -> (usize, usize) {
+        match self.hub.is_starved() {
+            true => (WIDE_WINDOW.max(2 * self.window), 2 * WINDOW_BYTES),
+            false => (self.window, WINDOW_BYTES),
+        }
+    }
+
+    /// Keeps messages that cannot go on. While the disk does not take them, they stay where they are.
+    pub async fn set_aside(&self, letters: &[&Letter], cause: &str) {
         let (mut backoff, complaints) = (Backoff::default(), Throttle::default());
         loop {
-            let outcome = self.aside.borrow_mut().keep([letter], cause);
+            let outcome = self.aside.borrow_mut().keep(letters.iter().copied(), cause);
             match outcome {
                 Ok(()) => return,
                 Err(failure) if complaints.allows("disk") => log!(Error, "{failure}; trying again"),
@@ -61,6 +78,12 @@ pub type Orders = watch::Receiver<Phase>;
 pub async fn reach(orders: &mut Orders, phase: Phase) {
     // With no sender left, all has ended.
     let _ = orders.wait_for(|now| *now >= phase).await;
+}
+
+/// It becomes readable when the channel's events have changed since they were last asked for.
+pub fn descriptor_of(channel: &Channel) -> Result<AsyncFd<RawFd>> {
+    // SAFETY: the descriptor lasts as long as the channel, which the device closes only after the run.
+    unsafe { AsyncFd::register_with_interest(channel.descriptor()?, Interest::READABLE) }.context("watch a channel")
 }
 
 const BROKERS_DOWN: &str = "brokers_down";
@@ -159,7 +182,7 @@ impl Aside {
         // After a failure it is opened anew, which cuts off what was half written.
         let mut writer = self.writer.take().map_or_else(|| Writer::open(self.folder.clone(), Limits::default()), Ok)?;
         for letter in letters {
-            writer.append(Some(letter.id), fmq::os::wall_clock_ns(), &recordable_parts(letter)?)?;
+            writer.append(Some(letter.id), fmq::os::wall_clock_ns(), &recordable_parts(letter))?;
         }
         writer.sync()?;
         self.writer = Some(writer);
@@ -168,11 +191,11 @@ impl Aside {
 }
 
 /// A body with more parts than a recording takes becomes one part, in its AMQP encoding.
-fn recordable_parts(letter: &Letter) -> Result<Vec<Message>> {
-    let (parts, copy) = (letter.parts(), |bytes: &[u8]| Message::new(on_heap(bytes)));
-    if parts.len() <= MAX_PARTS {
-        return Ok(parts.into_iter().map(copy).collect());
+fn recordable_parts(letter: &Letter) -> Vec<Message> {
+    let copy = |bytes: &[u8]| Message::new(on_heap(bytes));
+    if letter.parts().len() <= MAX_PARTS {
+        letter.parts().map(copy).collect()
+    } else {
+        vec![copy(letter.encoded_body())]
     }
-    let body = serde_amqp::to_vec(&letter.amqp.message.body);
-    Ok(vec![copy(&body.map_err(|cause| error!(Limit, "its body cannot be encoded: {cause}"))?)])
 }

@@ -5,12 +5,13 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
+use fe2o3_amqp::Receiver;
 use fe2o3_amqp::link::RecvError;
 use fe2o3_amqp::link::delivery::DeliveryInfo;
 use fe2o3_amqp::link::receiver::CreditMode;
 use fe2o3_amqp::session::SessionHandle;
 use fe2o3_amqp::types::definitions::SenderSettleMode;
-use fe2o3_amqp::{Delivery, Receiver};
+use fe2o3_amqp::types::messaging::Body;
 use fmq::logging::{Throttle, log};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, sleep_until};
@@ -18,14 +19,17 @@ use tokio::time::{Instant, sleep_until};
 use super::connection::Dialer;
 use super::context::{Context, Orders, Phase, Share, reach};
 use super::failure::Failure;
-use super::hub::{Arrivals, WINDOW_BYTES};
-use super::letter::{AnyBody, Ids, Letter};
+use super::hub::Arrivals;
+use super::letter::{Ids, Letter};
 use super::queue::Queue;
+use super::wire::Inbox;
 
 /// So small that a consumer which takes one message and leaves, again and again, uses up no delivery limit.
 const FIRST_WINDOW: usize = 4;
-/// The window holds what the destinations take in about this time, so that a slow consumer keeps little from the others.
+/// The window holds what the destinations take in about this time, so a slow consumer keeps little from the others.
 const TARGET_DELAY: Duration = Duration::from_secs(1);
+/// What has arrived is settled along with the next credit, or else after this long.
+const SETTLE_DELAY: Duration = Duration::from_millis(5);
 /// The crate drops a transfer that crosses the end of its credit, so those under way get this long to come.
 const CREDIT_GRACE: Duration = Duration::from_millis(100);
 /// Messages that cannot go on return to the queue after this long, for other consumers.
@@ -36,8 +40,6 @@ const MOST_GIVE_BACKS: u32 = 3;
 const DRAIN_LIMIT: Duration = Duration::from_secs(10);
 /// Half of the limit that RabbitMQ's quorum queues have by default.
 const MANY_DELIVERIES: u32 = 10;
-/// With so many messages that it cannot decode, a source takes no more.
-const MOST_UNDECODED: u64 = 1000;
 
 struct Taken {
     /// `None` once its connection has ended, and the broker has it back.
@@ -64,8 +66,9 @@ struct Inlet {
     /// The size of the largest message of late. Credit counts messages, so this stands in for those to come.
     size: usize,
     give_backs: u32,
-    /// Of this connection. They stay unsettled: the crate keeps their bytes from us, and a rejection would drop them.
-    undecoded: u64,
+    /// Those that have arrived and are not yet settled, and when they must be.
+    finished: Vec<DeliveryInfo>,
+    settle_by: Instant,
     unsettled: Share,
     complaints: Throttle,
 }
@@ -78,7 +81,7 @@ pub async fn serve(queue: Queue, context: Rc<Context>, mut orders: Orders) {
             receiver = dialer.dial(attach) => receiver,
             () = reach(&mut orders, Phase::Drain) => return,
         };
-        match inlet.work(&mut receiver, &mut orders).await {
+        match inlet.work(&mut receiver, &dialer.inbox(), &mut orders).await {
             Ok(Parting::Ended) => return dialer.close(receiver.close()).await,
             Ok(Parting::HasStrays) => dialer.close(receiver.close()).await,
             Err(failure) => dialer.fail(&failure),
@@ -88,7 +91,7 @@ pub async fn serve(queue: Queue, context: Rc<Context>, mut orders: Orders) {
             inlet.forget();
         }
         inlet.under_way.values_mut().for_each(|taken| taken.delivery = None);
-        inlet.undecoded = 0;
+        inlet.finished.clear();
     }
 }
 
@@ -111,13 +114,14 @@ impl Inlet {
             window: FIRST_WINDOW,
             size: 0,
             give_backs: 0,
-            undecoded: 0,
+            finished: Vec::new(),
+            settle_by: Instant::now(),
             unsettled: Share::new(&context.figures.unsettled, 0),
             complaints: Throttle::default(),
         }
     }
 
-    async fn work(&mut self, receiver: &mut Receiver, orders: &mut Orders) -> Result<Parting, Failure> {
+    async fn work(&mut self, receiver: &mut Receiver, inbox: &Inbox, orders: &mut Orders) -> Result<Parting, Failure> {
         let (mut openness, mut numbers) = (self.context.hub.openness(), Vec::new());
         let mut paused: Option<Instant> = None;
         let (mut has_paused, mut has_strays) = (false, false);
@@ -128,7 +132,8 @@ impl Inlet {
             if phase == Phase::End || phase == Phase::Drain && has_drained {
                 // What a consumer read just before it left is not to come again.
                 numbers.extend(std::iter::from_fn(|| self.arrived.try_recv().ok()));
-                return self.settle(receiver, &mut numbers).await.map(|()| Parting::Ended);
+                self.finish(&mut numbers);
+                return self.settle(receiver).await.map(|()| Parting::Ended);
             }
             let due = if is_open && phase == Phase::Work {
                 paused = None;
@@ -141,19 +146,20 @@ impl Inlet {
                 let since = *paused.get_or_insert_with(Instant::now);
                 self.pause(receiver, since).await?.or((phase == Phase::Drain).then_some(since + DRAIN_LIMIT))
             };
-            self.unsettled.set(self.under_way.len() as u64);
+            self.unsettled.set((self.under_way.len() + self.finished.len()) as u64);
             // Any sooner, those that are under way could not be settled, and would come twice.
             if has_strays && self.under_way.is_empty() {
-                return Ok(Parting::HasStrays);
+                return self.settle(receiver).await.map(|()| Parting::HasStrays);
             }
             tokio::select! {
                 biased;
-                delivery = receiver.recv() => match delivery {
+                delivery = receiver.recv::<Body<()>>() => match delivery {
                     // The broker sent it before it learnt that the credit was withdrawn.
                     Err(RecvError::TransferLimitExceeded) if has_paused => has_strays = true,
-                    delivery => self.take(delivery)?,
+                    delivery => self.take(delivery?.into(), inbox, orders).await?,
                 },
-                _ = self.arrived.recv_many(&mut numbers, usize::MAX) => self.settle(receiver, &mut numbers).await?,
+                _ = self.arrived.recv_many(&mut numbers, usize::MAX) => self.finish(&mut numbers),
+                () = sleep_until(self.settle_by), if !self.finished.is_empty() => self.settle(receiver).await?,
                 _ = openness.changed() => {}
                 _ = orders.changed() => {}
                 () = async { sleep_until(due.unwrap_or_else(Instant::now)).await }, if due.is_some() => {}
@@ -161,11 +167,14 @@ impl Inlet {
         }
     }
 
-    /// Each flow frame costs a quorum queue a write to its log, so credit comes in lots of a quarter of the window.
+    /// Each flow or disposition costs a quorum queue a write to its log, so they go in lots of a quarter of the window.
     async fn give_credit(&mut self, receiver: &mut Receiver) -> Result<(), Failure> {
-        let window = self.window.min(self.context.window).min(WINDOW_BYTES / self.size.max(1)).max(1);
+        let (most, most_bytes) = self.context.limits();
+        let wanted = if self.context.hub.is_starved() { most } else { self.window.min(most) };
+        let window = wanted.min(most_bytes / self.size.max(1)).max(1);
         let credit = window.saturating_sub(self.under_way.len());
-        if self.undecoded < MOST_UNDECODED && credit >= receiver.credit() as usize + window.div_ceil(4) {
+        if credit >= receiver.credit() as usize + window.div_ceil(4) {
+            self.settle(receiver).await?;
             receiver.set_credit(credit as u32).await?;
         }
         Ok(())
@@ -202,45 +211,45 @@ impl Inlet {
         self.under_way.drain().filter_map(|(_, taken)| taken.delivery).collect()
     }
 
-    fn take(&mut self, came: Result<Delivery<AnyBody>, RecvError>) -> Result<(), Failure> {
-        let (delivery, message) = match came {
-            Err(RecvError::MessageDecode(damage)) => {
-                self.keep_undecoded(damage.source);
-                return Ok(());
+    async fn take(&mut self, delivery: DeliveryInfo, inbox: &Inbox, orders: &mut Orders) -> Result<(), Failure> {
+        let message = inbox.claim(delivery.delivery_id()).ok_or_else(|| Failure::new("a transfer is damaged"))?;
+        let Some((letter, deliveries)) = Letter::from_broker(&message, &mut self.ids) else {
+            tokio::select! {
+                () = self.set_aside_damaged(&message) => self.finished.push(delivery),
+                () = reach(orders, Phase::End) => {}
             }
-            came => came?.into_parts(),
+            return Ok(());
         };
-        let deliveries = message.header.as_ref().map_or(0, |header| header.delivery_count);
         if deliveries >= MANY_DELIVERIES && self.complaints.allows("deliveries") {
             let danger = "a queue with a delivery limit will drop it";
             log!(Warn, "{}: a message has been taken {deliveries} times and never read; {danger}", self.name);
         }
-        let letter = Letter::from_broker(message, &mut self.ids);
         (self.taken, self.size) = (self.taken + 1, letter.size.max(self.size - self.size / 64));
         self.under_way.insert(self.taken, Taken { delivery: Some(delivery), since: Instant::now() });
         self.context.hub.post(Arc::new(letter), self.taken, &self.arrivals);
         Ok(())
     }
 
-    fn keep_undecoded(&mut self, cause: serde_amqp::Error) {
-        self.undecoded += 1;
+    async fn set_aside_damaged(&mut self, message: &[u8]) {
+        let cause = format!("{}: a message is not in AMQP's form", self.name);
+        self.context.set_aside(&[&Letter::of_parts(&[message], self.ids.next())], &cause).await;
         self.context.figures.count_undecoded();
-        let (name, advice) = (&self.name, "stop the waypoint, and read the queue with another client");
-        if self.undecoded == MOST_UNDECODED {
-            log!(Error, "{name}: {MOST_UNDECODED} messages cannot be decoded, so no more are taken; {advice}");
-        } else if self.complaints.allows("decode") {
-            log!(Error, "{name}: a message cannot be decoded ({cause}), and stays with the broker; {advice}");
-        }
     }
 
-    async fn settle(&mut self, receiver: &Receiver, numbers: &mut Vec<u64>) -> Result<(), Failure> {
-        let (mut deliveries, now) = (Vec::new(), Instant::now());
+    fn finish(&mut self, numbers: &mut Vec<u64>) {
+        let now = Instant::now();
+        if self.finished.is_empty() {
+            self.settle_by = now + SETTLE_DELAY;
+        }
         for taken in numbers.drain(..).filter_map(|number| self.under_way.remove(&number)) {
             let window = if now - taken.since < TARGET_DELAY { self.window + 1 } else { self.window - 1 };
             (self.window, self.give_backs) = (window.min(self.context.window).max(FIRST_WINDOW), 0);
-            deliveries.extend(taken.delivery);
+            self.finished.extend(taken.delivery);
             self.context.figures.count_settled();
         }
-        Ok(receiver.accept_all(deliveries).await?)
+    }
+
+    async fn settle(&mut self, receiver: &Receiver) -> Result<(), Failure> {
+        Ok(receiver.accept_all(self.finished.drain(..)).await?)
     }
 }

@@ -9,13 +9,10 @@ use fmq::channel::{Channel, Timeout};
 use fmq::error::{Context as _, ErrorKind, Result};
 use fmq::logging::{Throttle, log};
 use fmq::message::Message;
-use tokio::io::Interest;
-use tokio::io::unix::AsyncFd;
 use tokio::sync::mpsc;
 use tokio::time::sleep;
 
-use super::context::{Aside, Context, Orders, Phase, Share};
-use super::hub::WINDOW_BYTES;
+use super::context::{Aside, Context, Orders, Phase, Share, WINDOW_BYTES, descriptor_of};
 use super::letter::{Ids, Letter};
 
 /// A device that finishes must look at its inputs to see that they have run dry.
@@ -80,9 +77,7 @@ impl Input {
 
     pub async fn serve(&mut self, context: Rc<Context>, mut orders: Orders) -> Result<()> {
         self.rewind()?;
-        // SAFETY: the descriptor lasts as long as the channel, which the device closes only after the run.
-        let descriptor = unsafe { AsyncFd::register_with_interest(self.channel.descriptor()?, Interest::READABLE) };
-        let descriptor = descriptor.context("watch a channel")?;
+        let descriptor = descriptor_of(&self.channel)?;
         let ((arrivals, mut arrived), mut is_open) = (mpsc::unbounded_channel(), context.hub.openness());
         let (mut numbers, mut unsettled) = (Vec::new(), Share::new(&context.figures.unsettled, 0));
         let complaints = Throttle::default();
@@ -101,8 +96,8 @@ impl Input {
                 return Ok(());
             }
             let may_take = *is_open.borrow_and_update() && phase == Phase::Work;
-            let has_room =
-                |input: &Self| may_take && input.under_way.len() < context.window && input.bytes < WINDOW_BYTES;
+            let (most, most_bytes) = context.limits();
+            let has_room = |input: &Self| may_take && input.under_way.len() < most && input.bytes < most_bytes;
             while has_room(self)
                 && let Some((number, letter)) = self.take()?
             {

@@ -12,9 +12,6 @@ use tokio::sync::{Notify, mpsc, watch};
 
 use super::letter::Letter;
 
-/// A source takes no more while it has this many bytes under way.
-pub const WINDOW_BYTES: usize = 64 << 20;
-
 named_enum! {
     pub enum Distribution as "distribution" {
         Balanced = "balanced",
@@ -41,6 +38,7 @@ pub struct Lane {
     /// Those that wait, and those that the destination has taken and not finished.
     load: Cell<usize>,
     is_ready: Cell<bool>,
+    is_starved: Cell<bool>,
     has_news: Notify,
 }
 
@@ -87,6 +85,7 @@ pub struct Hub {
     /// Those that no lane is there for.
     unassigned: RefCell<VecDeque<Rc<Parcel>>>,
     is_open: watch::Sender<bool>,
+    is_starved: Cell<bool>,
 }
 
 impl Hub {
@@ -96,10 +95,11 @@ impl Hub {
             lanes: RefCell::default(),
             unassigned: RefCell::default(),
             is_open: watch::Sender::new(false),
+            is_starved: Cell::new(false),
         }
     }
 
-    /// Follows whether a message could go on now.
+    /// Follows whether a message could go on now. It also wakes its reader when `is_starved` changes.
     pub fn openness(&self) -> watch::Receiver<bool> {
         self.is_open.subscribe()
     }
@@ -156,6 +156,18 @@ impl Hub {
                 self.unload(lane);
             }
             self.review();
+        }
+    }
+
+    /// Whether a destination refuses all that it has been offered, and wants to try other messages.
+    pub fn is_starved(&self) -> bool {
+        self.is_starved.get()
+    }
+
+    pub fn set_starved(&self, lane: &Lane, is_starved: bool) {
+        if lane.is_starved.replace(is_starved) != is_starved {
+            self.is_starved.set(self.lanes.borrow().iter().any(|lane| lane.is_starved.get()));
+            self.is_open.send_modify(|_| {});
         }
     }
 

@@ -1,87 +1,166 @@
 //! A message in its AMQP form, and its id. `docs/waypoints.md` specifies both for other clients.
+//!
+//! Only the header and the id are decoded. All else passes as it is encoded.
 
-use std::fmt;
+use std::ops::Range;
 
-use fe2o3_amqp::Sendable;
-use fe2o3_amqp::types::messaging::annotations::OwnedKey;
-use fe2o3_amqp::types::messaging::{
-    AmqpSequence, AmqpValue, Body, Data, Header, MESSAGE_FORMAT, Message, MessageId, Properties,
-};
-use fe2o3_amqp::types::primitives::{Binary, Value};
+use fe2o3_amqp::types::messaging::{Header, MessageId};
 use fmq::message::Position;
-use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use sha2::{Digest, Sha256};
 
+use super::encoding::*;
+
 /// Carries the id of a message that had none, since its properties must not be changed on the way.
-const ID_ANNOTATION: &str = "x-opt-fmq-id";
+const ID_ANNOTATION: &[u8] = b"x-opt-fmq-id";
 /// RabbitMQ sets them on delivery, and asks not to be sent them.
-const BROKERS_ANNOTATIONS: [&str; 2] = ["x-exchange", "x-routing-key"];
-/// The longest list that the crate decodes.
-const PARTS_PER_SECTION: usize = serde_amqp::de::MAX_ARRAY_COUNT;
-/// The name under which the pinned `serde_amqp` hands over a value as it is encoded.
-const AS_ENCODED: &str = "__LAZY_VALUE";
-
-const NULL: u8 = 0x40;
-const SHORT_BINARY: u8 = 0xa0;
-const SHORT_STRING: u8 = 0xa1;
-const BINARY: u8 = 0xb0;
-const STRING: u8 = 0xb1;
-
-pub type AnyBody = Body<Encoded>;
+const BROKERS_ANNOTATIONS: [&[u8]; 2] = [b"x-exchange", b"x-routing-key"];
+/// Some clients decode no longer list.
+const PARTS_PER_SECTION: usize = 65_536;
+/// A header whose only field is `durable`, and true.
+const DURABLE: [u8; 7] = [0x00, 0x53, HEADER, 0xc0, 2, 1, 0x41];
+/// Enough for the sections that a waypoint puts before a body.
+const HEAD_ROOM: usize = 128;
+/// The most bytes that precede those of a binary.
+const PART_ROOM: usize = 5;
 
 pub struct Letter {
-    pub amqp: Sendable<AnyBody>,
     pub id: Position,
     /// The bytes of its parts.
     pub size: usize,
+    /// As it goes to a broker.
+    encoded: Vec<u8>,
+    body: Range<usize>,
+    parts: Vec<Range<usize>>,
 }
 
 impl Letter {
     pub fn of_parts(parts: &[&[u8]], id: Position) -> Self {
-        let section = |parts: &[&[u8]]| AmqpSequence(parts.iter().map(|part| Encoded::binary(part)).collect());
-        let body = match parts {
-            [only] => Body::Data([Data(Binary::from(*only))].into_iter().collect()),
-            _ => Body::Sequence(parts.chunks(PARTS_PER_SECTION).map(section).collect()),
+        let size = parts.iter().map(|part| part.len()).sum();
+        let (mut encoded, mut places) = (Vec::with_capacity(HEAD_ROOM + PART_ROOM * parts.len() + size), Vec::new());
+        encoded.extend(DURABLE);
+        put_section(&mut encoded, PROPERTIES, LIST, 1, |out| put_bytes(out, STRING, id.to_string().as_bytes()));
+        let start = encoded.len();
+        let mut put_parts = |out: &mut Vec<u8>, parts: &[&[u8]]| {
+            for part in parts {
+                put_bytes(out, BINARY, part);
+                places.push(out.len() - part.len()..out.len());
+            }
         };
-        let properties = Properties { message_id: Some(MessageId::String(id.to_string())), ..Properties::default() };
-        Self::new(Message::builder().properties(properties).body(body).build(), id)
+        if parts.len() == 1 {
+            encoded.extend(descriptor(DATA));
+            put_parts(&mut encoded, parts);
+        } else {
+            for parts in parts.chunks(PARTS_PER_SECTION) {
+                put_section(&mut encoded, SEQUENCE, LIST, parts.len(), |out| put_parts(out, parts));
+            }
+        }
+        Self { id, size, body: start..encoded.len(), encoded, parts: places }
     }
 
-    /// `ids` gives one to a message that has none.
-    pub fn from_broker(mut message: Message<AnyBody>, ids: &mut Ids) -> Self {
-        let annotations = message.message_annotations.get_or_insert_default();
-        BROKERS_ANNOTATIONS.iter().for_each(|&name| _ = annotations.shift_remove(&OwnedKey::from(name)));
-        let key = OwnedKey::from(ID_ANNOTATION);
-        let annotated = if let Some(Value::String(text)) = annotations.get(&key) { parse_id(text) } else { None };
-        let own = message.properties.as_ref().and_then(|properties| properties.message_id.as_ref());
-        let id = own.map(id_of).or(annotated).unwrap_or_else(|| {
-            let id = ids.next();
-            annotations.insert(key, Value::String(id.to_string()));
-            id
+    /// Also how often it was delivered before. `None` if it is damaged. `ids` serves a message that has no id.
+    pub fn from_broker(message: &[u8], ids: &mut Ids) -> Option<(Self, u32)> {
+        let Sections { header, mut annotations, message_id, bare, body, footer } = Sections::of(message)?;
+        let annotated = annotations.iter().find(|[key, _]| content(key, SYMBOL) == Some(ID_ANNOTATION));
+        let own = message_id.map(id_of).or_else(|| parse_id(str::from_utf8(content(annotated?[1], STRING)?).ok()?));
+        let is_dropped = |name| BROKERS_ANNOTATIONS.contains(&name) || own.is_none() && name == ID_ANNOTATION;
+        annotations.retain(|[key, _]| !content(key, SYMBOL).is_some_and(is_dropped));
+        let (id, mut encoded) = (own.unwrap_or_else(|| ids.next()), Vec::with_capacity(HEAD_ROOM + message.len()));
+
+        let Header { priority, ttl, delivery_count, .. } = header;
+        encoded.extend(serde_amqp::to_vec(&Header { durable: true, priority, ttl, ..Header::default() }).ok()?);
+        put_section(&mut encoded, ANNOTATIONS, MAP, 2 * (annotations.len() + usize::from(own.is_none())), |out| {
+            annotations.as_flattened().iter().for_each(|value| out.extend_from_slice(value));
+            if own.is_none() {
+                put_bytes(out, SYMBOL, ID_ANNOTATION);
+                put_bytes(out, STRING, id.to_string().as_bytes());
+            }
         });
-        message.delivery_annotations = None;
-        Self::new(message, id)
+        bare.iter().for_each(|section| encoded.extend_from_slice(section));
+        let start = encoded.len();
+        body.iter().for_each(|section| encoded.extend_from_slice(section));
+        if body.is_empty() {
+            encoded.extend(descriptor(VALUE).into_iter().chain([NULL]));
+        }
+        let body = start..encoded.len();
+        encoded.extend_from_slice(footer);
+        let parts = find_parts(&encoded, body.clone())?;
+        Some((Self { id, size: parts.iter().map(Range::len).sum(), encoded, body, parts }, delivery_count))
     }
 
-    fn new(mut message: Message<AnyBody>, id: Position) -> Self {
-        let Header { priority, ttl, .. } = message.header.take().unwrap_or_default();
-        message.header = Some(Header { durable: true, priority, ttl, ..Header::default() });
-        let mut letter =
-            Self { amqp: Sendable { message, message_format: MESSAGE_FORMAT, settled: None }, id, size: 0 };
-        letter.size = letter.parts().iter().map(|part| part.len()).sum();
-        letter
+    /// `None` if it is too long for AMQP's sizes.
+    pub fn encoded(&self) -> Option<&[u8]> {
+        u32::try_from(self.encoded.len()).is_ok().then_some(&self.encoded)
+    }
+
+    pub fn encoded_body(&self) -> &[u8] {
+        &self.encoded[self.body.clone()]
     }
 
     /// There is at least one.
-    pub fn parts(&self) -> Vec<&[u8]> {
-        let parts: Vec<_> = match &self.amqp.message.body {
-            Body::Data(sections) => sections.iter().map(|section| &section.0[..]).collect(),
-            Body::Sequence(sections) => sections.iter().flat_map(|it| &it.0).map(Encoded::as_part).collect(),
-            Body::Value(AmqpValue(value)) => vec![value.as_part()],
-            Body::Empty => Vec::new(),
-        };
-        if parts.is_empty() { vec![&[]] } else { parts }
+    pub fn parts(&self) -> impl ExactSizeIterator<Item = &[u8]> {
+        self.parts.iter().map(|place| &self.encoded[place.clone()])
     }
+}
+
+/// Those of a message from a broker.
+#[derive(Default)]
+struct Sections<'a> {
+    header: Header,
+    /// Keys and values.
+    annotations: Vec<[&'a [u8]; 2]>,
+    message_id: Option<&'a [u8]>,
+    /// The properties of both kinds.
+    bare: Vec<&'a [u8]>,
+    body: Vec<&'a [u8]>,
+    footer: &'a [u8],
+}
+
+impl<'a> Sections<'a> {
+    fn of(message: &'a [u8]) -> Option<Self> {
+        let mut found = Self::default();
+        for section in values(message) {
+            let section = section?;
+            match described(section)? {
+                (DELIVERY_ANNOTATIONS, _) | (ANNOTATIONS, [NULL]) => {}
+                (HEADER, _) => found.header = serde_amqp::from_slice(section).ok()?,
+                (ANNOTATIONS, map) => {
+                    let mut items = values(content(map, MAP)?);
+                    while let Some(key) = items.next() {
+                        found.annotations.push([key?, items.next()??]);
+                    }
+                }
+                (PROPERTIES, list) => {
+                    found.message_id = field(list, 0);
+                    found.bare.push(section);
+                }
+                (APPLICATION_PROPERTIES, _) => found.bare.push(section),
+                (DATA | SEQUENCE | VALUE, _) => found.body.push(section),
+                (FOOTER, _) => found.footer = section,
+                _ => return None,
+            }
+        }
+        Some(found)
+    }
+}
+
+/// Their places in `encoded`.
+fn find_parts(encoded: &[u8], body: Range<usize>) -> Option<Vec<Range<usize>>> {
+    let place = |value: &[u8]| {
+        let bytes = content(value, BINARY).or(content(value, STRING)).or(value.strip_prefix(&[NULL])).unwrap_or(value);
+        let start = bytes.as_ptr().addr() - encoded.as_ptr().addr();
+        start..start + bytes.len()
+    };
+    let mut parts = Vec::new();
+    for section in values(&encoded[body]) {
+        match described(section?)? {
+            (SEQUENCE, list) => values(content(list, LIST)?).try_for_each(|it| it.map(|it| parts.push(place(it))))?,
+            (_, value) => parts.push(place(value)),
+        }
+    }
+    if parts.is_empty() {
+        parts.push(0..0);
+    }
+    Some(parts)
 }
 
 /// Ids that nobody else gives out.
@@ -106,91 +185,60 @@ fn parse_id(text: &str) -> Option<Position> {
         .filter(|it| it.to_string() == text)
 }
 
-fn id_of(message_id: &MessageId) -> Position {
+fn id_of(message_id: &[u8]) -> Position {
     let hash = |bytes: &[u8]| Position::from_bytes(&Sha256::digest(bytes).as_chunks().0[0]);
-    match message_id {
-        MessageId::String(text) => parse_id(text).unwrap_or_else(|| hash(text.as_bytes())),
-        MessageId::Binary(bytes) => hash(bytes),
-        MessageId::Uuid(uuid) => hash(uuid.as_inner()),
-        MessageId::Ulong(number) => hash(&number.to_be_bytes()),
-    }
-}
-
-/// An AMQP value that is not taken apart, and so passes unchanged however long or deep it is.
-///
-/// The crate's own `LazyValue` fails on a message of more than one frame.
-#[derive(Debug)]
-pub struct Encoded(Vec<u8>);
-
-impl Encoded {
-    fn binary(bytes: &[u8]) -> Self {
-        Self([&[BINARY][..], &(bytes.len() as u32).to_be_bytes(), bytes].concat())
-    }
-
-    fn as_part(&self) -> &[u8] {
-        match &self.0[..] {
-            [NULL] => &[],
-            [SHORT_BINARY | SHORT_STRING, _, bytes @ ..] | [BINARY | STRING, _, _, _, _, bytes @ ..] => bytes,
-            other => other,
-        }
-    }
-}
-
-impl Serialize for Encoded {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_newtype_struct(AS_ENCODED, &serde_amqp::primitives::BinaryRef(&self.0))
-    }
-}
-
-impl<'de> Deserialize<'de> for Encoded {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_newtype_struct(AS_ENCODED, Self(Vec::new()))
-    }
-}
-
-impl de::Visitor<'_> for Encoded {
-    type Value = Self;
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("an AMQP value")
-    }
-
-    fn visit_bytes<E>(self, bytes: &[u8]) -> Result<Self, E> {
-        Ok(Self(bytes.into()))
+    match serde_amqp::from_slice(message_id) {
+        Ok(MessageId::String(text)) => parse_id(&text).unwrap_or_else(|| hash(text.as_bytes())),
+        Ok(MessageId::Binary(bytes)) => hash(&bytes),
+        Ok(MessageId::Uuid(uuid)) => hash(uuid.as_inner()),
+        Ok(MessageId::Ulong(number)) => hash(&number.to_be_bytes()),
+        Err(_) => hash(message_id),
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use fe2o3_amqp::types::messaging::message::__private::{Deserializable, Serializable};
+    use fe2o3_amqp::types::messaging::message::__private::Deserializable;
+    use fe2o3_amqp::types::messaging::{Body, Message};
+    use serde_amqp::Value;
 
     use super::*;
 
-    /// Through both of the crate's readers: that of one frame, and that of several.
-    fn round_trips(letter: &Letter) -> [Letter; 2] {
-        let bytes = serde_amqp::to_vec(&Serializable(&letter.amqp.message)).unwrap();
-        [serde_amqp::from_slice(&bytes), serde_amqp::from_reader(&bytes[..])]
-            .map(|message| message.map(|Deserializable(it)| Letter::from_broker(it, &mut Ids::new())).unwrap())
+    fn read(message: &[u8]) -> Option<Letter> {
+        Letter::from_broker(message, &mut Ids::new()).map(|(letter, _)| letter)
+    }
+
+    fn decoded_by_the_crate(letter: &Letter) -> Message<Body<Value>> {
+        serde_amqp::from_slice::<Deserializable<_>>(&letter.encoded).unwrap().0
     }
 
     #[test]
     fn parts_and_ids_survive() {
         let (long, many) = (vec![7; 70_000], vec![&b"x"[..]; PARTS_PER_SECTION + 1]);
         for parts in [&[&b""[..]][..], &[b"one"], &[b"", b""], &[b"a", b"", &long], &many] {
-            let letter = Letter::of_parts(parts, Ids::new().next());
-            for back in round_trips(&letter) {
-                assert_eq!((back.parts(), back.id), (parts.to_vec(), letter.id));
+            let first = Letter::of_parts(parts, Ids::new().next());
+            for letter in [&first, &read(&first.encoded).unwrap()] {
+                assert_eq!((letter.parts().collect::<Vec<_>>(), letter.id), (parts.to_vec(), first.id));
+                assert!(decoded_by_the_crate(letter).header.unwrap().durable);
             }
         }
     }
 
     #[test]
     fn a_message_with_no_id_keeps_the_one_that_it_is_given() {
-        let body = Body::Value(AmqpValue(Encoded(vec![SHORT_STRING, 2, b'h', b'i'])));
-        let letter = Letter::from_broker(Message::builder().body(body).build(), &mut Ids::new());
-        for back in round_trips(&letter) {
-            assert_eq!((back.parts(), back.id), (vec![&b"hi"[..]], letter.id));
-            assert!(back.amqp.message.properties.is_none());
+        let first = read(b"\0\x53\x77\xa1\x02hi").unwrap();
+        let second = read(&first.encoded).unwrap();
+        assert!(second.parts().eq([b"hi"]) && second.id == first.id && second.encoded == first.encoded);
+        assert!(decoded_by_the_crate(&second).properties.is_none());
+    }
+
+    #[test]
+    fn damage_to_any_byte_is_survived() {
+        let sound = read(&Letter::of_parts(&[b"a", b"", &[7; 300]], Ids::new().next()).encoded).unwrap().encoded;
+        assert!(read(&sound[..sound.len() - 1]).is_none());
+        for (at, byte) in (0..sound.len() - 300).flat_map(|at| (0..=u8::MAX).map(move |byte| (at, byte))) {
+            let damaged = [&sound[..at], &[byte], &sound[at + 1..]].concat();
+            assert!(read(&damaged).is_none_or(|it| it.parts().map(<[u8]>::len).sum::<usize>() == it.size));
         }
     }
 }

@@ -7,7 +7,7 @@ mod change;
 mod connection;
 mod context;
 mod credentials;
-mod doubts;
+mod encoding;
 mod failure;
 mod from_broker;
 mod from_channel;
@@ -17,6 +17,7 @@ pub mod queue;
 mod run;
 mod to_broker;
 mod to_channel;
+mod wire;
 
 use std::cell::RefCell;
 use std::path::PathBuf;

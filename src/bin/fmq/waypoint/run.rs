@@ -1,4 +1,4 @@
-//! One `RUN` of a waypoint: a task for each source and each destination, which follow `--from` and `--to` as they change.
+//! One `RUN` of a waypoint: a task for each source and destination, which follow `--from` and `--to` as they change.
 
 use std::rc::Rc;
 use std::sync::Arc;

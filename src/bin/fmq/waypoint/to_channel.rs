@@ -6,18 +6,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use fmq::channel::{Channel, Timeout};
-use fmq::error::{ErrorKind, Result};
+use fmq::error::{Context as _, ErrorKind, Result};
 use fmq::message::Message;
 use fmq::transport::{Events, Receipt};
-use tokio::time::sleep;
+use tokio::time::{Instant, sleep};
 
-use super::context::{Context, Orders, Phase, reach};
+use super::context::{Context, Orders, Phase, descriptor_of, reach};
 use super::hub::{Lane, Parcel};
 use super::letter::Letter;
 
 /// Nothing wakes a sender when a message is read, so it looks: soon after anything has moved, and then ever less often.
 const FIRST_NAP: Duration = Duration::from_millis(1);
 const LONGEST_NAP: Duration = Duration::from_millis(50);
+/// An allocation must wait for over a second to learn that nobody else holds what it lacks. That stalls every task,
+/// so it is done only for a message that has been stuck for as long, and then seldom.
+const INQUIRY: Duration = Duration::from_millis(1500);
+const INQUIRY_INTERVAL: Duration = Duration::from_secs(15);
 
 struct Outlet {
     channel: Arc<Channel>,
@@ -26,10 +30,13 @@ struct Outlet {
     unread: VecDeque<(Rc<Parcel>, Receipt)>,
     /// The channel's count of dropped messages, as last seen.
     dropped: u64,
+    /// Set while the next message finds no memory, though the consumer has read all others.
+    next_inquiry: Option<Instant>,
 }
 
 pub async fn serve(channel: Arc<Channel>, context: Rc<Context>, lane: Rc<Lane>, mut orders: Orders) -> Result<()> {
-    let mut outlet = Outlet { dropped: dropped(&channel), channel, context, lane, unread: VecDeque::new() };
+    let mut outlet =
+        Outlet { dropped: dropped(&channel), channel, context, lane, unread: VecDeque::new(), next_inquiry: None };
     tokio::select! {
         outcome = outlet.work() => outcome?,
         () = reach(&mut orders, Phase::End) => {}
@@ -43,8 +50,10 @@ fn dropped(channel: &Channel) -> u64 {
 
 impl Outlet {
     async fn work(&mut self) -> Result<()> {
-        let mut nap = FIRST_NAP;
+        let (descriptor, mut nap) = (descriptor_of(&self.channel)?, FIRST_NAP);
         loop {
+            // With this, a consumer that comes wakes the descriptor.
+            self.channel.events()?;
             let has_consumer = self.channel.peer_count() > 0;
             let mut has_moved = self.collect_receipts();
             if !has_consumer && !self.unread.is_empty() {
@@ -58,6 +67,10 @@ impl Outlet {
             nap = if has_moved { FIRST_NAP } else { (nap * 2).min(LONGEST_NAP) };
             tokio::select! {
                 () = self.lane.wait(), if self.lane.peek().is_none() => {}
+                ready = descriptor.readable(), if !has_consumer => {
+                    ready.context("watch a channel")?.clear_ready();
+                    nap = FIRST_NAP;
+                }
                 () = sleep(nap) => {}
             }
         }
@@ -90,35 +103,44 @@ impl Outlet {
         if !self.channel.events()?.contains(Events::OUTPUT) {
             return Ok(false);
         }
-        match self.send(&parcel.letter) {
+        let inquires = self.next_inquiry.take_if(|due| *due <= Instant::now()).is_some();
+        match self.send(&parcel.letter, if inquires { INQUIRY } else { Duration::ZERO }) {
             Ok(()) => self.unread.extend(self.lane.take().zip(Some(self.channel.receipt()?))),
-            Err(cause) if matches!(cause.kind(), ErrorKind::Timeout | ErrorKind::Interrupted) => return Ok(false),
+            Err(cause) if matches!(cause.kind(), ErrorKind::Timeout | ErrorKind::Interrupted) => {
+                if self.unread.is_empty() {
+                    self.next_inquiry.get_or_insert(Instant::now() + if inquires { INQUIRY_INTERVAL } else { INQUIRY });
+                }
+                return Ok(false);
+            }
             // Memory may come back while the consumer has something to read.
             Err(cause) if cause.kind() == ErrorKind::NoMemory && !self.unread.is_empty() => return Ok(false),
             Err(cause) if matches!(cause.kind(), ErrorKind::NoMemory | ErrorKind::Limit) => {
                 self.lane.take();
-                self.context.set_aside(&parcel.letter, cause.text()).await;
+                self.context.set_aside(&[&parcel.letter], cause.text()).await;
                 self.lane.finish(&parcel);
             }
             Err(cause) => return Err(cause),
         }
+        self.next_inquiry = None;
         Ok(true)
     }
 
-    fn send(&self, letter: &Letter) -> Result<()> {
+    fn send(&self, letter: &Letter, patience: Duration) -> Result<()> {
+        let deadline = Instant::now() + patience;
         let allocate = |size| {
-            let mut part = Message::default();
-            self.channel.allocate(&mut part, size, Timeout::Ms(0)).map(|()| part)
+            let (mut part, left) = (Message::default(), deadline - Instant::now());
+            self.channel.allocate(&mut part, size, Timeout::Ms(left.as_millis() as i32)).map(|()| part)
         };
         let copy = |bytes: &[u8]| {
             let mut part = allocate(bytes.len())?;
             part.payload.fill(bytes);
             Ok(Message { position: Some(letter.id), ..part })
         };
-        match letter.parts().into_iter().map(copy).collect::<Result<Vec<_>>>() {
+        match letter.parts().map(copy).collect::<Result<Vec<_>>>() {
             Ok(mut parts) => self.channel.send(&mut parts, Timeout::Ms(0)).map(drop),
             // Each part may fit, and the whole never.
-            Err(cause) => allocate(letter.size).and(Err(cause)),
+            Err(cause) if cause.kind() == ErrorKind::Timeout => allocate(letter.size).and(Err(cause)),
+            Err(cause) => Err(cause),
         }
     }
 }

@@ -2,9 +2,12 @@
 //!
 //! Messages go in a stream, as far as the broker's credit allows. Only those that have had trouble go one by one.
 
+mod doubts;
+
 use std::collections::VecDeque;
 use std::pin::pin;
 use std::rc::Rc;
+use std::sync::Arc;
 use std::time::Duration;
 
 use fe2o3_amqp::Sender;
@@ -16,12 +19,13 @@ use fe2o3_amqp::types::messaging::{Outcome, Rejected};
 use fmq::logging::{Throttle, log};
 use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at};
 
-use super::connection::{Backoff, Dialer};
+use super::connection::Dialer;
 use super::context::{Context, Orders, Phase, reach};
-use super::doubts::Doubts;
 use super::failure::Failure;
 use super::hub::{Lane, Parcel};
+use super::letter::Letter;
 use super::queue::Queue;
+use super::wire;
 
 /// A message is given up once the broker has hung up on it alone so often.
 const MOST_HANGUPS: u32 = 2;
@@ -39,7 +43,12 @@ struct Outlet {
     unanswered: VecDeque<Rc<Parcel>>,
     /// Of those that were sent.
     answers: VecDeque<DeliveryFut<Answer>>,
-    doubts: Doubts<Parcel>,
+    /// Those that were refused with no fault of theirs named, oldest first, and the broker's words for the last.
+    doubts: VecDeque<Rc<Parcel>>,
+    refusal: String,
+    /// The last one that the broker has accepted, and how many it has.
+    witness: Option<Arc<Letter>>,
+    accepted: u64,
     /// The bytes of this connection.
     written: u64,
     stall_check: Interval,
@@ -84,6 +93,10 @@ async fn attach(session: &mut SessionHandle<()>, address: &str) -> Result<Sender
     Ok(builder.sender_settle_mode(SenderSettleMode::Unsettled).attach(session).await?)
 }
 
+async fn transmit(sender: &mut Sender, letter: &Letter) -> Result<DeliveryFut<Answer>, SendError> {
+    sender.send_batchable(wire::wrap(letter.encoded().ok_or(SendError::MessageEncodeError)?)).await
+}
+
 impl Outlet {
     fn new(queue: &Queue, context: &Rc<Context>, lane: Rc<Lane>) -> Self {
         let mut stall_check = interval_at(Instant::now() + STALL_NOTICE, STALL_NOTICE);
@@ -94,7 +107,10 @@ impl Outlet {
             name: queue.to_string(),
             unanswered: VecDeque::new(),
             answers: VecDeque::new(),
-            doubts: Doubts::new(),
+            doubts: VecDeque::new(),
+            refusal: String::new(),
+            witness: None,
+            accepted: 0,
             written: 0,
             stall_check,
             is_stalled: false,
@@ -108,7 +124,6 @@ impl Outlet {
         while self.written < self.context.renew_after {
             self.clear_doubts(sender).await?;
             match self.lane.take() {
-                Some(parcel) if parcel.suspicion.get().is_some() => self.send_alone(sender, parcel).await?,
                 Some(parcel) => self.send(sender, parcel).await?,
                 None => {
                     let lane = self.lane.clone();
@@ -124,10 +139,17 @@ impl Outlet {
         self.await_answers(sender).await
     }
 
-    /// Waits for credit, and follows the answers to earlier messages meanwhile.
     async fn send(&mut self, sender: &mut Sender, parcel: Rc<Parcel>) -> Result<(), Failure> {
+        match parcel.suspicion.get() {
+            Some(_) => self.send_alone(sender, parcel).await,
+            None => self.send_in_stream(sender, parcel).await,
+        }
+    }
+
+    /// Waits for credit, and follows the answers to earlier messages meanwhile.
+    async fn send_in_stream(&mut self, sender: &mut Sender, parcel: Rc<Parcel>) -> Result<(), Failure> {
         self.unanswered.push_back(parcel.clone());
-        let mut sending = pin!(sender.send_batchable_ref(&parcel.letter.amqp));
+        let mut sending = pin!(transmit(sender, &parcel.letter));
         let sent = loop {
             tokio::select! {
                 biased;
@@ -157,7 +179,7 @@ impl Outlet {
         self.unanswered.push_back(parcel.clone());
         self.await_answers(sender).await?;
         self.unanswered.pop_back();
-        self.send(sender, parcel).await?;
+        self.send_in_stream(sender, parcel).await?;
         self.await_answers(sender).await
     }
 
@@ -169,23 +191,6 @@ impl Outlet {
                 answer = self.next_answer() => self.follow(answer).await?,
                 cause = sender.on_detach() => return Err(cause.into()),
             }
-        }
-        Ok(())
-    }
-
-    async fn clear_doubts(&mut self, sender: &mut Sender) -> Result<(), Failure> {
-        let mut backoff = Backoff::default();
-        while let Some(oldest) = self.doubts.oldest() {
-            self.await_answers(sender).await?;
-            self.send_alone(sender, oldest.clone()).await?;
-            if self.doubts.find(&oldest).is_none() {
-                backoff = Backoff::default();
-                continue;
-            }
-            if let Some(probe) = self.lane.take().or_else(|| self.doubts.probe()) {
-                self.send_alone(sender, probe).await?;
-            }
-            backoff.pause().await;
         }
         Ok(())
     }
@@ -224,20 +229,25 @@ impl Outlet {
         };
         match refusal {
             None => {
-                self.doubts.accepted(&parcel);
+                (self.witness, self.accepted) = (Some(parcel.letter.clone()), self.accepted + 1);
+                self.context.hub.set_starved(&self.lane, false);
                 self.lane.finish(&parcel);
             }
-            Some(it) if it.may_blame_message || self.doubts.refused(&parcel) => self.give_up(&parcel, &it.text).await,
-            Some(it) if self.complaints.allows(&it.text) => log!(Error, "{}: {}; trying again", self.name, it.text),
-            Some(_) => {}
+            Some(it) if it.may_blame_message => self.give_up(&parcel, &it.text).await,
+            Some(Failure { text, .. }) => {
+                if self.complaints.allows(&text) {
+                    log!(Error, "{}: {text}; trying again", self.name);
+                }
+                self.doubts.push_back(parcel);
+                self.refusal = text;
+            }
         }
         self.unanswered.pop_front();
         Ok(())
     }
 
-    async fn give_up(&mut self, parcel: &Rc<Parcel>, cause: &str) {
-        self.context.set_aside(&parcel.letter, &format!("{}: {cause}", self.name)).await;
-        self.doubts.remove(parcel);
+    async fn give_up(&self, parcel: &Parcel, cause: &str) {
+        self.context.set_aside(&[&parcel.letter], &format!("{}: {cause}", self.name)).await;
         self.lane.finish(parcel);
     }
 
@@ -255,9 +265,8 @@ impl Outlet {
 
     fn put_back(&mut self) {
         self.answers.clear();
-        self.unanswered.retain(|parcel| self.doubts.find(parcel).is_none());
-        let parcels: Vec<_> = self.doubts.drain().chain(self.unanswered.drain(..)).collect();
-        self.lane.put_back(parcels.into_iter());
+        self.lane.put_back(self.doubts.drain(..).chain(self.unanswered.drain(..)));
+        self.context.hub.set_starved(&self.lane, false);
         self.context.hub.set_ready(&self.lane, false);
     }
 }
