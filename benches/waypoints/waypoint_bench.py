@@ -1,7 +1,8 @@
 """`make waypoint-bench`: waypoints beside a direct client of the same broker, and their memory behind a backlog.
 
 Each time is that of a whole process: the direct client, or the `fairmq-bsampler` or `fairmq-sink` at a waypoint. The
-sampler ends only once the broker has accepted all. FMQ_SCALE=0.01 makes all counts a hundred times smaller.
+sampler ends only once the broker has accepted all. Both read what the direct client has written, since a broker's
+speed depends on the messages. FMQ_SCALE=0.01 makes all counts a hundred times smaller.
 """
 
 import os
@@ -73,23 +74,31 @@ def seconds(start: Callable[..., Process], *arguments: object) -> float:
 def test_rate(programs: Programs, broker: Broker, show: Show, queue_type: str, size: int, count: int) -> None:
     ends, count = Ends(programs), int(count * SCALE)
     rates: dict[tuple[str, str], list[float]] = {}
+
+    def rate(verb: str, client: str, queue: str) -> float:
+        if client == "direct":
+            took = seconds(programs.start, "direct-amqp", verb, broker.port, queue, count, size)
+        else:
+            waypoint = start_waypoint(ends, verb, broker.url(queue))
+            took = seconds(start_end, ends, verb, count, size)
+            stop(waypoint)
+        assert broker.depth(queue) == (count if verb == "send" else 0)
+        return count / took
+
     for number in range(ROUNDS):
         for client in ("direct", "waypoint")[:: 1 if number % 2 else -1]:
             queue = broker.create(queue_type=queue_type)
-            for verb in ("send", "receive"):
-                if client == "direct":
-                    took = seconds(programs.start, "direct-amqp", verb, broker.port, queue, count, size)
-                else:
-                    waypoint = start_waypoint(ends, verb, broker.url(queue))
-                    took = seconds(start_end, ends, verb, count, size)
-                    stop(waypoint)
-                assert broker.depth(queue) == (count if verb == "send" else 0)
-                rates.setdefault((verb, client), []).append(count / took)
+            rates.setdefault(("send", client), []).append(rate("send", client, queue))
+            if client == "waypoint":
+                broker.delete(queue)
+                queue = broker.create(queue_type=queue_type)
+                rate("send", "direct", queue)
+            rates.setdefault(("receive", client), []).append(rate("receive", client, queue))
             broker.delete(queue)
     for verb in ("send", "receive"):
         direct, ours = rates[verb, "direct"], rates[verb, "waypoint"]
         # The host's speed drifts, so a rate is compared with that of its own round.
-        shares = [rate / yardstick for rate, yardstick in zip(ours, direct, strict=True)]
+        shares = [own / yardstick for own, yardstick in zip(ours, direct, strict=True)]
         row = f"direct {median(direct):,.0f}/s | waypoint {median(ours):,.0f}/s | {median(shares):.0%}"
         show(f"{queue_type} | {size // 1024} KiB | {verb} | {row} | {min(shares):.0%} to {max(shares):.0%}")
 
