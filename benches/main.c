@@ -109,6 +109,8 @@ int main(int argc, char **argv) {
     if (!workload->name || size < (long)sizeof(uint64_t) || !(seconds > 0))
         return usage(argv[0]);
 
-    run(workload, argv[2], (struct setting){.size = (size_t)size, .warm_up_s = 0.3, .measure_s = seconds});
+    // FairMQ spends up to a second on new pages for a zeromq queue of large messages.
+    double warm_up_s = strcmp(argv[2], "zeromq") == 0 && size >= 128 << 10 ? 1.5 : 0.3;
+    run(workload, argv[2], (struct setting){.size = (size_t)size, .warm_up_s = warm_up_s, .measure_s = seconds});
     return EXIT_SUCCESS;
 }

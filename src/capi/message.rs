@@ -133,8 +133,10 @@ pub unsafe extern "C" fn fmq_message_allocate(
     guard(|| {
         let (message, transport) = unsafe { (borrow_mut(message)?, borrow(transport)?) };
         message.clear();
-        transport.allocate_into(&mut message.payload, size, alignment, Deadline::after_ms(timeout_ms))?;
-        message.alignment = alignment as u32;
+        transport.allocate_within(&mut message.payload, size, alignment, || Deadline::after_ms(timeout_ms))?;
+        if alignment != 0 {
+            message.alignment = alignment as u32;
+        }
         Ok(())
     })
 }

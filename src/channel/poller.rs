@@ -30,6 +30,8 @@ struct Watched {
 struct Item {
     channel: Arc<Channel>,
     interest: Events,
+    /// That of all items of its channel. Arming for less would use up the signal that another item waits for.
+    joint_interest: Events,
     ready: Events,
     is_costly: bool,
     /// Its number in the set, which holds for that count of the socket's renewals.
@@ -41,7 +43,7 @@ impl Item {
     fn is_known_idle(&self, open: &mut Open, raised: &[bool]) -> bool {
         raised.get(self.number) == Some(&false)
             && self.renewals == open.renewals
-            && open.socket.is_still_armed(self.interest)
+            && open.socket.is_still_armed(self.joint_interest)
     }
 }
 
@@ -60,6 +62,7 @@ impl Poller {
         items.push(Item {
             channel: channel.clone(),
             interest,
+            joint_interest: interest,
             ready: Events::empty(),
             is_costly,
             number: 0,
@@ -99,6 +102,9 @@ impl Watched {
             (item.number, item.renewals) =
                 item.channel.with_open(|open| Ok((set.number_of(open.socket.descriptor()), open.renewals)))?;
         }
+        let mut joint = vec![Events::empty(); self.items.len()];
+        self.items.iter().for_each(|item| joint[item.number] |= item.interest);
+        self.items.iter_mut().for_each(|item| item.joint_interest = joint[item.number]);
         Ok(set)
     }
 
@@ -159,7 +165,8 @@ impl Waitable for Watched {
         for item in &self.items {
             visits.iter().for_each(|latch| item.channel.open.wake_for_visits(latch));
             let (is_idle, renewals) = item.channel.with_open(|open| {
-                let is_idle = item.is_known_idle(open, raised) || open.socket.arm(item.interest, false)?.is_empty();
+                let is_idle =
+                    item.is_known_idle(open, raised) || open.socket.arm(item.joint_interest, false)?.is_empty();
                 Ok((is_idle, open.renewals))
             })?;
             if renewals != item.renewals {

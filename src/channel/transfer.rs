@@ -31,7 +31,8 @@ impl Channel {
             #[inline(always)]
             |open| {
                 into.clear();
-                open.transport.allocate_into(&mut into.payload, size, 0, timeout.deadline(open.config.send_timeout_ms))
+                let deadline = || timeout.deadline(open.config.send_timeout_ms);
+                open.transport.allocate_within(&mut into.payload, size, 0, deadline)
             },
         )
     }

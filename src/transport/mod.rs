@@ -186,12 +186,24 @@ impl Transport {
     /// Fills an empty payload where it lies, since moving one that was just written stalls the processor.
     #[inline(always)]
     pub fn allocate_into(&self, into: &mut Payload, size: usize, alignment: usize, deadline: Deadline) -> Result<()> {
+        self.allocate_within(into, size, alignment, || deadline)
+    }
+
+    /// Like `allocate_into`, for a deadline that takes a look at the clock. Most allocations do not need it.
+    #[inline(always)]
+    pub fn allocate_within(
+        &self,
+        into: &mut Payload,
+        size: usize,
+        alignment: usize,
+        deadline: impl FnOnce() -> Deadline,
+    ) -> Result<()> {
         self.lineage.check()?;
         message::check_layout(size, alignment)?;
         if size == 0 || self.backend.allocate_at_hand(into, size, alignment) {
             return Ok(());
         }
-        self.allocate_slowly(into, size, alignment, deadline)
+        self.allocate_slowly(into, size, alignment, deadline())
     }
 
     #[inline(never)]

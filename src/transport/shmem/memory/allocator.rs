@@ -77,8 +77,8 @@ impl Allocator {
         false
     }
 
-    /// Fills an empty payload with bytes that came in a ring. It never waits, since receiving may be what frees the
-    /// segment.
+    /// Fills an empty payload with bytes that came in a ring. In a full segment it uses the heap, since receiving may
+    /// be what frees the segment.
     #[inline(always)]
     pub fn copy_into(&self, into: &mut Payload, bytes: &[u8]) {
         if !bytes.is_empty() {

@@ -39,7 +39,7 @@ impl Lenders<'_> {
         }
         self.pools.iter_mut().take(reach as usize).find_map(|pool| {
             let wasted = self.waste.bytes + pool.length_in(epoch)?.checked_sub(size)?;
-            let entry = (wasted <= segment.size / MOST_WASTE).then(|| pool.claim_any(member))??;
+            let entry = (wasted <= segment.size / MOST_WASTE).then(|| pool.claim_part(member, size))??;
             self.waste.bytes = wasted;
             Some(entry)
         })

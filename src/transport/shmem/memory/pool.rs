@@ -175,8 +175,13 @@ impl BlockPool {
         (self.epoch == epoch).then_some(self.length)
     }
 
-    pub fn claim_any(&mut self, member: &Member) -> Option<Entry> {
-        self.pool.search(member).and_then(|entry| self.claim(member, entry))
+    /// For a smaller size, in whole grains. As after a shrink, the next collection takes the rest of the block.
+    pub fn claim_part(&mut self, member: &Member, size: u64) -> Option<Entry> {
+        let entry = self.pool.search(member).and_then(|entry| self.claim(member, entry))?;
+        if self.length >= TRIMMED_FROM {
+            member.control.at(&EXTENTS, entry.slot).detail.store(size, Release);
+        }
+        Some(entry)
     }
 
     #[inline(always)]
@@ -240,7 +245,10 @@ impl BlockPool {
             length if exact <= length => length,
             _ => class::limit_of(class::class_of(size)).min(segment.size).max(exact),
         };
-        let (mut may_back, mut may_collect) = (true, true);
+        let mut may_back = true;
+        let arena_state = || (member.epoch(), member.arena(segment.space).carved.load(Relaxed));
+        // While the arena stays like this, another collection would find little.
+        let mut collected = None;
         loop {
             let locked = member.lock_patiently(patience)?;
             if length != self.length || self.epoch != member.epoch() {
@@ -259,7 +267,9 @@ impl BlockPool {
                 return Ok(Some(entry));
             }
             // New pages are cheaper than a collection, up to a point.
-            if may_collect && (!may_go_on(&outcome) || outcome.is_err() && locked.is_collection_due(segment)) {
+            if collected != Some(arena_state())
+                && (!may_go_on(&outcome) || outcome.is_err() && locked.is_collection_due(segment))
+            {
                 locked.collect(Some(segment.space));
                 self.revise(&locked, segment);
                 outcome = self.grow(&locked, segment, alignment, Search::Quick)?;
@@ -275,8 +285,8 @@ impl BlockPool {
                     let wanted = end + (self.batch(segment) - 1) * length;
                     may_back = member.back_sparingly(segment, end, wanted);
                 }
-                // The last resort: without the rounding. The gaps are still fresh.
-                Err(_) if exact < length => (length, may_back, may_collect) = (exact, true, false),
+                // The last resort: without the rounding.
+                Err(_) if exact < length => (length, may_back, collected) = (exact, true, Some(arena_state())),
                 Err(_) => return Ok(None),
             }
         }

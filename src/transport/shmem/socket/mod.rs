@@ -322,8 +322,11 @@ impl Socket for ShmemSocket {
     }
 
     fn try_receive_copies(&mut self, buffer: &mut [u8], size: usize) -> Option<usize> {
-        if !self.inbox.is_empty() || !self.receives_plainly || self.is_sequenced || !self.keep_up().unwrap_or(false) {
+        if !self.inbox.is_empty() || !self.receives_plainly || self.is_sequenced {
             return None;
+        }
+        if !self.keep_up().ok()? {
+            return Some(0);
         }
         let mut received = 0;
         while let rest @ [_, ..] = &mut buffer[received * size..]
