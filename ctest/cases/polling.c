@@ -102,6 +102,32 @@ CASE(a_poller_of_many_misses_nothing_that_another_call_has_seen, EACH_TRANSPORT)
     fmq_transport_free(transport);
 }
 
+static void *trickle(void *channel) {
+    for (size_t i = 0; i < SCATTERED; i++) {
+        usleep(i % 100);
+        pattern_send(channel, 100, i);
+    }
+    return NULL;
+}
+
+CASE(a_channel_that_is_polled_twice_misses_no_input, SHMEM_ONLY) {
+    struct link link = link_open("pair", "pair");
+    CHECK_EVENTUALLY(fmq_channel_peer_count(link.bound) == 1);
+    channel_fill(link.bound, 8);
+    fmq_poller *poller = poller_of(link.bound, FMQ_EVENT_INPUT);
+    CHECK_OK(fmq_poller_add(poller, link.bound, FMQ_EVENT_OUTPUT));
+    pthread_t sender;
+    CHECK_EQ(pthread_create(&sender, NULL, trickle, link.connected), 0);
+    for (size_t i = 0; i < SCATTERED; i++) {
+        CHECK_OK(fmq_poller_wait(poller, PATIENCE_MS));
+        CHECK(found(poller, 0) == FMQ_EVENT_INPUT && found(poller, 1) == 0);
+        pattern_expect(link.bound, 100, i);
+    }
+    CHECK_EQ(pthread_join(sender, NULL), 0);
+    fmq_poller_free(poller);
+    link_close(link);
+}
+
 CASE(a_poller_follows_a_channel_whose_socket_is_made_anew, EACH_TRANSPORT) {
     fmq_transport *transport = test_transport();
     fmq_channel *in = channel_with_queues(transport, "pull", 10), *out = channel_with_queues(transport, "push", 10);
