@@ -183,7 +183,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="fmq-bench-", dir=arguments.folder) as folder:
         bench = Bench(arguments.programs.absolute(), Path(folder), arguments.transport)
         for _ in range(arguments.repetitions):
-            figures = {}
+            figures: Figures = {}
             if arguments.only != "unused":
                 figures |= measure_disk_rows(bench, int(arguments.gigabytes * 1e9), arguments.sizes)
             if arguments.only != "disk":

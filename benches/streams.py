@@ -31,10 +31,11 @@ class Bench:
             raise SystemExit(log)
         return int(found[1]) / float(found[2]) * 1e3
 
-    def stream(self, receiver: str, sequence: str) -> float:
+    def stream(self, receiver: str, sequence: str, queue: int = 1000) -> float:
         sampler = f"fairmq-bsampler --id source --msg-size {self.size} --max-iterations {self.count - 1}"
-        sender = self.start(sampler, f"type=push,method=bind,address=ipc://link,sequence={sequence}")
-        rate = self.rate(self.start(receiver, f"type=pull,method=connect,address=ipc://link,sequence={sequence}"))
+        link = f"address=ipc://link,sequence={sequence},sndBufSize={queue},rcvBufSize={queue}"
+        sender = self.start(sampler, f"type=push,method=bind,{link}")
+        rate = self.rate(self.start(receiver, f"type=pull,method=connect,{link}"))
         sender.communicate()
         return rate
 
@@ -42,7 +43,8 @@ class Bench:
         sink = f"fairmq-sink --id sink --max-iterations {self.count - 1}"
         record = "fmq record --id recorder --recording tape"
         rates = {"plain": self.stream(sink, "off"), "sequenced": self.stream(sink, "on")}
-        rates["record"] = self.stream(f"{record} --max-messages {self.count}", "on")
+        # A recorder is at its best behind a short queue, whose pages it need not be the first to touch.
+        rates["record"] = self.stream(f"{record} --max-messages {self.count}", "on", min(1000, (16 << 20) // self.size))
         server = self.start(f"{record} --serve ipc://served", "type=pull,method=connect,address=ipc://link")
         try:
             # The first reading warms the cache.

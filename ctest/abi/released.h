@@ -171,6 +171,11 @@ typedef void (*fmq_log_fn)(uint32_t severity,
 typedef int (*fmq_state_fn)(uint32_t state, void *user);
 typedef void (*fmq_transition_fn)(uint32_t transition, void *user);
 typedef void (*fmq_free_fn)(void *data, void *hint);
+typedef struct fmq_contents {
+  size_t size;
+  void *data;
+  bool has_more;
+} fmq_contents;
 typedef void (*fmq_interface_fn)(const char *name, const char *ip, void *user);
 typedef void *(*fmq_clone_fn)(const void *value);
 typedef size_t (*fmq_print_fn)(const void *value, char *buffer, size_t size);
@@ -370,6 +375,7 @@ enum fmq_result fmq_message_clear(struct fmq_message *message);
 void *fmq_message_data(const struct fmq_message *message);
 size_t fmq_message_size(const struct fmq_message *message);
 void *fmq_message_view(const struct fmq_message *message, size_t *size);
+const struct fmq_contents *fmq_message_contents(const struct fmq_message *message);
 bool fmq_message_has_more(const struct fmq_message *message);
 size_t fmq_message_reference_count(const struct fmq_message *message);
 void fmq_message_free(struct fmq_message *message);

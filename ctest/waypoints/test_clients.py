@@ -200,6 +200,15 @@ def test_messages_that_are_always_rejected_are_set_aside(ends: Ends, broker: Bro
         assert {it["body"].decode() for it in arrived} == set(good)
 
 
+def test_a_queue_with_room_only_for_the_probe_slows_the_producer_in_the_end(ends: Ends, broker: Broker) -> None:
+    queue = broker.create(queue_type="classic", max_length_bytes=1000, overflow="reject-publish")
+    waypoint = ends.waypoint("in", broker.url(queue), "--window", 4, name="writer")
+    producer = ends.producer("in", ["small", *["#2000"] * 40])
+    waypoint.expect("set aside")
+    waypoint.expect("no other message passes either")
+    assert producer.is_running and set_aside(ends.programs, "writer") <= 8
+
+
 def test_a_message_that_makes_the_broker_hang_up_is_set_aside(ends: Ends, broker: Broker) -> None:
     """RabbitMQ ends the session of a client that sends another user's name."""
     first, second = broker.create(), broker.create()

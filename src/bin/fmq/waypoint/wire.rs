@@ -100,11 +100,15 @@ fn unwrap(delivery: Option<u32>, payload: &[u8]) -> &[u8] {
 
 async fn relay_both_ways(socket: impl AsyncRead + AsyncWrite, client: DuplexStream, inbox: Inbox) -> io::Result<()> {
     let ((from_broker, to_broker), (mut from_client, to_client)) = (tokio::io::split(socket), tokio::io::split(client));
-    let incoming = relay(from_broker, to_client, LARGEST_FRAME, |delivery, payload| {
-        inbox.add(delivery, payload);
-        &[]
-    });
-    // A broker that takes no more may have said why, so only the other direction ends the wire.
+    // A broker that has ended may have said why, and the crate reports that only once it has written its reply.
+    let incoming = async {
+        relay(from_broker, to_client, LARGEST_FRAME, |delivery, payload| {
+            inbox.add(delivery, payload);
+            &[]
+        })
+        .await?;
+        std::future::pending().await
+    };
     let outgoing = async {
         let _ = relay(&mut from_client, to_broker, usize::MAX, unwrap).await;
         let _ = tokio::io::copy(&mut from_client, &mut tokio::io::sink()).await;

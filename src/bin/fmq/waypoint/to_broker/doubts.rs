@@ -83,6 +83,10 @@ impl Outlet {
         let letters: Vec<_> = self.doubts.range(..count).map(|parcel| &*parcel.letter).collect();
         self.context.set_aside(&letters, &format!("{}: {}", self.name, self.refusal)).await;
         self.doubts.drain(..count).for_each(|parcel| self.lane.finish(&parcel));
+        // A queue that is limited in bytes may take the witness for ever, and must slow the producers in the end.
+        if self.accepted_by_last_verdict.replace(self.accepted) == Some(self.accepted) {
+            self.witness = None;
+        }
         Ok(true)
     }
 

@@ -48,6 +48,8 @@ struct Outlet {
     refusal: String,
     /// The last one that the broker has accepted, and how many it has.
     witness: Option<Arc<Letter>>,
+    /// What `accepted` was when doubts were last set aside.
+    accepted_by_last_verdict: Option<u64>,
     accepted: u64,
     /// The bytes of this connection.
     written: u64,
@@ -110,6 +112,7 @@ impl Outlet {
             doubts: VecDeque::new(),
             refusal: String::new(),
             witness: None,
+            accepted_by_last_verdict: None,
             accepted: 0,
             written: 0,
             stall_check,
