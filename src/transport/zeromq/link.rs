@@ -55,6 +55,8 @@ pub struct Link {
     watched: u32,
     /// The peer has closed its end.
     pub has_ended: bool,
+    /// Its socket is closing, and has ended its side of the stream.
+    pub has_taken_leave: bool,
     /// The peer closed its end with bytes unread.
     pub was_reset: bool,
     /// Of a tcp:// connection, until its peer is taken for dead.
@@ -87,6 +89,7 @@ impl Link {
             wish: epoll_event { events: 0, u64: 0 },
             watched: 0,
             has_ended: false,
+            has_taken_leave: false,
             was_reset: false,
             liveness: None,
             is_dead: false,
@@ -124,6 +127,11 @@ impl Link {
         self.stage == Stage::Up
     }
 
+    /// The peer has answered this end's leave with its own. libzmq must not learn of that, or it would dial again.
+    pub fn is_seen_off(&self) -> bool {
+        self.has_taken_leave && self.has_ended && !self.was_reset
+    }
+
     pub fn enter(&mut self, stage: Stage) {
         self.stage = stage;
         // Only a kernel out of memory fails this, and libzmq's next wish then tries again.
@@ -139,6 +147,7 @@ impl Link {
         }
         let events = match self.stage {
             Stage::Held => wish.events & !EPOLLIN as u32,
+            _ if self.is_seen_off() => wish.events & !EPOLLIN as u32,
             // The bytes so far stay unread.
             _ if self.is_wary() && wish.events != 0 => wish.events | EPOLLET as u32,
             _ => wish.events,

@@ -104,6 +104,10 @@ impl Network {
         link.note_end(outcome);
         match (outcome, link.stage(), link.owner.and_then(|id| self.owners.get_mut(&id))) {
             (Ok(1..), Stage::Refused, _) => Err(Errno::AGAIN),
+            (Ok(0), stage, _) if link.is_seen_off() => {
+                link.enter(stage);
+                Err(Errno::AGAIN)
+            }
             (Ok(1..), Stage::Up, Some(owner)) if owner.discards_input => {
                 owner.has_discarded = true;
                 Err(Errno::AGAIN)

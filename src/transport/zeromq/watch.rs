@@ -189,7 +189,7 @@ fn is_local(link: &Link, tcp_ends: &HashSet<Ends>) -> bool {
 }
 
 /// Whether a peer, which may be a plain ZeroMQ socket, could still lose something if the link closed now.
-fn is_draining(link: &Link, socket_type: SocketType, is_queue_empty: bool) -> bool {
+fn is_draining(link: &mut Link, socket_type: SocketType, is_queue_empty: bool) -> bool {
     use SocketType::{Dealer, Pair, Rep, Router};
     if link.is_writing() {
         return true;
@@ -197,6 +197,7 @@ fn is_draining(link: &Link, socket_type: SocketType, is_queue_empty: bool) -> bo
     let is_tcp = link.ends.is_some();
     if is_tcp && is_queue_empty {
         // The end of the stream is acknowledged without delay, and a peer that reads it closes its end.
+        link.has_taken_leave = true;
         link.shut(Shutdown::Write);
     }
     // A peer that sends to a closed TCP link gets a reset, on which libzmq drops its unread bytes.
