@@ -80,6 +80,8 @@ pub fn insert(topology: &mut Topology, document: &Document<'_>) {
 }
 
 /// The root would otherwise number what it gets, and so hide what it has missed.
+///
+/// Several publishers are left to the root, since their own streams would have no common order.
 fn sequence_publishers(topology: &mut Topology) {
     let mut uses = HashMap::new();
     for end in topology.links.iter().flat_map(|link| link.ends.iter().flatten()) {
@@ -89,8 +91,8 @@ fn sequence_publishers(topology: &mut Topology) {
         let [Some(from), Some(to)] = &mut link.ends else { continue };
         let device = &topology.devices[from.device];
         let is_chosen = from.properties.iter().any(|it| it.0 == Key::Sequence);
-        if !is_chosen && device.is_supervised && !device.is_external && uses[&(from.device, from.channel.clone())] == 1
-        {
+        let is_alone = device.instances() == 1 && uses[&(from.device, from.channel.clone())] == 1;
+        if !is_chosen && is_alone && device.is_supervised && !device.is_external {
             for end in [from, to] {
                 give_default(end, Key::Sequence, Mode::On.name());
             }
