@@ -2,16 +2,21 @@
 
 import re
 import signal
+import struct
 import sys
+import time
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 import pytest
+import zmq
 
 from fmq_testing import BUILD, PROJECT, Process, Programs, check_example, eventually, kill, pids_of, write
 
 EXAMPLE = BUILD / "examples-c/1-1"
 ENDLESS = 10**9
+POSITION = struct.Struct("<QQQ")
 # A subscriber that waits for what will never come then fails its test.
 PATIENT = "replayFrom=start,gapTimeoutMs=1000000"
 
@@ -35,9 +40,8 @@ class Tree:
         above = f"type=sub,{self.under(parents)}" if parents else f"type=pull,method=bind,address=ipc://{inlet}"
         # No test may depend on marks, which are rare.
         below = f"name=data-out,type=pub,method=bind,address={self.scheme}{name},heartbeatMs=0"
-        return self.start(
-            name, ["fmq", "relay", "--leave-timeout", "1", *flags.split()], f"name=data-in,{above}", below
-        )
+        flags += "" if "--leave-timeout" in flags else " --leave-timeout 1"
+        return self.start(name, ["fmq", "relay", *flags.split()], f"name=data-in,{above}", below)
 
     def sink(self, name: str, parents: str, properties: str = "replayFrom=start") -> Process:
         channel = f"name=data,type=sub,{properties},{self.under(parents)}"
@@ -72,12 +76,13 @@ def parent_of(device: Process, first: str) -> str:
     return [first, *re.findall(r"its parent is now \w+://(\S+),", device.output)][-1]
 
 
-def wait_for_level(programs: Programs, device: str, level: int) -> None:
-    def figures() -> dict[str, int]:
-        (found,) = (it for it in programs.run("fmq", "status", "--json").json()["devices"] if it["id"] == device)
-        return dict(found["channels"][0]["figures"])
+def channel_of(programs: Programs, device: str, name: str) -> dict[str, Any]:
+    (found,) = (it for it in programs.run("fmq", "status", "--json").json()["devices"] if it["id"] == device)
+    return next(dict(it) for it in found["channels"] if it["name"] == name)
 
-    eventually(lambda: figures()["level"] == level)
+
+def wait_for_level(programs: Programs, device: str, level: int) -> None:
+    eventually(lambda: channel_of(programs, device, "data[0]")["figures"]["level"] == level)
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM])
@@ -225,8 +230,7 @@ def test_a_new_root_hears_only_from_the_level_below(programs: Programs, tree: Tr
     sink.expect("Hello 60")
     assert numbers(sink.stdout) == [*range(1, 51), *range(1, 61)]
     assert "its parent is now" not in sink.output
-    (root,) = (it for it in programs.run("fmq", "status", "--json").json()["devices"] if it["id"] == "new")
-    assert [it["peers"] for it in root["channels"] if it["name"] == "data-out[0]"] == [1]
+    assert channel_of(programs, "new", "data-out[0]")["peers"] == 1
 
 
 def test_roots_take_over_from_each_other_in_any_order(tree: Tree) -> None:
@@ -271,17 +275,58 @@ def test_a_relay_without_a_history_keeps_nobody_waiting(tree: Tree) -> None:
     assert "ERROR" not in sink.output
 
 
-def test_a_stalled_subscriber_gets_the_end_of_a_stream_from_the_history(programs: Programs) -> None:
-    tree, count = Tree(programs, "shmem"), 3000
-    tree.relay("root")
-    sink = tree.sink("sink", "root", "rcvBufSize=1")
+def stall(programs: Programs, count: int, flags: str) -> tuple[Process, Process]:
+    """A root, and a stopped sink whose queue has missed the end of so many messages."""
+    tree = Tree(programs, "shmem")
+    root, sink = tree.relay("root", flags=flags), tree.sink("sink", "root", "rcvBufSize=1,gapTimeoutMs=1000000")
     wait_for_level(programs, "sink", 2)
     sink.signal(signal.SIGSTOP)
     tree.sampler(count=count, rate=0).wait()
+    eventually(lambda: channel_of(programs, "root", "data-in[0]")["received"]["messages"] == count)
+    return root, sink
+
+
+@pytest.mark.parametrize("is_ending", [False, True])
+def test_a_stalled_subscriber_gets_the_end_of_a_stream_from_the_history(programs: Programs, is_ending: bool) -> None:
+    count = 3000
+    root, sink = stall(programs, count, "--leave-timeout 30")
+    if is_ending:
+        root.signal(signal.SIGTERM)
+        # Longer than an ending relay waits for a request.
+        time.sleep(1)
     sink.signal(signal.SIGCONT)
     sink.expect(f"Hello {count}")
     assert numbers(sink.stdout) == list(range(1, count + 1))
     assert "reads the recording" in sink.output
+
+
+def test_a_stalled_subscriber_soon_learns_of_an_end_that_no_history_has(programs: Programs) -> None:
+    count = 3000
+    _, sink = stall(programs, count, "--history-size 0")
+    sink.signal(signal.SIGCONT)
+    lost = int(sink.expect(r"a gap: (\d+) messages")[1])
+    eventually(lambda: numbers(sink.stdout) == list(range(1, count - lost + 1)))
+
+
+def test_a_root_goes_past_any_epoch_that_a_child_of_its_version_names(programs: Programs) -> None:
+    tree, future = Tree(programs, "zeromq"), 2**63
+    root = tree.relay("root")
+    with zmq.Context() as context, context.socket(zmq.DEALER) as child:
+        child.linger = 0
+        child.connect("ipc://root.service")
+
+        def greet(positions: bytes = b"") -> bytes:
+            child.send(b"FMQT\x02" + bytes(11) + positions)
+            return child.recv()[16:]
+
+        child.send(b"FMQT\x01" + bytes(11))
+        root.expect("a child speaks another version")
+        tree.sampler(count=1).wait()
+        eventually(greet)
+        stream, _, _ = POSITION.unpack(greet())
+        greet(POSITION.pack(stream ^ 1, 1, 1) + POSITION.pack(stream, future, 1))
+        tree.sampler(count=1).wait()
+        eventually(lambda: greet() == POSITION.pack(stream, future + 1, 1))
 
 
 def test_what_the_history_has_forgotten_is_a_gap(tree: Tree) -> None:
@@ -334,11 +379,11 @@ def test_a_wrong_relay_is_refused(programs: Programs, channels: str, complaint: 
     assert complaint in programs.run("fmq", *flags.split(), status=1).output
 
 
-def topology(sinks: str, link: str = "fan-out = 2", count: int = ENDLESS) -> Path:
+def topology(sinks: str, link: str = "fan-out = 2", count: int = ENDLESS, samplers: str = "") -> Path:
     return write(
         "t.toml",
         f"""
-        device.sampler.command = ["{EXAMPLE}/sampler", "--rate", "200", "--count", "{count}"]
+        device.sampler = {{ command = ["{EXAMPLE}/sampler", "--rate", "200", "--count", "{count}"]{samplers} }}
         device.sink = {{ command = ["{EXAMPLE}/sink", "--count", "0"], {sinks} }}
         link = [{{ from = "sampler.data", to = "sink.data", pattern = "pub-sub", {link} }}]
         """,
@@ -385,6 +430,12 @@ def test_what_the_root_of_a_run_misses_is_a_gap(programs: Programs) -> None:
     run.expect("looks for another")
     kill(root, signal.SIGCONT)
     run.expect(r"^sink.*a gap: \d+ messages")
+
+
+@pytest.mark.parametrize("publishers", [1, 2])
+def test_the_root_of_a_run_numbers_the_messages_of_several_publishers(programs: Programs, publishers: int) -> None:
+    programs.start("fmq", "run", topology("count = 1", samplers=f", count = {publishers}")).expect("Hello 20")
+    assert ("gaps" in channel_of(programs, "tree1-root", "data-in[0]")["figures"]) == (publishers == 1)
 
 
 def test_the_example(programs: Programs, transport: str) -> None:

@@ -37,6 +37,7 @@ use self::wait::Waiter;
 use crate::directory::Names;
 use crate::error::{Error, Result, bail, error};
 use crate::message::Message;
+use crate::message::Position;
 use crate::os::fork::Lineage;
 use crate::os::{Beacon, Exclusive, Latch};
 use crate::transport::{Bulletin, Custody, Events, Receipt, Socket, SocketType, Status, Transport, Upward};
@@ -166,6 +167,16 @@ impl Channel {
     /// `None` if the socket has no [`Upward`].
     pub fn with_upward<T>(&self, work: impl FnOnce(&mut dyn Upward) -> Result<T>) -> Result<Option<T>> {
         self.with_open(|open| open.socket.upward().map(work).transpose())
+    }
+
+    /// Tells a sequenced publisher's subscribers these next positions, behind all that it has sent.
+    pub fn send_marks(&self, next: &[Position]) -> Result<()> {
+        self.with_open(|open| open.socket.send_marks(next, false))
+    }
+
+    /// See [`Socket::forget_stream`].
+    pub fn forget_stream(&self, stream: u64) -> Result<()> {
+        self.with_open(|open| open.socket.forget_stream(stream))
     }
 
     /// Weak, so that a closed channel does not keep its session alive.

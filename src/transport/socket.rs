@@ -158,6 +158,10 @@ pub trait Socket: Send {
     fn send_marks(&mut self, _next: &[Position], _is_last: bool) -> Result<()> {
         Ok(())
     }
+    /// A publisher that keeps positions sends no more marks for that stream, until it goes on.
+    fn forget_stream(&mut self, _stream: u64) -> Result<()> {
+        Ok(())
+    }
     /// Sets `payload`, `more` and `source` from the next part, if there is one. The rest of a multipart message is always there.
     ///
     /// A sequenced socket also sets `position` and `is_mark` in a first part.

@@ -1,12 +1,16 @@
 //! The way down: each message goes into the history, and then to every output.
 
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use super::memory::Memory;
 use crate::channel::{Channel, Timeout};
 use crate::error::Result;
 use crate::message::{Message, Position};
 use crate::os::{self, lock};
+
+/// Marks go to all children, however few want them. One that still does asks again.
+const BETWEEN_MARKS: Duration = Duration::from_millis(100);
 
 pub struct Fan {
     /// Never empty.
@@ -16,12 +20,13 @@ pub struct Fan {
     next: Position,
     /// Empty between sends, and kept for its capacity.
     copies: Vec<Message>,
+    marked_at: Option<Instant>,
 }
 
 impl Fan {
     pub fn new(outputs: Vec<Arc<Channel>>, memory: Memory, stream: &str) -> Self {
         let next = Position { stream: Position::stream_named(stream), epoch: 0, number: 0 };
-        Self { outputs, memory: Arc::new(Mutex::new(memory)), next, copies: Vec::new() }
+        Self { outputs, memory: Arc::new(Mutex::new(memory)), next, copies: Vec::new(), marked_at: None }
     }
 
     /// Even after a failure the message is not to be given again, since the children find it in the history.
@@ -34,7 +39,7 @@ impl Fan {
             let next = self.next.next();
             std::mem::replace(&mut self.next, next)
         });
-        lock(&self.memory).add(position, parts);
+        self.remember(position, parts)?;
         for output in &self.outputs[1..] {
             let share = |part: &Message| part.payload.share().map(|payload| Message { payload, ..*part });
             let shared = parts.iter().try_for_each(|part| share(part).map(|copy| self.copies.push(copy)));
@@ -45,7 +50,27 @@ impl Fan {
         self.outputs[0].send(parts, Timeout::Ms(-1)).map(drop)
     }
 
-    /// A child has had that message. If another root numbered it, this one goes on in a later epoch, whatever its clock says.
+    fn remember(&self, position: Position, parts: &[Message]) -> Result<()> {
+        let mut memory = lock(&self.memory);
+        memory.add(position, parts);
+        // A mark would send children to a history that knows nothing of the stream.
+        while let Some(stream) = memory.evict_surplus() {
+            self.outputs.iter().try_for_each(|output| output.forget_stream(stream))?;
+        }
+        Ok(())
+    }
+
+    /// Unlike a standing, they cannot overtake a message.
+    pub fn send_marks(&mut self) -> Result<()> {
+        if self.marked_at.is_some_and(|at| at.elapsed() < BETWEEN_MARKS) {
+            return Ok(());
+        }
+        self.marked_at = Some(Instant::now());
+        let ends = lock(&self.memory).ends(&[]);
+        self.outputs.iter().try_for_each(|output| output.send_marks(&ends))
+    }
+
+    /// A child has got that far. If another root numbered that, this one goes on in a later epoch, whatever its clock says.
     pub fn go_past(&mut self, position: Position) {
         if position.stream == self.next.stream && position.epoch > self.next.epoch {
             self.next = Position { epoch: position.epoch.saturating_add(1), number: 0, ..position };

@@ -1,7 +1,7 @@
 //! A relay's history: copies of its latest messages, up to a size. They are in private memory, and pin no segment.
 
 use std::collections::hash_map::Entry;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
 use crate::error::Result;
@@ -12,6 +12,8 @@ use crate::stream::merge::MAX_STREAMS;
 
 /// What keeping a message costs, besides its bytes.
 const OVERHEAD: usize = 80;
+/// Of the streams that have no message left. Each is in every standing.
+const MOST_EMPTIED: usize = 1024;
 
 #[derive(Default)]
 pub struct Memory {
@@ -21,11 +23,14 @@ pub struct Memory {
     messages: VecDeque<(Position, Vec<u8>)>,
     first: u64,
     streams: HashMap<u64, Stream>,
+    /// The streams with no message left, by the indices of their last ones.
+    emptied: BTreeMap<u64, u64>,
 }
 
 /// It outlives its messages, so that a child can be told that they are gone.
 struct Stream {
     newest: Position,
+    newest_index: u64,
     /// Of the messages that are left, whose positions rise.
     indices: VecDeque<u64>,
 }
@@ -39,43 +44,63 @@ impl Memory {
         self.bytes
     }
 
-    /// The next position of each stream.
-    pub fn ends(&self) -> Vec<Position> {
-        self.streams.values().map(|stream| stream.newest.next()).collect()
+    /// The next position of each stream. Those of `others` that it has had nothing of get the number 0.
+    pub fn ends(&self, others: &[u64]) -> Vec<Position> {
+        let unseen = others.iter().filter(|stream| !self.streams.contains_key(stream));
+        let unseen = unseen.map(|&stream| Position { stream, epoch: 0, number: 0 });
+        self.streams.values().map(|stream| stream.newest.next()).chain(unseen).collect()
     }
 
     /// The newest message stays even if it is over the limit alone.
     pub fn add(&mut self, position: Position, parts: &[Message]) {
-        // An older epoch beside a newer one is never asked for, nor are more streams than a child orders.
-        let count = self.streams.len();
+        // An older epoch beside a newer one is never asked for.
+        let index = self.first + self.messages.len() as u64;
         let stream = match self.streams.entry(position.stream) {
             Entry::Occupied(known) if known.get().newest < position => known.into_mut(),
-            Entry::Vacant(new) if count < MAX_STREAMS => {
-                new.insert(Stream { newest: position, indices: VecDeque::new() })
+            Entry::Occupied(_) => return,
+            Entry::Vacant(new) => {
+                new.insert(Stream { newest: position, newest_index: index, indices: VecDeque::new() })
             }
-            _ => return,
         };
-        stream.newest = position;
+        if stream.indices.is_empty() {
+            self.emptied.remove(&stream.newest_index);
+        }
+        (stream.newest, stream.newest_index) = (position, index);
         if self.limit == 0 {
+            self.emptied.insert(index, position.stream);
+            self.first += 1;
             return;
         }
         let mut bytes = Vec::new();
         put_message(&mut bytes, position, parts);
         self.bytes += bytes.len() + OVERHEAD;
-        stream.indices.push_back(self.first + self.messages.len() as u64);
+        stream.indices.push_back(index);
         self.messages.push_back((position, bytes));
         while self.bytes > self.limit && self.messages.len() > 1 {
             self.forget_oldest();
         }
     }
 
+    /// If it knows too many streams, it forgets the one that has been silent longest, and returns that.
+    pub fn evict_surplus(&mut self) -> Option<u64> {
+        if self.emptied.len() <= MOST_EMPTIED && self.streams.len() <= MAX_STREAMS {
+            return None;
+        }
+        while self.emptied.is_empty() && !self.messages.is_empty() {
+            self.forget_oldest();
+        }
+        let (_, stream) = self.emptied.pop_first()?;
+        self.streams.remove(&stream).map(|_| stream)
+    }
+
     fn forget_oldest(&mut self) {
         let Some((Position { stream, .. }, bytes)) = self.messages.pop_front() else { return };
         (self.bytes, self.first) = (self.bytes - bytes.len() - OVERHEAD, self.first + 1);
-        if let Some(Stream { indices, .. }) = self.streams.get_mut(&stream) {
+        if let Some(Stream { indices, newest_index, .. }) = self.streams.get_mut(&stream) {
             indices.pop_front();
             if indices.is_empty() {
                 indices.shrink_to_fit();
+                self.emptied.insert(*newest_index, stream);
             }
         }
     }
@@ -146,4 +171,27 @@ impl History for Cursor {
     }
 
     fn rest(&mut self) {}
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_streams_that_have_been_silent_longest_make_room_for_new_ones() {
+        const LAST: u64 = MAX_STREAMS as u64 + 10;
+        for (limit, known) in [(0, MOST_EMPTIED), (1, MOST_EMPTIED + 1), (usize::MAX, MAX_STREAMS)] {
+            let (mut memory, mut evicted) = (Memory::new(limit), Vec::new());
+            for turn in 1..=LAST {
+                // Stream 0 is the oldest, but goes on.
+                for (stream, number) in [(0, turn), (turn, 0)] {
+                    memory.add(Position { stream, epoch: 1, number }, &[Message::default()]);
+                    evicted.extend(std::iter::from_fn(|| memory.evict_surplus()));
+                }
+            }
+            assert_eq!(memory.ends(&[]).len(), known);
+            assert!(evicted.into_iter().eq(1..=LAST + 1 - known as u64));
+            assert_eq!(memory.find(Wish { stream: Some(LAST), origin: Origin::Start }, 0).is_some(), limit > 0);
+        }
+    }
 }

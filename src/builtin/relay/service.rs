@@ -47,7 +47,7 @@ struct Producer {
 
 /// What a relay that is about to leave knows of its children.
 pub struct Departure {
-    /// When one last took something from the history.
+    /// When one last took something from the history, or may have learned that it must.
     pub needed_at: Instant,
     /// Those that have had nothing to read since.
     pub idle: HashSet<Vec<u8>>,
@@ -85,10 +85,14 @@ impl Service {
         };
         let (identity, bytes) = (child.payload.bytes(), request.payload.bytes());
         let reply = match Frame::decode(bytes) {
-            Some(Frame::Greeting { id, latest }) => {
-                fan.go_past(latest);
-                self.departure.iter_mut().for_each(|it| _ = it.idle.insert(identity.into()));
-                Some(Frame::Standing { id, level: self.level()?, ends: lock(&fan.memory).ends() }.encode())
+            Some(Frame::Greeting { id, progress }) => {
+                progress.next.iter().for_each(|&position| fan.go_past(position));
+                if progress.wants_marks {
+                    fan.send_marks()?;
+                }
+                self.departure.iter_mut().for_each(|it| it.note_greeting(identity));
+                let (level, above) = (self.level()?, self.streams_above()?);
+                Some(Frame::Standing { id, level, ends: lock(&fan.memory).ends(&above) }.encode())
             }
             // The producer is about to move, and tries again there.
             Some(Frame::Submission { .. }) if self.departure.is_some() => None,
@@ -125,12 +129,21 @@ impl Service {
         })
     }
 
+    fn streams_above(&self) -> Result<Vec<u64>> {
+        let Some(parent) = &self.parent else { return Ok(Vec::new()) };
+        Ok(parent.with_upward(|up| Ok(up.streams()))?.unwrap_or_default())
+    }
+
     fn recall(&mut self, child: &[u8], request: &[u8]) -> Option<Vec<u8>> {
         let reply = self.server.answer(child, request, &mut on_heap);
+        let (name, is_foreign) = (self.router.name(), Frame::is_foreign(request));
         match (&reply, &mut self.departure) {
             (Some(reply), Some(departure)) if !is_empty_reply(reply) => *departure = Departure::new(),
-            (None, _) if self.complaints.allows("stranger") => {
-                log!(Warn, "{}: ignoring what is no request of a child", self.router.name())
+            (None, _) if is_foreign && self.complaints.allows("version") => {
+                log!(Error, "{name}: a child speaks another version, and is ignored; run one release in all of a tree")
+            }
+            (None, _) if !is_foreign && self.complaints.allows("stranger") => {
+                log!(Warn, "{name}: ignoring what is no request of a child")
             }
             _ => {}
         }
@@ -165,6 +178,13 @@ impl Service {
 impl Departure {
     pub fn new() -> Self {
         Self { needed_at: Instant::now(), idle: HashSet::new() }
+    }
+
+    /// The answer may be the first that the child hears of what it lacks, so it gets time to ask for that.
+    fn note_greeting(&mut self, child: &[u8]) {
+        if self.idle.insert(child.into()) {
+            self.needed_at = Instant::now();
+        }
     }
 }
 

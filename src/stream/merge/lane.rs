@@ -26,6 +26,8 @@ pub struct Lane {
     pub next: Position,
     /// Otherwise it starts with the oldest message that can be had.
     pub has_begun: bool,
+    /// Its stream is younger than the receiver, so a start that cannot be had is a gap.
+    pub is_owed_whole: bool,
     /// By source. A path keeps its order, so it will bring nothing below its position.
     pub paths: Vec<(u32, Position)>,
     /// The peers, in rising order, when it last waited in vain. It does not wait for them again until they speak.
@@ -51,6 +53,7 @@ impl Lane {
         Self {
             next,
             has_begun,
+            is_owed_whole: false,
             paths: Vec::new(),
             excused: Arc::default(),
             recalled: None,
@@ -156,6 +159,11 @@ impl Lane {
     /// Gives up on what is missing ahead of the first thing held.
     pub fn skip(&mut self, reporter: &Reporter) {
         let Some((&first, _)) = self.held.first_key_value() else { return };
+        // From there on it is a hole like any other, which a live path may yet fill.
+        if !self.has_begun && self.is_owed_whole {
+            (self.next, self.has_begun) = (Position { number: 0, ..first }, true);
+            return;
+        }
         if self.has_begun && first.epoch != self.next.epoch {
             push_bounded(&mut self.past, self.next);
             self.next = Position { number: 0, ..first };

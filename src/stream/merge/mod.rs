@@ -149,10 +149,19 @@ impl Merge {
     }
 
     /// After a receive that found nothing: the source of a silent live path has told where each of its streams ends.
-    pub fn hear_of(&mut self, live: &impl Live, ends: &[Position]) {
-        let is_drained = !self.order.is_full() && self.pause != Some(Duration::ZERO);
-        self.order.hear_of(ends, &if is_drained { live.peers() } else { Vec::new() });
+    pub fn hear_of(&mut self, ends: &[Position]) {
+        self.order.hear_of(ends);
         self.is_calm &= self.order.waiting.is_empty();
+    }
+
+    /// Whether it has a hole that no history will fill. A live mark would settle that.
+    pub fn wants_marks(&self) -> bool {
+        self.order.waiting.iter().map(|&at| &self.order.lanes[at]).any(|lane| lane.has_hole() && !lane.awaits_history())
+    }
+
+    /// The next position of each stream, in the order in which it has met them.
+    pub fn positions(&self) -> impl Iterator<Item = Position> {
+        self.order.lanes.iter().filter(|lane| lane.has_begun).map(|lane| lane.next)
     }
 
     /// Goes before the last receive ahead of a sleep.

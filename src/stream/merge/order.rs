@@ -75,11 +75,12 @@ impl Order {
             self.reporter.complain("streams", text);
             return false;
         }
-        let lane = match self.origin_of(first.stream).unwrap_or_else(|| self.live_origin(first)) {
+        let mut lane = match self.origin_of(first.stream).unwrap_or_else(|| self.live_origin(first)) {
             Origin::Position(origin) => Lane::new(origin, true),
             Origin::Number(number) => Lane::new(Position { number, ..first }, true),
             Origin::Start => Lane::new(Position { epoch: 0, number: 0, ..first }, false),
         };
+        lane.is_owed_whole = self.joined_at.as_ref().is_some_and(|ends| !ends.contains_key(&first.stream));
         self.current = self.lanes.len();
         self.by_stream.insert(first.stream, self.current);
         self.lanes.push(lane);
@@ -95,17 +96,19 @@ impl Order {
 
     fn live_origin(&self, first: Position) -> Origin {
         match self.joined_at.as_ref().map(|ends| ends.get(&first.stream)) {
-            Some(Some(&end)) => Origin::Position(end.min(first)),
-            Some(None) if first.number > 0 => Origin::Start,
+            Some(Some(&end)) if end.number > 0 => Origin::Position(end.min(first)),
+            Some(_) if first.number > 0 => Origin::Start,
             _ => Origin::Position(first),
         }
     }
 
-    /// Each end is like a mark that those peers have brought.
-    pub fn hear_of(&mut self, ends: &[Position], peers: &[u32]) {
+    /// Each end shows a hole as a mark does. It may have overtaken live messages, so it says nothing of any path.
+    ///
+    /// One with the number 0 only says that its stream has begun.
+    pub fn hear_of(&mut self, ends: &[Position]) {
         let current = self.current;
         self.joined_at.get_or_insert_with(|| ends.iter().map(|&end| (end.stream, end)).collect());
-        for &end in ends {
+        for &end in ends.iter().filter(|end| end.number > 0) {
             // Earlier live messages may still be on their way, and the first of them begins the lane.
             let is_yet_to_begin = !self.by_stream.contains_key(&end.stream)
                 && self.origin_of(end.stream).is_none()
@@ -114,7 +117,6 @@ impl Order {
                 continue;
             }
             let lane = &mut self.lanes[self.current];
-            peers.iter().for_each(|&peer| lane.note_path(peer, end));
             if end >= lane.next && lane.judge(end, true, &self.reporter) == Verdict::Early {
                 self.hold(end, Vec::new());
             }

@@ -289,3 +289,98 @@ fn a_publisher_whose_clock_went_back_is_no_repeat() {
     let came = std::iter::from_fn(|| merge.receive(&mut wire, &mut part).unwrap().then(|| part.position.unwrap()));
     assert_eq!(Vec::from_iter(came.map(|it| (it.epoch, it.number))), [(9, 0), (9, 1), (4, 0), (4, 1), (4, 2)]);
 }
+
+/// A relay's history that has forgotten all up to that message.
+struct Forgetful(Arc<Mutex<Position>>, Option<Wish>);
+
+impl History for Forgetful {
+    fn seek(&mut self, wish: Wish) {
+        self.1 = Some(wish);
+    }
+
+    fn read(&mut self, parts: &mut Vec<Message>, _: Allocate<'_>) -> Result<Recall> {
+        let newest = *self.0.lock().unwrap();
+        let Some(wish) = self.1.as_mut().filter(|wish| wish.covers(newest)) else { return Ok(Recall::End) };
+        wish.origin = Origin::Position(newest.next());
+        parts.clear();
+        Ok(Recall::Message(newest))
+    }
+
+    fn rest(&mut self) {}
+}
+
+/// A live subscriber under a relay with no history.
+struct Child {
+    merge: Merge,
+    wire: Wire,
+    newest: Arc<Mutex<Position>>,
+}
+
+fn at(number: u64) -> Position {
+    Position { stream: 1, epoch: 7, number }
+}
+
+impl Child {
+    fn joining_at(ends: &[Position]) -> Self {
+        logging::Output::Console.set_threshold(Severity::Nolog);
+        let (newest, settings) = (Arc::default(), Settings { gap_timeout: FOREVER, ..Settings::default() });
+        let history = Box::new(Forgetful(Arc::clone(&newest), None));
+        let mut merge = Merge::new(settings, Some(history), Reporter::new("test", &Arc::default()));
+        merge.hear_of(ends);
+        Self { merge, wire: Wire { peers: vec![1], ..Wire::default() }, newest }
+    }
+
+    /// The numbers that come out, and how many messages it has lost so far.
+    fn settle(&mut self) -> (Vec<u64>, u64) {
+        let (mut part, mut came) = (Message::default(), Vec::new());
+        for _ in 0..20 {
+            self.wire.now += Duration::from_millis(20);
+            came.extend(self.merge.receive(&mut self.wire, &mut part).unwrap().then(|| part.position.unwrap().number));
+        }
+        (came, self.merge.order.reporter.figures().lost.get())
+    }
+
+    fn hear_of(&mut self, end: u64) -> (Vec<u64>, u64) {
+        *self.newest.lock().unwrap() = at(end - 1);
+        self.merge.hear_of(&[at(end)]);
+        self.settle()
+    }
+
+    fn get(&mut self, number: u64, is_mark: bool) -> (Vec<u64>, u64) {
+        *self.newest.lock().unwrap() = at(number - u64::from(is_mark));
+        self.wire.arrived.push_back(Message { source: 1, position: Some(at(number)), is_mark, ..Message::default() });
+        self.settle()
+    }
+}
+
+#[test]
+fn a_message_that_a_standing_has_overtaken_still_comes() {
+    let mut child = Child::joining_at(&[]);
+    for number in 0..2 {
+        assert_eq!(child.hear_of(number + 1), (vec![], 0));
+        assert_eq!(child.get(number, false), (vec![number], 0));
+    }
+}
+
+#[test]
+fn a_live_mark_settles_what_the_history_has_forgotten() {
+    let mut child = Child::joining_at(&[at(5)]);
+    assert_eq!((child.hear_of(8), child.merge.wants_marks()), ((vec![], 0), true));
+    assert_eq!((child.get(8, true), child.merge.wants_marks()), ((vec![], 3), false));
+}
+
+#[test]
+fn a_forgotten_start_is_a_gap_only_in_a_stream_that_began_after_the_receiver() {
+    assert_eq!(Child::joining_at(&[]).get(4, false), (vec![4], 4));
+    assert_eq!(Child::joining_at(&[Position { epoch: 0, ..at(0) }]).get(4, false), (vec![4], 0));
+}
+
+#[test]
+fn it_tells_how_far_each_stream_has_got() {
+    let mut child = Child::joining_at(&[]);
+    let other = Position { stream: 2, ..at(0) };
+    child.get(0, false);
+    child.wire.arrived.push_back(Message { source: 1, position: Some(other), ..Message::default() });
+    child.settle();
+    assert_eq!(Vec::from_iter(child.merge.positions()), [at(1), other.next()]);
+}

@@ -10,6 +10,7 @@ use crate::message::{self, Message, Payload, Position};
 use crate::os::{Beacon, Deadline, Timer};
 use crate::stream::history::History;
 use crate::stream::merge::{Figures, Live, Merge, Reporter, Settings};
+use crate::stream::tree::protocol::Progress;
 use crate::stream::tree::{self, Branch, Turn};
 use crate::transport::{
     Address, Backlog, Buffers, Bulletin, Events, Gauge, PeerCount, Receipt, Sent, Socket, SocketSpec, Transport,
@@ -99,9 +100,9 @@ impl Inlet {
     #[inline(never)]
     fn steer(&mut self, merge: &mut Merge, into: &mut Message) -> Result<bool> {
         while let Some(branch) = &mut self.branch {
-            match branch.steer(&mut *self.socket)? {
+            match branch.steer(&mut *self.socket, &|| Progress::new(merge.positions(), merge.wants_marks()))? {
                 Turn::None => break,
-                Turn::Told(ends) => merge.hear_of(self, &ends),
+                Turn::Told(ends) => merge.hear_of(&ends),
                 Turn::News => {}
             }
             if merge.receive(self, into)? {
@@ -118,7 +119,7 @@ impl Live for Inlet {
         let has_come = self.socket.try_receive(into)?;
         // A relay that has lost its way up still sends marks.
         if let Some(branch) = self.branch.as_mut().filter(|_| has_come && !into.is_mark) {
-            (branch.has_spoken, branch.latest) = (true, into.position.unwrap_or_default());
+            branch.has_spoken = true;
         }
         Ok(has_come)
     }

@@ -181,6 +181,18 @@ impl Socket for Sender {
         Ok(sent)
     }
 
+    fn send_marks(&mut self, next: &[Position], is_last: bool) -> Result<()> {
+        self.with(|outlet| outlet.socket.send_marks(next, is_last))
+    }
+
+    fn forget_stream(&mut self, stream: u64) -> Result<()> {
+        self.with(|outlet| {
+            outlet.last_kept.take_if(|last| last.stream == stream);
+            outlet.other_kept.remove(&stream);
+            Ok(())
+        })
+    }
+
     fn try_receive(&mut self, into: &mut Message) -> Result<bool> {
         self.with(|outlet| outlet.socket.try_receive(into))
     }

@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use super::protocol::Progress;
 use super::uplink::{Signs, Uplink};
 use crate::error::{ErrorKind, Result};
 use crate::message::{Message, Position};
@@ -21,8 +22,6 @@ pub struct Branch {
     abandoned: Vec<u32>,
     /// A message has come since the last steering.
     pub has_spoken: bool,
-    /// Of the last message.
-    pub latest: Position,
     /// It has passed a submission up, so receipts may come.
     has_passed: bool,
     /// Until then only the alarm calls for steering.
@@ -49,7 +48,6 @@ impl Branch {
             connected: None,
             abandoned: Vec::new(),
             has_spoken: false,
-            latest: Position::default(),
             has_passed: false,
             rests_until: Instant::now(),
             due: Instant::now(),
@@ -83,18 +81,17 @@ impl Branch {
     }
 
     /// For a receiver that has found nothing, and is not in the middle of a message.
-    pub fn steer(&mut self, socket: &mut dyn Socket) -> Result<Turn> {
+    pub fn steer(&mut self, socket: &mut dyn Socket, progress: &dyn Fn() -> Progress) -> Result<Turn> {
         let (has_spoken, now) = (std::mem::take(&mut self.has_spoken), Instant::now());
         if now < self.rests_until && !self.has_passed && !self.alarm.is_raised() {
             return Ok(Turn::None);
         }
         self.alarm.lower();
         let mut uplink = lock(&self.uplink);
-        uplink.latest = self.latest;
         // An answer that waits must be seen before the parent is judged.
         let had_news = uplink.has_asked() && uplink.line.sort()?;
-        self.due =
-            uplink.steer(Signs { has_spoken, is_linked: self.bulletin.has_peer_besides(&self.abandoned) }, now)?;
+        let signs = Signs { has_spoken, is_linked: self.bulletin.has_peer_besides(&self.abandoned) };
+        self.due = uplink.steer(signs, now, progress)?;
         self.rests_until = if uplink.is_at_ease() { self.due.min(now + uplink.interval() / 2) } else { now };
         // This comes after the sends, which may use up the line's wake-up.
         let has_news = (uplink.has_asked() || self.has_passed) && uplink.line.sort()?;
@@ -128,6 +125,10 @@ impl Branch {
 impl Upward for Branch {
     fn level(&self) -> u8 {
         lock(&self.uplink).level()
+    }
+
+    fn streams(&self) -> Vec<u64> {
+        lock(&self.uplink).streams.clone()
     }
 
     fn pass(&mut self, frame: &[u8]) -> Result<()> {

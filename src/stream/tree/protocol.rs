@@ -3,13 +3,31 @@
 use crate::message::Position;
 use crate::stream::history::take_message;
 
-const MAGIC: &[u8] = b"FMQT\x01";
+const MAGIC: &[u8] = b"FMQT\x02";
+/// Of the streams in a greeting.
+const MOST_NAMED: usize = 1024;
+
+/// How far a child has got, under whichever parents.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Progress {
+    /// The next position of each stream.
+    pub next: Vec<Position>,
+    /// It lacks what the history does not have, and only a mark can tell that this is not still on its way.
+    pub wants_marks: bool,
+}
+
+impl Progress {
+    pub fn new(next: impl Iterator<Item = Position>, wants_marks: bool) -> Self {
+        Self { next: next.take(MOST_NAMED).collect(), wants_marks }
+    }
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Frame<'a> {
-    /// "Are you well?" It names the last message that the child has had from any parent.
-    Greeting { id: u64, latest: Position },
-    /// The root's level is 1, and a relay that has no way up has 0. `ends` is the next position of each of its streams.
+    /// "Are you well?"
+    Greeting { id: u64, progress: Progress },
+    /// The root's level is 1, and a relay that has no way up has 0. `ends` is the next position of each of its streams,
+    /// with the number 0 for one that it has only heard of.
     Standing { id: u64, level: u8, ends: Vec<Position> },
     /// Whole messages of one producer, from the first that it has no receipt for, written as in a history's reply.
     Submission { first: Position, messages: &'a [u8] },
@@ -19,23 +37,30 @@ pub enum Frame<'a> {
 
 impl<'a> Frame<'a> {
     pub fn encode(&self) -> Vec<u8> {
+        let listing = |kind: u8, detail: u8, id: &u64, positions: &[Position]| {
+            let positions: Vec<_> = positions.iter().map(|it| it.to_bytes()).collect();
+            [MAGIC, &[kind, detail, 0], &id.to_le_bytes(), positions.as_flattened()].concat()
+        };
         match self {
-            Self::Greeting { id, latest } => [MAGIC, &[0, 0, 0], &id.to_le_bytes(), &latest.to_bytes()].concat(),
-            Self::Standing { id, level, ends } => {
-                let ends: Vec<_> = ends.iter().map(|end| end.to_bytes()).collect();
-                [MAGIC, &[1, *level, 0], &id.to_le_bytes(), ends.as_flattened()].concat()
-            }
+            Self::Greeting { id, progress } => listing(0, progress.wants_marks.into(), id, &progress.next),
+            Self::Standing { id, level, ends } => listing(1, *level, id, ends),
             Self::Submission { messages, .. } => [MAGIC, &[2, 0, 0], messages].concat(),
             Self::Receipt { next } => [MAGIC, &[3, 0, 0], &next.to_bytes()].concat(),
         }
     }
 
+    /// Whether the bytes are a frame of another version.
+    pub fn is_foreign(bytes: &[u8]) -> bool {
+        bytes.starts_with(&MAGIC[..MAGIC.len() - 1]) && !bytes.starts_with(MAGIC)
+    }
+
     pub fn decode(bytes: &'a [u8]) -> Option<Self> {
-        let (&[kind, level, _], body) = bytes.strip_prefix(MAGIC)?.split_first_chunk()?;
+        let (&[kind, detail, _], body) = bytes.strip_prefix(MAGIC)?.split_first_chunk()?;
         let (id, after_id) = body.split_first_chunk().map(|(id, rest)| (u64::from_le_bytes(*id), rest))?;
+        let positions = after_id.as_chunks().0.iter().map(Position::from_bytes);
         Some(match kind {
-            0 => Self::Greeting { id, latest: Position::from_bytes(after_id.try_into().ok()?) },
-            1 => Self::Standing { id, level, ends: after_id.as_chunks().0.iter().map(Position::from_bytes).collect() },
+            0 => Self::Greeting { id, progress: Progress::new(positions, detail != 0) },
+            1 => Self::Standing { id, level: detail, ends: positions.collect() },
             2 => {
                 let mut rest = body;
                 let first = take_message(&mut rest, drop)?;

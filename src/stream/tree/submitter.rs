@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags};
 
-use super::protocol::Frame;
+use super::protocol::{Frame, Progress};
 use super::uplink::{SOON, Signs, Uplink};
 use crate::error::{Result, bail};
 use crate::logging::{Throttle, log};
@@ -150,7 +150,7 @@ impl Shared {
         }
         // Only its line tells of its parent, and in a search that leads elsewhere.
         let signs = Signs { has_spoken, is_linked: uplink.line.is_linked() && !uplink.is_searching() };
-        let mut due = uplink.steer(signs, now)?;
+        let mut due = uplink.steer(signs, now, &Progress::default)?;
         if has_spoken {
             self.room.raise();
         }

@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 
 use super::Choice;
 use super::candidates::{Candidate, Candidates};
-use super::protocol::Frame;
+use super::protocol::{Frame, Progress};
 use crate::error::Result;
 use crate::logging::{Throttle, log};
 use crate::message::{Message, Position};
@@ -48,8 +48,8 @@ pub struct Uplink {
     /// Where a relay's streams end, for the owner to take. None is told before a relay has had a way up.
     pub ends: Option<Vec<Position>>,
     has_had_way_up: bool,
-    /// The owner's last message.
-    pub latest: Position,
+    /// Those that the last standing named.
+    pub streams: Vec<u64>,
     /// The history has given a message since the last steering.
     pub is_catching_up: bool,
     stage: Stage,
@@ -110,7 +110,7 @@ impl Uplink {
             receipts: VecDeque::new(),
             ends: None,
             has_had_way_up: false,
-            latest: Position::default(),
+            streams: Vec::new(),
             is_catching_up: false,
             stage: Stage::New,
             figures: Arc::default(),
@@ -172,7 +172,7 @@ impl Uplink {
     }
 
     /// Takes the next step. Returns when to call again, unless the line has something before that.
-    pub fn steer(&mut self, signs: Signs, now: Instant) -> Result<Instant> {
+    pub fn steer(&mut self, signs: Signs, now: Instant, progress: &dyn Fn() -> Progress) -> Result<Instant> {
         self.excuse_lateness(now);
         self.listen();
         let level = self.told.take();
@@ -183,7 +183,7 @@ impl Uplink {
         }?;
         self.is_catching_up = false;
         if now >= self.next_greeting {
-            self.greet(now)?;
+            self.greet(now, progress)?;
         }
         self.due = self.next_greeting.min(match &self.stage {
             Stage::Searching(_) if self.candidates.is_scouting() => now + SOON,
@@ -225,6 +225,7 @@ impl Uplink {
                 Some(Frame::Standing { id, level, ends }) if self.dialled.as_ref().is_some_and(|it| it.1 == id) => {
                     self.told = Some(if level < MOST_LEVELS { level } else { 0 });
                     self.has_had_way_up |= level > 0;
+                    self.streams = ends.iter().map(|end| end.stream).collect();
                     self.ends = self.has_had_way_up.then_some(ends);
                 }
                 Some(Frame::Receipt { .. }) => self.receipts.push_back(message),
@@ -233,11 +234,11 @@ impl Uplink {
         }
     }
 
-    fn greet(&mut self, now: Instant) -> Result<()> {
+    fn greet(&mut self, now: Instant, progress: &dyn Fn() -> Progress) -> Result<()> {
         self.next_greeting = now + self.interval();
         // One greeting is enough to wait for a service that is not there.
         if let Some((_, id)) = self.dialled.as_ref().filter(|_| self.asked_at.is_none() || self.line.is_linked()) {
-            self.line.send_aside(&Frame::Greeting { id: *id, latest: self.latest }.encode())?;
+            self.line.send_aside(&Frame::Greeting { id: *id, progress: progress() }.encode())?;
             self.asked_at.get_or_insert(now);
         }
         Ok(())
