@@ -34,7 +34,7 @@ module fmq_messages
     generic :: shrink => shrink_int32, shrink_int64
     generic :: fill => fill_text
     procedure, non_overridable, private :: allocate_int32, allocate_int64, shrink_int32, shrink_int64, fill_text
-    procedure, private :: allocate_with_checks
+    procedure, private :: allocate_with_checks, wrap_with_checks
     procedure, non_overridable :: size => size_of
     procedure, non_overridable :: data => data_of
     procedure, non_overridable :: raw, text, has_more, reference_count, share, move, make_writable, release
@@ -246,26 +246,32 @@ contains
     call fill_with(self, transport, span(c_loc(text), len(text, c_size_t)), stat, errmsg)
   end subroutine fill_text
 
-  subroutine wrap_span(self, region, block, hint, stat, errmsg)
-    type(fmq_message), intent(inout) :: self
+  integer function wrapped(message, region, block, hint) result(code)
+    type(c_ptr), value :: message
     type(fmq_region), intent(in) :: region
     type(span), value :: block
+    integer, value :: hint
+    code = c_fmq_message_wrap_block(message, region%raw(), block%start, block%bytes, &
+                                    transfer(int(hint, c_intptr_t), c_null_ptr))
+  end function wrapped
+
+  subroutine wrap_with_checks(self, region, block, has_no_gaps, hint, stat, errmsg)
+    class(fmq_message), intent(inout) :: self
+    type(fmq_region), intent(in) :: region
+    type(span), value :: block
+    logical, value :: has_no_gaps
     integer, value :: hint
     integer, intent(out), optional :: stat
     character(len=*), intent(inout), optional :: errmsg
     integer :: code
 
-    code = c_fmq_message_wrap_block(pointer_to_fill(self), region%raw(), block%start, block%bytes, &
-                                    transfer(int(hint, c_intptr_t), c_null_ptr))
+    if (has_no_gaps) then
+      code = wrapped(pointer_to_fill(self), region, block, hint)
+    else
+      code = refusal(FMQ_ERROR_INVALID, "a block must be a contiguous section of its region: send a copy of this one")
+    end if
     call report_filling(self, code, stat, errmsg)
-  end subroutine wrap_span
-
-  subroutine refuse_gaps(stat, errmsg)
-    integer, intent(out), optional :: stat
-    character(len=*), intent(inout), optional :: errmsg
-    character(len=*), parameter :: CAUSE = "a block must be a contiguous section of its region: send a copy of this one"
-    call report(refusal(FMQ_ERROR_INVALID, CAUSE), stat, errmsg)
-  end subroutine refuse_gaps
+  end subroutine wrap_with_checks
 
   ! Makes the message share the bytes of `source`. Call `make_writable` before changing them.
   subroutine share(self, source, stat, errmsg)

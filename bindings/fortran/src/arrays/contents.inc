@@ -26,15 +26,19 @@ subroutine NAMED(wrap_block)(self, region, array, hint, stat, errmsg)
   integer, intent(out), optional :: stat
   character(len=*), intent(inout), optional :: errmsg
   type(span) :: block
+  logical :: has_no_gaps
 
-#if RANK > 0
-  if (.not. is_contiguous(array)) then
-    call refuse_gaps(stat, errmsg)
-    return
-  end if
-#endif
   block = SPAN_OF(array)
-  call wrap_span(self, region, block, hint, stat, errmsg)
+#if RANK == 0
+  has_no_gaps = .true.
+#else
+  has_no_gaps = is_contiguous(array)
+#endif
+  if (has_no_gaps .and. block%bytes > 0 .and. is_plain(self)) then
+    call report(wrapped(self%handle%raw, region, block, hint), stat, errmsg)
+  else
+    call self%wrap_with_checks(region, block, has_no_gaps, hint, stat, errmsg)
+  end if
 end subroutine NAMED(wrap_block)
 
 subroutine NAMED(copy_to)(self, array, count, stat, errmsg)
