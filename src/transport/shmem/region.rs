@@ -24,6 +24,7 @@ use crate::transport::shmem::crash::crash_point;
 
 /// As in FairMQ, which leaves the low ids for users to choose.
 const FIRST_COUNTED_ID: u16 = 1024;
+const BLOCKS_AHEAD: usize = 16;
 /// From this many blocks in one round, acknowledgements are streaming, and a timer is cheaper than being woken.
 const STREAMING_BLOCKS: usize = 128;
 const STREAMING_NAP: Duration = Duration::from_micros(50);
@@ -171,6 +172,8 @@ impl Lender for SharedRegion {
         extent.length.store(size as u64, Relaxed);
         extent.detail.store(hint as u64, Relaxed);
         extent.of.store(order, Relaxed);
+        // Blocks mostly follow one another, and a receiver was the last to read the header that goes there.
+        os::prefetch_for_write(address.wrapping_add(size.wrapping_mul(BLOCKS_AHEAD)) as *const u8);
         let reference = Reference::root_of(slot, self.space, true);
         // SAFETY: the member holds the slot, which keeps the region's mapping.
         into.put(unsafe { block::payload(member, reference, address as *mut u8, size) });
