@@ -188,7 +188,8 @@ def beside(libfmq: Path, theirs: Library) -> list[Column]:
 
 def fortran_columns(libfmq: Path) -> list[Column]:
     c, fortran = Library.built_in("C", libfmq, "c"), Library("Fortran", (libfmq / "bench-fortran",))
-    return [c, fortran, Ratio("Fortran to C", fortran, c)]
+    inlined = Library("Fortran, inlined", (libfmq / "bench-fortran-inlined",))
+    return [c, fortran, Ratio("Fortran to C", fortran, c), inlined, Ratio("Inlined to C", inlined, c)]
 
 
 def python_with_package(programs: Path) -> tuple[str, ...]:
