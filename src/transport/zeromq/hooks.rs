@@ -2,21 +2,20 @@
 //!
 //! Each keeps the contract of the function that it stands for.
 
-use std::cell::RefCell;
-use std::convert::Infallible;
 use std::ffi::{c_int, c_void};
 use std::io;
 use std::net::Ipv4Addr;
 use std::os::fd::{FromRawFd, OwnedFd};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use libc::{EPOLL_CTL_DEL, EPOLLERR, EPOLLHUP, EPOLLIN, EPOLLOUT, epoll_event};
 use rustix::io::Errno;
 
 use super::network::{self, Network};
 use super::redirect::Placeholder;
+use super::spin::spin_then_sleep;
 use super::{liveness, pool};
-use crate::os::{self, Spinner, fork::Private};
+use crate::os::{self, fork::Private};
 
 /// A listener without descriptors stays readable, and would take a whole core.
 const ACCEPT_PAUSE: Duration = Duration::from_millis(1);
@@ -158,27 +157,6 @@ unsafe extern "C" fn libzmq_epoll_ctl(
         // SAFETY: the caller's arguments are passed on.
         None => unsafe { libc::epoll_ctl(epoll, operation, descriptor, event) },
     }
-}
-
-/// Waking a thread takes longer than passing a message on. `wait` takes a timeout, and returns 0 if that ran out.
-fn spin_then_sleep(timeout: c_int, wait: impl Fn(c_int) -> c_int) -> c_int {
-    thread_local!(static SPINNER: RefCell<Spinner> = RefCell::default());
-    let mut count = wait(0);
-    if count != 0 {
-        return count;
-    }
-    SPINNER.with_borrow_mut(|spinner| {
-        let start = Instant::now();
-        let Ok(has_come) = spinner.spin(start, false, || {
-            count = wait(0);
-            Ok::<_, Infallible>(count != 0)
-        });
-        if !has_come {
-            count = wait(timeout);
-            spinner.note_wake_up(start);
-        }
-        count
-    })
 }
 
 #[unsafe(no_mangle)]

@@ -17,6 +17,7 @@ mod pool;
 mod redirect;
 mod region;
 mod socket;
+mod spin;
 mod watch;
 
 use std::sync::Arc;

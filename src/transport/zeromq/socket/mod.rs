@@ -20,6 +20,7 @@ use super::inproc::Inproc;
 use super::ledger::{Books, Ledger};
 use super::owner::new_peer_id;
 use super::redirect::Aliases;
+use super::spin::TinyStream;
 use super::watch::Links;
 use crate::error::{Context as _, Error, Result, bail, error};
 use crate::logging::{Throttle, log};
@@ -56,6 +57,7 @@ pub struct ZeromqSocket {
     has_one_link: bool,
     /// See `look_for_room`.
     sends_since_look: u64,
+    tiny_stream: TinyStream,
     descriptor: RawFd,
     spec: SocketSpec,
     /// A peer has come or gone.
@@ -102,6 +104,7 @@ impl ZeromqSocket {
             has_sent: false,
             has_one_link: true,
             sends_since_look: 0,
+            tiny_stream: TinyStream::default(),
             descriptor,
             news,
             spec,
@@ -286,7 +289,12 @@ impl Socket for ZeromqSocket {
     }
 
     fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent> {
-        self.offer(parts)
+        let size = parts.last().map_or(0, |part| part.payload.size());
+        let sent = self.offer(parts)?;
+        if sent == Sent::Yes {
+            self.tiny_stream.note(size);
+        }
+        Ok(sent)
     }
 
     fn send_marks(&mut self, next: &[Position], _is_last: bool) -> Result<()> {
@@ -296,7 +304,12 @@ impl Socket for ZeromqSocket {
     }
 
     fn try_receive(&mut self, into: &mut Message) -> Result<bool> {
-        if self.spec.sequencing.is_some() { self.receive_stamped(into) } else { self.receive_part(into) }
+        let has_come =
+            if self.spec.sequencing.is_some() { self.receive_stamped(into) } else { self.receive_part(into) }?;
+        if has_come {
+            self.tiny_stream.note(into.payload.size());
+        }
+        Ok(has_come)
     }
 
     fn ready(&mut self, interest: Events) -> Result<Events> {
