@@ -206,7 +206,7 @@ def test_a_queue_with_room_only_for_the_probe_slows_the_producer_in_the_end(ends
     producer = ends.producer("in", ["small", *["#2000"] * 40])
     waypoint.expect("set aside")
     waypoint.expect("no other message passes either")
-    assert producer.is_running and set_aside(ends.programs, "writer") <= 8
+    assert producer.is_running and set_aside(ends.programs, "writer") < 12
 
 
 def test_a_message_that_makes_the_broker_hang_up_is_set_aside(ends: Ends, broker: Broker) -> None:

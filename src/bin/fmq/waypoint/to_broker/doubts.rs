@@ -14,6 +14,8 @@ use super::{Failure, Outlet, transmit};
 const PATIENCE: usize = 7;
 /// How often all must be refused between two probes that pass.
 const STRIKES: usize = 2;
+/// How many windows of messages are given up on the word of one witness.
+const WINDOWS_PER_WITNESS: usize = 2;
 
 impl Outlet {
     pub(super) async fn clear_doubts(&mut self, sender: &mut Sender) -> Result<(), Failure> {
@@ -84,7 +86,8 @@ impl Outlet {
         self.context.set_aside(&letters, &format!("{}: {}", self.name, self.refusal)).await;
         self.doubts.drain(..count).for_each(|parcel| self.lane.finish(&parcel));
         // A queue that is limited in bytes may take the witness for ever, and must slow the producers in the end.
-        if self.accepted_by_last_verdict.replace(self.accepted) == Some(self.accepted) {
+        self.condemned += count;
+        if self.condemned >= WINDOWS_PER_WITNESS * self.context.window {
             self.witness = None;
         }
         Ok(true)

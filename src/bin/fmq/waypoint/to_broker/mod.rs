@@ -48,8 +48,8 @@ struct Outlet {
     refusal: String,
     /// The last one that the broker has accepted, and how many it has.
     witness: Option<Arc<Letter>>,
-    /// What `accepted` was when doubts were last set aside.
-    accepted_by_last_verdict: Option<u64>,
+    /// The doubts that were set aside since the witness was accepted.
+    condemned: usize,
     accepted: u64,
     /// The bytes of this connection.
     written: u64,
@@ -112,7 +112,7 @@ impl Outlet {
             doubts: VecDeque::new(),
             refusal: String::new(),
             witness: None,
-            accepted_by_last_verdict: None,
+            condemned: 0,
             accepted: 0,
             written: 0,
             stall_check,
@@ -233,6 +233,7 @@ impl Outlet {
         match refusal {
             None => {
                 (self.witness, self.accepted) = (Some(parcel.letter.clone()), self.accepted + 1);
+                self.condemned = 0;
                 self.context.hub.set_starved(&self.lane, false);
                 self.lane.finish(&parcel);
             }
