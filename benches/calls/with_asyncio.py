@@ -69,6 +69,9 @@ def main() -> None:
     print(json.dumps({"rate": asyncio.run(receive_all())}), flush=True)
     sender.terminate()
     sender.join()
+    if LIBRARY == "libfmq":
+        # The killed sender may have been the last member, and nobody comes to this session again.
+        fmq.Session(SESSION).remove(force=True)
 
 
 if __name__ == "__main__":
