@@ -6,7 +6,6 @@ The libraries take turns within each row. The devices are in calls/.
 import argparse
 import json
 import os
-import re
 import resource
 import signal
 import subprocess
@@ -20,6 +19,7 @@ from enum import IntEnum
 from fnmatch import fnmatch
 from pathlib import Path
 
+from output import line_with
 from run import (
     KIB,
     MIB,
@@ -103,7 +103,7 @@ class Stage:
         environment = {**os.environ, "JOB": " ".join(str(int(number)) for number in astuple(job))}
         device = subprocess.Popen(command, env=environment, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, text=True)
         self.devices.append(device)
-        line_of(device, "---> RUNNING")
+        line_with(device, "---> RUNNING")
         return device
 
 
@@ -134,18 +134,8 @@ def staged(library: Library, transport: str, seconds: float) -> Iterator[Stage]:
                 subprocess.run([program(library, "shmmonitor"), "--cleanup", "-s", SESSION], stdout=subprocess.DEVNULL)
 
 
-def line_of(device: subprocess.Popen[str], pattern: str) -> re.Match[str]:
-    assert device.stdout
-    passed = []
-    for line in device.stdout:
-        if found := re.search(pattern, line):
-            return found
-        passed.append(line)
-    raise subprocess.SubprocessError(f"{device.args!r} never said {pattern!r}:\n{''.join(passed[-10:])}")
-
-
 def figures_of(device: subprocess.Popen[str]) -> Figures:
-    figures: Figures = json.loads(line_of(device, r"^\{.*")[0])
+    figures: Figures = json.loads(line_with(device, r"^\{.*")[0])
     return figures
 
 
@@ -185,7 +175,7 @@ def sampler_to_sink(transport: str, size: int) -> Measure:
             sink = stage.start("sink", [channel("data", "pull", "connect", [0])])
             time.sleep(2 * seconds)
             sink.terminate()
-            count, milliseconds = line_of(sink, r"Received (\d+) messages in ([\d.]+)ms").groups()
+            count, milliseconds = line_with(sink, r"Received (\d+) messages in ([\d.]+)ms").groups()
             return {"rate": int(count) / float(milliseconds) * 1e3}
 
     return measure
@@ -224,7 +214,7 @@ def life(transport: str, count: int) -> Measure:
             if count > 1:
                 with step("connect"):
                     source = stage.start(replace(job, role=Role.SOURCE), channels("push", "connect"), "--rate", "1e5")
-                    line_of(sink, "each stream has come")
+                    line_with(sink, "each stream has come")
                 with step("stop source"):
                     source.terminate()
                     source.communicate()

@@ -20,6 +20,8 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from output import line_with
+
 MB = 1_000_000
 MOST_MESSAGES = 50_000_000
 # Linux 6.14 and later: write through the page cache, and give the pages back at once.
@@ -118,16 +120,6 @@ class Bench:
             return [float(line_with(sink, r"in: (\S+) ")[1]) for _ in range(3)][-1]
 
 
-def line_with(process: Process, pattern: str) -> re.Match[str]:
-    assert process.stdout
-    lines = []
-    for line in process.stdout:
-        if found := re.search(pattern, line):
-            return found
-        lines.append(line)
-    raise SystemExit(f"{process.args!r} ended without printing {pattern!r}:\n{''.join(lines)}")
-
-
 def seconds_of(process: Process, start: str) -> float:
     return float(line_with(process, rf"{start}.* in ([\d.]+)ms")[1]) / 1000
 
@@ -196,4 +188,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except subprocess.SubprocessError as error:
+        raise SystemExit(error) from None
