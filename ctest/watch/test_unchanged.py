@@ -86,7 +86,7 @@ def test_a_forked_child_keeps_no_connection(programs: Programs) -> None:
     supervisor.tell({"reach": "RUNNING"})
     bench.until(lambda devices: devices["parent"]["state"] == "RUNNING")
     parent.popen.kill()
-    assert supervisor.clients["parent"].read() is None
+    supervisor.clients["parent"].read_until_closed()
     parent.wait(-9)
     bench.fmq("status", status=1)
 

@@ -97,6 +97,10 @@ class Client:
         line = self._lines.readline()
         return json.loads(line) if line else None
 
+    def read_until_closed(self) -> None:
+        """Notices may still be on their way. A connection that stays open is a TimeoutError."""
+        self._lines.read()
+
     def answer(self) -> Any:
         while "answer" not in (notice := self.read()):
             self.states += [notice["state"]] if "state" in notice else []
