@@ -24,7 +24,7 @@ use crate::transport::shmem::session::Member;
 use crate::transport::{Address, SocketType, Target, stamp};
 
 /// How often deaths and broken links are looked for.
-const TICK: Duration = Duration::from_millis(40);
+const TICK: Duration = Duration::from_millis(50);
 const FIRST_RETRY: Duration = Duration::from_millis(1);
 const LONGEST_RETRY: Duration = Duration::from_millis(100);
 /// A client that connects and stays silent is dropped after this.
