@@ -6,15 +6,18 @@ Each row that writes ends with all its data synced, as the disk's own row does. 
 import argparse
 import contextlib
 import errno
+import itertools
 import mmap
 import os
 import re
+import resource
 import shutil
 import signal
 import statistics
 import subprocess
 import tempfile
 import time
+import uuid
 from collections import defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -24,6 +27,8 @@ from output import line_with
 
 MB = 1_000_000
 MOST_MESSAGES = 50_000_000
+# In seconds: one turn of a stream, and all of them.
+TURN, TURNS_LAST = 0.05, 5
 # Linux 6.14 and later: write through the page cache, and give the pages back at once.
 RWF_DONTCACHE = 0x80
 Figures = dict[str, float]
@@ -34,7 +39,7 @@ Running = contextlib.AbstractContextManager[Process]
 class Bench:
     def __init__(self, programs: Path, folder: Path, transport: str) -> None:
         self.programs, self.folder, self.transport = programs, folder, transport
-        self.session = f"bench-{os.getpid()}"
+        self.session = f"bench-{uuid.uuid4().hex}"
 
     @contextlib.contextmanager
     def device(self, command: str, channel: str, *flags: object) -> Iterator[Process]:
@@ -54,8 +59,8 @@ class Bench:
         flags = ("--msg-size", size, "--max-iterations", count - 1)
         return self.device("fairmq-bsampler", f"type=push,method=bind{channel}", *flags)
 
-    def sink(self, count: int) -> Running:
-        return self.device("fairmq-sink", "type=pull,method=connect", "--max-iterations", count - 1)
+    def sink(self, count: int, channel: str = "") -> Running:
+        return self.device("fairmq-sink", f"type=pull,method=connect{channel}", "--max-iterations", count - 1)
 
     def disk(self, total: int) -> float:
         """Bytes a second, by the best of two ways that do not wait for new pages of the cache."""
@@ -84,7 +89,7 @@ class Bench:
     def swap(self, size: int, count: int) -> tuple[float, float, int]:
         """Messages a second into the swap and out of it, and the sampler's peak memory with /dev/shm."""
         before = used_shm()
-        with self.sampler(size, count, f",swapSize={2 * (size + 100) * count},swapDir=swap") as sampler:
+        with self.sampler(size, count, swap_for(size, count)) as sampler:
             seconds = seconds_of(sampler, "Done")
             start = time.monotonic()
             for path in (self.folder / "swap").rglob("*.fmqr"):
@@ -108,16 +113,52 @@ class Bench:
             with self.device("fmq record", f"type=pull,method=connect,rcvBufSize={queue}", *flags) as recorder:
                 return count / seconds_of(recorder, f"Recorded {count} messages")
 
-    def replay(self, count: int) -> float:
+    def check_order(self, size: int, count: int) -> None:
+        """The sampler writes no bytes, so a sequenced channel numbers them. Its receiver logs each one out of turn."""
+        with self.sampler(size, count, f"{swap_for(size, count)},sequence=on") as sampler:
+            line_with(sampler, "Done")
+            with self.sink(count, ",sequence=on") as sink:
+                outcome = line_with(sink, f".*(ERROR|WARN|Received {count - 1} messages).*")[0]
+                assert "Received" in outcome, outcome
+            assert sampler.wait() == 0
+
+    def replay(self, count: int) -> tuple[float, int]:
+        """Messages a second, and the bytes that were not in the cache."""
+        before = read_by_children()
         with self.device("fmq replay", "type=push,method=bind", "--recording", "run") as replayer:
             line_with(replayer, "running")
             with self.sink(count) as sink:
-                return count / seconds_of(sink, f"Received {count - 1} messages")
+                rate = count / seconds_of(sink, f"Received {count - 1} messages")
+        return rate, read_by_children() - before
 
-    def stream(self, size: int, count: int, channel: str) -> float:
-        """Messages in the third second. Until the two have met, the swap is in use."""
-        with self.sink(count) as sink, self.sampler(size, count, channel):
-            return [float(line_with(sink, r"in: (\S+) ")[1]) for _ in range(3)][-1]
+    @contextlib.contextmanager
+    def stream(self, size: int, channel: str) -> Iterator[tuple[Process, Process]]:
+        """A sampler at full speed, stopped, and its sink. That one is there first, or a swap would start in use."""
+        with self.device("fairmq-sink", "type=pull,method=bind") as sink:
+            line_with(sink, "running")
+            with self.device("fairmq-bsampler", f"type=push,method=connect{channel}", "--msg-size", size) as sampler:
+                rates_of(sink, 2)
+                sampler.send_signal(signal.SIGSTOP)
+                try:
+                    yield sampler, sink
+                finally:
+                    sampler.send_signal(signal.SIGCONT)
+
+
+def swap_for(size: int, count: int) -> str:
+    return f",swapSize={2 * (size + 100) * count},swapDir=swap"
+
+
+def rates_of(sink: Process, seconds: int) -> list[float]:
+    return [float(line_with(sink, r"in: (\S+) ")[1]) for _ in range(seconds)]
+
+
+def read_by_children() -> int:
+    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_inblock * 512
+
+
+def written_by(process: Process) -> int:
+    return int(re.findall(r"^write_bytes: (\d+)", Path(f"/proc/{process.pid}/io").read_text(), re.MULTILINE)[0])
 
 
 def seconds_of(process: Process, start: str) -> float:
@@ -139,9 +180,12 @@ def measure_disk_rows(bench: Bench, total: int, sizes: list[int]) -> Figures:
         name, count = f"{size} B", min(total // size, MOST_MESSAGES)
         rates = {}
         rates["swap"], rates["drain"], memory = bench.swap(size, count)
+        bench.check_order(size, count)
         rates["record"] = bench.record(size, count)
-        # A recorder at full speed leaves little in the cache.
-        rates["first replay"], rates["replay"] = bench.replay(count), bench.replay(count)
+        # A recorder at full speed leaves little in the cache, and a host may take pages back at any time.
+        rates["first replay"] = bench.replay(count)[0]
+        rates["replay"], uncached = min((bench.replay(count) for _ in range(2)), key=lambda it: it[1])
+        figures[f"{name}: replay, % from the cache"] = 100 - 100 * uncached / (size * count)
         shutil.rmtree(bench.folder / "run")
         scale, unit = (size / MB, "MB/s") if size >= 1024 else (1e-6, "M/s")
         figures |= {f"{name}: {work}, {unit}": rate * scale for work, rate in rates.items()}
@@ -151,14 +195,25 @@ def measure_disk_rows(bench: Bench, total: int, sizes: list[int]) -> Figures:
     return figures
 
 
-def measure_unused_swap(bench: Bench, sizes: list[int]) -> Figures:
-    figures = {}
-    for size in sizes:
-        plain, with_swap = (bench.stream(size, 10**15, it) for it in ("", ",swapSize=1GB,swapDir=unused"))
-        shutil.rmtree(bench.folder / "unused", ignore_errors=True)
-        figures[f"{size} B: no swap, M/s"] = plain / 1e6
-        figures[f"{size} B: with an unused swap, % of that"] = 100 * with_swap / plain
-    return figures
+def measure_unused_swap(plain: Bench, size: int) -> Figures:
+    """Two streams take short turns, since the machine's speed changes within seconds."""
+    swapping = Bench(plain.programs, plain.folder, plain.transport)
+    with plain.stream(size, "") as first, swapping.stream(size, ",swapSize=1GB,swapDir=unused") as second:
+        samplers, sinks = zip(first, second, strict=True)
+        written = written_by(samplers[1])
+        for sampler in itertools.islice(itertools.cycle(samplers), round(TURNS_LAST / TURN)):
+            sampler.send_signal(signal.SIGCONT)
+            time.sleep(TURN)
+            sampler.send_signal(signal.SIGSTOP)
+        written = written_by(samplers[1]) - written
+        # The first sink has also logged the two seconds in which the second stream started.
+        without, with_swap = rates_of(sinks[0], 2 + TURNS_LAST)[3:], rates_of(sinks[1], TURNS_LAST)[1:]
+    shutil.rmtree(plain.folder / "unused", ignore_errors=True)
+    return {
+        f"{size} B: no swap, M/s": 2 * statistics.mean(without) / 1e6,
+        f"{size} B: with a swap, % of that": 100 * sum(with_swap) / sum(without),
+        f"{size} B: swapped meanwhile, MB": written / MB,
+    }
 
 
 def main() -> None:
@@ -179,7 +234,8 @@ def main() -> None:
             if arguments.only != "unused":
                 figures |= measure_disk_rows(bench, int(arguments.gigabytes * 1e9), arguments.sizes)
             if arguments.only != "disk":
-                figures |= measure_unused_swap(bench, arguments.sizes)
+                for size in arguments.sizes:
+                    figures |= measure_unused_swap(bench, size)
             for name, value in figures.items():
                 results[name].append(value)
     print("| Figure | Median | Range |\n|---|---|---|")

@@ -10,7 +10,6 @@ use super::format::{Batch, Rows, SEGMENT_HEADER, Stride};
 use super::growth::Growth;
 use super::index::{self, Survey};
 use super::segment::{Segment, Step};
-use super::writer::LARGE;
 use super::{Damage, DamageKind, Found, Record, Start};
 use crate::error::{Result, bail};
 use crate::message::{Message, Payload, Position};
@@ -18,6 +17,8 @@ use crate::os::{Deadline, Latch};
 
 /// Memory for a larger message is allocated only once its checksum has shown that it is real.
 const TRUSTED_SIZE: u64 = 64 << 20;
+/// From this size on, a copy costs more than a read of its own.
+const LARGE: u64 = 64 << 10;
 
 pub struct Reader {
     folder: Folder,
@@ -49,7 +50,7 @@ pub struct Run<'a> {
 
 /// A lone large message is read straight into its parts. Others are copied from the batch in memory.
 fn is_direct(batch: &Batch) -> bool {
-    batch.count == 1 && batch.data_size >= LARGE as u64
+    batch.count == 1 && batch.data_size >= LARGE
 }
 
 impl Reader {

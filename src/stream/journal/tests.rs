@@ -59,7 +59,7 @@ fn write(inputs: &[Input], limits: Limits) -> (TempDir, Folder, Vec<Stored>) {
         if input.reopens {
             drop(writer);
             writer = Writer::open(folder.clone(), limits).unwrap();
-            assert_eq!((writer.last(), writer.torn_tail()), (stored.last().map(|it| it.0), None));
+            assert_eq!((writer.last, writer.torn_tail()), (stored.last().map(|it| it.0), None));
         }
     }
     writer.flush().unwrap();
@@ -192,7 +192,7 @@ proptest! {
         prop_assert_eq!(writer.torn_tail(), damage.first());
         writer.append(None, 0, &parts_of(&[b"again".to_vec()])).unwrap();
         writer.flush().unwrap();
-        let added = (writer.last().unwrap(), vec![b"again".to_vec()]);
+        let added = (writer.last.unwrap(), vec![b"again".to_vec()]);
         prop_assert_eq!(added.0.index, read.len() as u64);
         prop_assert_eq!(read_on(&mut reader), (vec![added.clone()], Vec::new()));
         prop_assert!(read_all(&folder) == ([read, vec![added]].concat(), Vec::new()));

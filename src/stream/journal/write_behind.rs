@@ -2,8 +2,8 @@
 //!
 //! Left alone, the kernel would let gigabytes of dirty pages pile up, and then stall every writer on the host.
 //!
-//! What has reached the disk stays in the page cache, unless the writer can hardly keep up. That one is much faster if it
-//! gets the same pages again, and would only push all else out of the cache.
+//! What has reached the disk stays in the page cache, unless the writer is busy. That one is much faster if it gets the
+//! same pages again, and would only push all else out of the cache.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -24,8 +24,8 @@ const STRIDE: u64 = 8 << 20;
 /// How many strides may be on their way, and how many more may wait for that.
 const DEPTH: usize = 16;
 const SLACK: usize = 4;
-/// A writer can hardly keep up if writing takes this share of its time.
-const BUSY_SHARE: f64 = 0.8;
+/// A writer is busy if writing takes this share of its time. Receiving and copying small messages may take the rest.
+const BUSY_SHARE: f64 = 0.3;
 /// The weight of the latest stride in that share.
 const WEIGHT: f64 = 0.25;
 /// From this size on, a write gains more from an allocation of its own than that costs.

@@ -20,10 +20,10 @@ use crate::error::{Context, Result, bail};
 use crate::message::{Message, Position, check_part_count};
 use crate::os::fork::Private;
 
-/// Smaller messages are copied into a batch, until it has this size.
-const BATCH_SIZE: usize = 256 << 10;
+/// Smaller messages are copied into a batch, until it has this size. A file system takes large writes much faster.
+const BATCH_SIZE: usize = 1 << 20;
 /// From this size on, a message is a batch of its own, and is written from where it lies.
-pub const LARGE: usize = 64 << 10;
+const LARGE: usize = 512 << 10;
 /// A bounded journal has at least this many segments, so that deleting one takes little of it.
 const FEWEST_SEGMENTS: u64 = 8;
 
@@ -55,7 +55,8 @@ pub struct Writer {
     write_behind: WriteBehind,
     pending: Pending,
     next_index: u64,
-    last: Option<Record>,
+    /// The newest message, flushed or not.
+    pub(super) last: Option<Record>,
     torn_tail: Option<Damage>,
     _lock: Private<File>,
 }
@@ -137,11 +138,6 @@ impl Writer {
     /// What opening the journal has cut off.
     pub fn torn_tail(&self) -> Option<&Damage> {
         self.torn_tail.as_ref()
-    }
-
-    /// The newest message, flushed or not.
-    pub fn last(&self) -> Option<Record> {
-        self.last
     }
 
     /// The index that the next message gets.

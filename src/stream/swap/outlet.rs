@@ -10,10 +10,10 @@ use std::time::Instant;
 use rustix::event::{PollFd, PollFlags};
 
 use super::SwapOptions;
-use super::pace::{Flow, Patience, Tally};
+use super::pace::{Flow, Patience, SwapSpeed, Tally};
 use crate::error::{ErrorKind, Result, bail};
 use crate::message::{self, Message};
-use crate::os::{self, Deadline};
+use crate::os::{self, Deadline, Spinner};
 use crate::transport::{Address, Events, Gauge, Place, Queue, Receipt, Sent, Socket, Transport};
 
 const DEFAULT_HIGH_BYTES: u64 = 32 << 20;
@@ -48,6 +48,7 @@ pub struct Outlet {
     pub connected: Vec<Address>,
     flow: Flow,
     patience: Patience,
+    spinner: Spinner,
     /// Receipts to make once so many messages have been sent.
     promised: VecDeque<(u64, Arc<OnceLock<Receipt>>)>,
     gauge: Gauge,
@@ -108,7 +109,8 @@ impl Outlet {
             bound: Vec::new(),
             connected: Vec::new(),
             flow: Flow::new(),
-            patience: Patience::new(),
+            patience: Patience::new(SwapSpeed::on(transport.kind())),
+            spinner: Spinner::default(),
             promised: VecDeque::new(),
             transport,
             options,
@@ -175,9 +177,21 @@ impl Outlet {
         }
         let start = Instant::now();
         let end = start + self.patience.allow(start, self.sent);
+        if end > start {
+            let mut spinner = self.spinner;
+            spinner.spin(start, self.socket.is_cheap_to_poll(), || {
+                stall = self.offer(parts)?;
+                Result::<_>::Ok(stall != Some(Stall::QueueFull))
+            })?;
+            self.spinner = spinner;
+        }
+        let is_slept_for = stall == Some(Stall::QueueFull);
         while stall == Some(Stall::QueueFull) && Instant::now() < end {
             self.pause(Deadline::At(end))?;
             stall = self.offer(parts)?;
+        }
+        if is_slept_for && stall.is_none() {
+            self.spinner.note_wake_up(start);
         }
         self.patience.spend(start, start.elapsed(), self.sent, stall.is_none());
         Ok(stall)

@@ -4,9 +4,10 @@
 
 use std::time::{Duration, Instant};
 
-/// What swapping costs while the swap is also being read. A link of 10 Gbit/s is slower, and so is not waited for.
-const SWAP_NS_PER_MESSAGE: u64 = 150;
-const SWAP_BYTES_PER_US: u64 = 1500;
+use crate::transport::TransportKind;
+
+/// On zeromq, a swap in use keeps this many threads busy. With fewer cores they slow each other threefold.
+const ZEROMQ_THREADS: usize = 4;
 /// Enough for a receiver that has lost its core for a time slice.
 const PATIENCE: Duration = Duration::from_millis(5);
 /// Of a sender that waits much of its time anyway, and so has no pace of its own to keep.
@@ -26,9 +27,27 @@ pub struct Tally {
     pub bytes: u64,
 }
 
-fn time_to_swap(messages: u64, bytes: u64) -> Duration {
-    Duration::from_nanos(messages.saturating_mul(SWAP_NS_PER_MESSAGE))
-        + Duration::from_micros(bytes / SWAP_BYTES_PER_US)
+/// What a swap passes on while it is also being written. Slower receivers are not waited for.
+#[derive(Clone, Copy)]
+pub struct SwapSpeed {
+    ns_per_message: u64,
+    bytes_per_us: u64,
+}
+
+impl SwapSpeed {
+    pub fn on(transport: TransportKind) -> Self {
+        let is_crowded = || std::thread::available_parallelism().is_ok_and(|cores| cores.get() < ZEROMQ_THREADS);
+        match transport {
+            TransportKind::Shmem => Self { ns_per_message: 150, bytes_per_us: 1500 },
+            TransportKind::Zeromq if is_crowded() => Self { ns_per_message: 1500, bytes_per_us: 500 },
+            TransportKind::Zeromq => Self { ns_per_message: 500, bytes_per_us: 1500 },
+        }
+    }
+
+    fn time_for(self, messages: u64, bytes: u64) -> Duration {
+        let by_count = Duration::from_nanos(messages.saturating_mul(self.ns_per_message));
+        by_count.max(Duration::from_micros(bytes / self.bytes_per_us))
+    }
 }
 
 /// The bytes that the receivers have lately read within [`PATIENCE`].
@@ -67,6 +86,7 @@ impl Flow {
 
 /// How long a send may wait at a watermark.
 pub struct Patience {
+    speed: SwapSpeed,
     /// When the last wait ended, and what had been sent by then.
     last: (Instant, Tally),
     /// Each message that did not go over the disk has saved some time, and each wait has spent some.
@@ -76,15 +96,15 @@ pub struct Patience {
 }
 
 impl Patience {
-    pub fn new() -> Self {
-        Self { last: (Instant::now(), Tally::default()), saved: PATIENCE, waited: Duration::ZERO }
+    pub fn new(speed: SwapSpeed) -> Self {
+        Self { speed, last: (Instant::now(), Tally::default()), saved: PATIENCE, waited: Duration::ZERO }
     }
 
     /// For a wait that starts then.
     pub fn allow(&mut self, start: Instant, sent: Tally) -> Duration {
         let (ended, before) = self.last;
         self.waited = self.waited.saturating_sub((start - ended) / RUNS_PER_WAIT);
-        self.saved += time_to_swap(sent.messages - before.messages, sent.bytes - before.bytes);
+        self.saved += self.speed.time_for(sent.messages - before.messages, sent.bytes - before.bytes);
         self.saved = self.saved.min(PATIENCE.max(self.waited));
         self.saved
     }
@@ -98,6 +118,7 @@ impl Patience {
 
 /// Notices a sender that would keep fast receivers from ever catching up, and then has to give way.
 pub struct Race {
+    speed: SwapSpeed,
     /// When the current lap began, and the messages that had been spilled and drained by then.
     lap: (Instant, u64, u64),
     /// In a row.
@@ -105,17 +126,17 @@ pub struct Race {
 }
 
 impl Race {
-    pub fn new() -> Self {
-        Self { lap: (Instant::now(), 0, 0), laps_led: 0 }
+    pub fn new(speed: SwapSpeed) -> Self {
+        Self { speed, lap: (Instant::now(), 0, 0), laps_led: 0 }
     }
 
-    /// Takes the totals so far, and the size of a typical message.
-    pub fn must_give_way(&mut self, now: Instant, spilled: u64, drained: u64, size: u64) -> bool {
+    /// Takes the totals so far, and the size of a typical message. A sender that `is_held` by a full swap would lead.
+    pub fn must_give_way(&mut self, now: Instant, (spilled, drained): (u64, u64), size: u64, is_held: bool) -> bool {
         let (start, spilled_before, drained_before) = self.lap;
         if now - start >= LAP {
             let count = drained - drained_before;
-            let is_fast = time_to_swap(count, count.saturating_mul(size)) >= now - start;
-            let leads = self.laps_led == LAPS_TO_GIVE_WAY || spilled - spilled_before >= count;
+            let is_fast = self.speed.time_for(count, count.saturating_mul(size)) >= now - start;
+            let leads = self.laps_led == LAPS_TO_GIVE_WAY || is_held || spilled - spilled_before >= count;
             self.laps_led = if is_fast && leads { LAPS_TO_GIVE_WAY.min(self.laps_led + 1) } else { 0 };
             self.lap = (now, spilled, drained);
         }
@@ -144,7 +165,7 @@ mod tests {
     fn only_a_sender_that_keeps_waiting_for_fast_receivers_gets_more_patient() {
         // Each message of 1 MB takes so long to make, and then so long to find room.
         let allowed_after = |work: Duration, wait: Duration| {
-            let (mut patience, mut allowed) = (Patience::new(), Duration::ZERO);
+            let (mut patience, mut allowed) = (Patience::new(SwapSpeed::on(TransportKind::Shmem)), Duration::ZERO);
             let mut now = patience.last.0;
             for messages in 1..1000 {
                 let sent = Tally { messages, bytes: messages * MB };
@@ -162,16 +183,17 @@ mod tests {
     #[test]
     fn a_sender_gives_way_only_while_it_outruns_fast_receivers() {
         // Messages of 1 MB that are spilled and drained in each lap.
-        let verdicts = |laps: &[(u64, u64)]| {
-            let (mut race, mut totals) = (Race::new(), (0, 0));
+        let verdicts = |laps: &[(u64, u64)], is_held| {
+            let (mut race, mut totals) = (Race::new(SwapSpeed::on(TransportKind::Shmem)), (0, 0));
             let lap = |&(spilled, drained): &(u64, u64)| {
                 totals = (totals.0 + spilled, totals.1 + drained);
-                race.must_give_way(race.lap.0 + LAP, totals.0, totals.1, MB)
+                race.must_give_way(race.lap.0 + LAP, totals, MB, is_held)
             };
             laps.iter().map(lap).collect::<Vec<_>>()
         };
-        assert_eq!(verdicts(&[(300, 200), (300, 200), (70, 200), (0, 10)]), [false, true, true, false]);
-        assert_eq!(verdicts(&[(300, 120); 3]), [false; 3]);
-        assert_eq!(verdicts(&[(190, 200); 3]), [false; 3]);
+        assert_eq!(verdicts(&[(300, 200), (300, 200), (70, 200), (0, 10)], false), [false, true, true, false]);
+        assert_eq!(verdicts(&[(300, 120); 3], true), [false; 3]);
+        assert_eq!(verdicts(&[(190, 200); 3], false), [false; 3]);
+        assert_eq!(verdicts(&[(190, 200); 3], true), [false, true, true]);
     }
 }

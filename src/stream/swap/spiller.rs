@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::outlet::size_of_parts;
-use super::pace::Race;
+use super::pace::{Race, SwapSpeed};
 use super::staging::{Amount, Staging, cost_of};
 use super::state::{self, Phase, Shared};
 use crate::error::{Result, bail};
@@ -21,7 +21,8 @@ const DRAINED_PER_SPILLED: u64 = 3;
 /// Returns the writer when the swap ends.
 pub fn run(shared: &Shared, mut writer: Writer) -> Writer {
     let (mut batch, mut deleted_below, mut handed) = (Staging::default(), 0, 0);
-    let (mut due, mut not_before, mut race) = (None, Instant::now(), Race::new());
+    let (mut due, mut not_before) = (None, Instant::now());
+    let mut race = Race::new(SwapSpeed::on(shared.transport.kind()));
     let mut state = lock(&shared.state);
     while state.phase != Phase::Ending {
         if let done = state.done
@@ -39,7 +40,8 @@ pub fn run(shared: &Shared, mut writer: Writer) -> Writer {
         let now = Instant::now();
         due = shared.must_spill(&state).then(|| due.unwrap_or(now + GATHERING));
         if let (Some(_), Amount { messages, cost }) = (due, state.waiting.amount()) {
-            state.gives_way = race.must_give_way(now, state.written, state.handed, cost / messages);
+            let is_held = !shared.has_room(&state);
+            state.gives_way = race.must_give_way(now, (state.written, state.handed), cost / messages, is_held);
             if state.gives_way && state.handed - handed < DRAINED_PER_SPILLED * state.last_spill {
                 not_before = now + GATHERING;
             }
