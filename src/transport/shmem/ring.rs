@@ -15,6 +15,7 @@ use super::word::Word;
 pub const MAX_CAPACITY: u32 = i32::MAX as u32;
 /// Chunks that a writer keeps for later, after a burst.
 const SPARE_CHUNKS: usize = 32;
+const WORDS_PER_LINE: usize = 8;
 
 #[repr(C)]
 #[derive(Default)]
@@ -271,6 +272,8 @@ impl<W: Word, const CHUNK: u32> Writer<W, CHUNK> {
         }
         self.left.push_back((self.cursor - self.cursor % CHUNK, self.written));
         self.cursor = next;
+        // Some processors ignore a prefetch for a line that the reader shares. Stores in a row at least wait together.
+        self.ring.words(next, CHUNK).iter().step_by(WORDS_PER_LINE).for_each(|word| word.set(0, Relaxed));
     }
 
     /// Where the record that lies so many words ahead will probably go.

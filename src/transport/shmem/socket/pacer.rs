@@ -2,19 +2,19 @@
 //!
 //! An end that looks at the other's count after every message takes that cache line away each time, and slows both.
 //! A short pause lets a run of messages build up. It would only delay a request and its reply, so it is tried now and
-//! then, and kept up only while it finds runs.
+//! then. It is lengthened while that lengthens the runs, and kept up only if they become long enough.
 
 use std::time::{Duration, Instant};
 
 const RUNS_PER_TRIAL: u32 = 64;
 const TRIAL_GAP: Duration = Duration::from_nanos(1500);
-const LONGEST_GAP: Duration = Duration::from_micros(6);
+const LONGEST_GAP: Duration = Duration::from_micros(12);
+/// A shorter run is no stream.
+const SHORTEST_RUN: u32 = 2;
 /// A shorter run was not worth its pause.
 const SHORT_RUN: u32 = 6;
 /// A run this long has paid for its look.
 const LONG_RUN: u32 = 256;
-/// Where a short queue or a few large blocks bound the run, a longer gap would only keep the other end waiting.
-const GAP_PER_MESSAGE: Duration = Duration::from_nanos(60);
 
 #[derive(Default)]
 pub struct Pacer {
@@ -26,46 +26,87 @@ struct Pace {
     /// The least time between two looks.
     gap: Duration,
     looked_at: Instant,
+    /// If the gap has just been doubled: the run before that.
+    run_before: Option<u32>,
 }
 
 impl Pacer {
     /// `look` returns the length of the run that it found.
     #[inline(always)]
     pub fn look(&mut self, look: impl FnOnce() -> u32) -> u32 {
-        let lap = self.pace.as_mut().map(Pace::sit_out);
+        if let Some(pace) = &mut self.pace {
+            pace.sit_out();
+        }
         let run = look();
         self.runs = self.runs.wrapping_add(u32::from(run > 0));
+        let is_time_for_trial = run > 0 && self.runs.is_multiple_of(RUNS_PER_TRIAL);
         // A run that is there without a pause may be a burst that awaits an answer, so only a trial starts pausing.
-        match self.pace.as_mut().zip(lap) {
-            Some((pace, lap)) if run >= SHORT_RUN => pace.adapt(run, lap),
-            Some(_) => self.pace = None,
-            None if run > 0 && self.runs.is_multiple_of(RUNS_PER_TRIAL) => {
-                self.pace = Some(Pace { gap: TRIAL_GAP, looked_at: Instant::now() });
-            }
-            None => {}
+        match self.pace.as_mut().map(|pace| pace.adapt(run, is_time_for_trial)) {
+            Some(false) => self.pace = None,
+            None if is_time_for_trial => self.pace = Some(Pace::new()),
+            _ => {}
         }
         run
     }
 }
 
 impl Pace {
-    /// Returns the time since the last look.
+    fn new() -> Self {
+        Self { gap: TRIAL_GAP, looked_at: Instant::now(), run_before: Some(0) }
+    }
+
     #[inline(never)]
-    fn sit_out(&mut self) -> Duration {
-        loop {
-            let now = Instant::now();
-            let lap = now - self.looked_at;
-            if lap >= self.gap {
-                self.looked_at = now;
-                return lap;
-            }
+    fn sit_out(&mut self) {
+        let end = self.looked_at + self.gap;
+        while {
+            self.looked_at = Instant::now();
+            self.looked_at < end
+        } {
             std::hint::spin_loop();
         }
     }
 
+    /// Says whether pausing pays.
     #[inline(never)]
-    fn adapt(&mut self, run: u32, lap: Duration) {
-        let for_a_long_run = lap * LONG_RUN / run;
-        self.gap = (GAP_PER_MESSAGE * run).clamp(TRIAL_GAP, LONGEST_GAP).min(for_a_long_run);
+    fn adapt(&mut self, run: u32, is_time_for_trial: bool) -> bool {
+        let run_before = self.run_before.take();
+        let has_grown = run_before.map(|before| run >= SHORTEST_RUN && run - run / 3 >= before);
+        // Where a short queue or a few large blocks bound the run, a longer gap only keeps the other end waiting.
+        if has_grown == Some(false) || run >= 2 * LONG_RUN {
+            self.gap = TRIAL_GAP.max(self.gap / 2);
+        } else if (has_grown == Some(true) || is_time_for_trial) && run < LONG_RUN && self.gap < LONGEST_GAP {
+            (self.gap, self.run_before) = (2 * self.gap, Some(run));
+            return true;
+        }
+        run >= SHORT_RUN
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The gaps of a trial, for as long as it goes on, if the other end brings that run within each.
+    fn gaps(run_within: impl Fn(Duration) -> u32) -> Vec<u128> {
+        let (mut pace, mut gaps) = (Pace::new(), vec![TRIAL_GAP.as_nanos()]);
+        while gaps.len() < 6 && pace.adapt(run_within(pace.gap), false) {
+            gaps.push(pace.gap.as_nanos());
+        }
+        gaps
+    }
+
+    #[test]
+    fn a_stream_gets_the_gap_of_a_long_run_or_the_longest() {
+        let one_in = |ns: u128| move |gap: Duration| (gap.as_nanos() / ns) as u32;
+        assert_eq!(gaps(one_in(5)), [1500; 6]);
+        assert_eq!(gaps(one_in(20)), [1500, 3000, 6000, 6000, 6000, 6000]);
+        assert_eq!(gaps(one_in(700)), [1500, 3000, 6000, 12000, 12000, 12000]);
+    }
+
+    #[test]
+    fn a_bounded_run_gets_no_longer_gap() {
+        assert_eq!(gaps(|_| 1), [1500]);
+        assert_eq!(gaps(|_| 4), [1500, 3000]);
+        assert_eq!(gaps(|_| 10), [1500, 3000, 1500, 1500, 1500, 1500]);
     }
 }

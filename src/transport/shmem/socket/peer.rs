@@ -6,7 +6,7 @@ use crate::error::{ErrorKind, Result};
 use crate::message::{Message, Payload, Position};
 use crate::os;
 use crate::transport::shmem::crash::crash_point;
-use crate::transport::shmem::layout::{Holder, PORTS};
+use crate::transport::shmem::layout::{CHUNK_WORDS, Holder, PORTS};
 use crate::transport::shmem::link::{Bell, LinkChunks, PortId};
 use crate::transport::shmem::memory::{Allocator, block};
 use crate::transport::shmem::record::{self, BLOCK_WORDS, Part, Reader, Records, Reference, Writer};
@@ -18,7 +18,7 @@ const TINY: usize = 128;
 pub const STAMP_WORDS: usize = 1 + stamp::SIZE / 8;
 /// How many messages ahead of the reader blocks are fetched.
 const SCOUT_LEAD: u32 = 16;
-/// How far ahead, in words, the ring itself is fetched.
+/// How far ahead, in words, the reader fetches the ring itself.
 const RING_LEAD: u32 = 160;
 
 pub struct Peer {
@@ -375,7 +375,7 @@ impl Outgoing<'_> {
     fn commit_many(self, messages: u32) {
         self.writer.commit(messages);
         crash_point!("send.committed");
-        prefetch_two_lines(self.writer.ahead(RING_LEAD), os::prefetch_for_write);
+        prefetch_two_lines(self.writer.ahead(CHUNK_WORDS), os::prefetch_for_write);
         if let Some((port, bell)) = self.remote {
             self.member.control.at(&PORTS, port.index).input.notify(port.serial, || bell.ring());
         }
