@@ -68,17 +68,17 @@ CASE(a_producer_exits_ahead_of_a_slow_consumer_on_ipc, EACH_TRANSPORT) {
 }
 
 CASE(a_producer_exits_ahead_of_a_slow_consumer_on_tcp, EACH_TRANSPORT, .labels = "faults") {
-    consume_slowly("tcp://127.0.0.1:*", 3000, 1000);
+    consume_slowly(test_tcp_address(), 3000, 1000);
 }
 
 CASE(a_producer_exits_in_the_middle_of_large_messages, EACH_TRANSPORT) {
-    consume_slowly("tcp://127.0.0.1:*", 20, MIB);
+    consume_slowly(test_tcp_address(), 20, MIB);
 }
 
 CASE(a_producer_exits_while_its_peer_still_talks, EACH_TRANSPORT) {
     pid_t child;
     struct producer plan = {.socket_type = "pair", .count = 1000, .size = 1000};
-    struct link link = start_producer(plan, "pair", "tcp://127.0.0.1:*", &child);
+    struct link link = start_producer(plan, "pair", test_tcp_address(), &child);
     CHECK_OK(fmq_channel_set(link.bound, "linger", "0"));
     for (size_t i = 0; i < plan.count; i++) {
         pattern_expect(link.bound, plan.size, i);
@@ -114,10 +114,12 @@ CASE(a_producer_stops_waiting_when_its_consumer_leaves, EACH_TRANSPORT) {
     log_capture();
     pid_t child;
     struct producer plan = {.socket_type = "push", .count = 100, .size = 100000};
-    link_close(start_producer(plan, "pull", "tcp://127.0.0.1:*", &child));
+    link_close(start_producer(plan, "pull", test_tcp_address(), &child));
     child_join(child);
     CHECK(log_count("ERROR") > 0);
 }
+
+static atomic_int *stuck_ends;
 
 static void flood_and_close(void *binds) {
     fmq_transport *transport = test_transport();
@@ -125,19 +127,21 @@ static void flood_and_close(void *binds) {
     CHECK_OK(fmq_channel_bind(end, binds ? "@ipc://data" : "+ipc://data"));
     CHECK_EVENTUALLY(fmq_channel_peer_count(end) == 1);
     CHECK(channel_fill(end, 100000) >= 10);
-    test_sleep_ms(300); // Until the other end is stuck too.
+    ++*stuck_ends;
+    CHECK_EVENTUALLY(*stuck_ends == 2);
     CHECK(time_to_close(end) < PROMPT_MS);
     fmq_transport_free(transport);
 }
 
 CASE(two_closing_ends_do_not_wait_on_each_other, EACH_TRANSPORT, .labels = "faults") {
+    stuck_ends = child_shared(sizeof *stuck_ends);
     pid_t child = child_start(flood_and_close, NULL);
     flood_and_close(&child);
     child_join(child);
 }
 
 CASE(closing_does_not_wait_on_a_reader_in_its_own_process, EACH_TRANSPORT, .labels = "faults") {
-    const char *addresses[] = {"tcp://127.0.0.1:*", test_address("data"), "inproc://data"};
+    const char *addresses[] = {test_tcp_address(), test_address("data"), "inproc://data"};
     fmq_transport *transport = test_transport();
     for (size_t i = 0; i < COUNT(addresses); i++) {
         fmq_channel *in = channel_with_queues(transport, "pull", 5), *out = channel_with_queues(transport, "push", 5);

@@ -35,7 +35,7 @@ CASE(what_a_dead_consumer_held_is_freed_and_its_queue_passed_on, KILLS) {
     CHECK_EVENTUALLY(holder->is_holding);
     CHECK_EQ(try_allocation(transport, 3 * MIB, 0), FMQ_TIMEOUT);
     child_kill(child);
-    CHECK_OK(try_allocation(transport, 3 * MIB, 1000));
+    CHECK_OK(try_allocation(transport, 3 * MIB, 3000));
 
     fmq_channel *successor = test_connect(transport, "pull", "data");
     for (uint64_t number = 48; number < 64; number++)

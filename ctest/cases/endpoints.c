@@ -18,7 +18,7 @@ enum { BIND = '@', CONNECT = '+' };
 
 static void on_each_scheme(void (*body)(fmq_transport *transport, const char *address)) {
     fmq_transport *transport = test_transport();
-    fmq_channel *probe = attach(transport, "pull", BIND, "tcp://127.0.0.1:*");
+    fmq_channel *probe = attach(transport, "pull", BIND, test_tcp_address());
     const char *tcp = channel_property(probe, "address") + 1;
     fmq_channel_free(probe);
 

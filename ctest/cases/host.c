@@ -17,6 +17,7 @@ static void use_and_free_what_was_inherited(void *message) {
 
     fmq_transport *own = test_transport();
     fmq_channel *out = test_connect(own, "push", "link");
+    CHECK_EVENTUALLY(fmq_channel_peer_count(out) == 1);
     SEND_TEXTS(out, "from the child");
     link_close((struct link){own, NULL, out});
 }
@@ -46,7 +47,7 @@ static void wait_for_release(void *stage) {
 CASE(a_forked_child_keeps_no_address_and_no_link_alive, EACH_TRANSPORT, .labels = "faults") {
     fmq_transport *transport = test_transport();
     fmq_channel *in = channel_with_queues(transport, "pull", 10), *out = channel_with_queues(transport, "push", 10);
-    CHECK_OK(fmq_channel_bind(in, "tcp://127.0.0.1:*"));
+    CHECK_OK(fmq_channel_bind(in, test_tcp_address()));
     const char *address = channel_property(in, "address");
     CHECK_OK(fmq_channel_connect(out, address));
     CHECK_EVENTUALLY(fmq_channel_peer_count(out) == 1);

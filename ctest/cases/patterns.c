@@ -6,6 +6,8 @@
 static void await_subscription(fmq_channel *publisher, fmq_channel *subscriber) {
     fmq_message *message = empty_message();
     CHECK_EVENTUALLY((SEND_TEXTS(publisher, "?"), fmq_channel_receive(subscriber, message, 0) == FMQ_OK));
+    // The probes may have filled the queue.
+    test_await_idle(0);
     SEND_TEXTS(publisher, "");
     do
         CHECK_OK(fmq_channel_receive(subscriber, message, PATIENCE_MS));
@@ -45,7 +47,7 @@ CASE(a_busy_sender_does_not_starve_another, EACH_TRANSPORT) {
         pattern_send(link.connected, 10, i);
     SEND_TEXTS(quiet, "q");
     CHECK_EVENTUALLY(fmq_channel_peer_count(link.bound) == 2);
-    test_sleep_ms(200);
+    test_await_idle(0);
 
     size_t position = 900;
     for (size_t i = 0; i <= 900; i++) {
@@ -99,6 +101,7 @@ CASE(pub_drops_for_a_stalled_subscriber_and_never_waits, EACH_TRANSPORT) {
         fmq_message_free(message);
     }
 
+    test_await_idle(0);
     fmq_message *message = empty_message();
     size_t received = 0;
     for (size_t last_size = 0; fmq_channel_receive(in, message, 300) == FMQ_OK; received++) {

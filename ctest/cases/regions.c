@@ -95,6 +95,7 @@ static void forward_blocks(void *unused) {
     fmq_transport *transport = test_transport(), *network = test_transport_of("zeromq");
     fmq_channel *in = test_bind(transport, "pull", "first");
     fmq_channel *near = test_connect(transport, "push", "near"), *far = test_connect(network, "push", "far");
+    CHECK_EVENTUALLY(fmq_channel_peer_count(near) == 1 && fmq_channel_peer_count(far) == 1);
     for (size_t i = 0; i < BLOCKS; i++) {
         fmq_message *message = receive_message(in), *copy = empty_message();
         CHECK_OK(fmq_message_share(copy, message));

@@ -30,7 +30,8 @@ CASE(own_messages_in_the_way_end_the_wait_with_an_error, SHMEM_ONLY, .labels = "
 }
 
 static void *interrupt_soon(void *transport) {
-    test_sleep_ms(1500);
+    CHECK_EVENTUALLY(log_count("has no room") > 0);
+    test_sleep_ms(1400); // Longer than a wait that has no hope.
     CHECK_OK(fmq_transport_interrupt(transport));
     return NULL;
 }
@@ -147,6 +148,7 @@ CASE(an_unlimited_queue_that_fills_dev_shm_pushes_back, SHMEM_ONLY, .kills = tru
     fmq_transport *transport = test_transport();
     fmq_channel *output = channel_with_queues(transport, "push", 0), *input = test_bind(transport, "pull", "data");
     CHECK_OK(fmq_channel_connect(output, test_address("data")));
+    CHECK_EVENTUALLY(fmq_channel_peer_count(output) == 1);
     size_t count = 0;
     fmq_message *message = pattern_message(transport, 128, 0);
     while (fmq_channel_send(output, message, 0) == FMQ_OK) {

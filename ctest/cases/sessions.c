@@ -207,6 +207,7 @@ CASE(a_message_that_is_being_written_while_its_link_is_made_wakes_the_receiver, 
     for (unsigned round = 0; round < 20; round++) {
         CHECK_OK(fmq_channel_receive_parts(input, parts, FMQ_WAIT_FOREVER));
         fmq_channel *answer = test_connect(transport, "push", "answer");
+        CHECK_EVENTUALLY(fmq_channel_peer_count(answer) == 1);
         SEND_TEXTS(answer, "seen");
         fmq_channel_free(answer);
     }

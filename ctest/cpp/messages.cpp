@@ -108,6 +108,8 @@ CASE(a_reused_message_has_nothing_of_the_last_one, SHMEM_ONLY) {
 
 CASE(new_messages_do_not_use_the_system_allocator, EACH_TRANSPORT) {
     const auto transport = OpenTransport();
+    // The count takes in all threads, and the transport's allocate as they start.
+    test_await_idle(0);
     std::vector<MessagePtr> messages(200);
     for (int round = 0; round < 3; round++) {
         const size_t before = mallinfo2().uordblks;

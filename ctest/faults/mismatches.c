@@ -32,7 +32,7 @@ static fmq_channel *attach(const fmq_transport *transport, const char *name, con
     fmq_channel *channel;
     CHECK_OK(fmq_channel_new(transport, name, type, &channel));
     CHECK_OK(fmq_channel_set(channel, "linger", "0"));
-    CHECK_OK(address ? fmq_channel_connect(channel, address) : fmq_channel_bind(channel, "tcp://127.0.0.1:*"));
+    CHECK_OK(address ? fmq_channel_connect(channel, address) : fmq_channel_bind(channel, test_tcp_address()));
     return channel;
 }
 

@@ -9,6 +9,7 @@ CASE(messages, EACH_TRANSPORT) {
     fmq_channel *input = test_connect(transport, "pull", "data");
     send_counts(output, 50);
     sleep_until_input(input);
+    test_await_idle(0);
     CHECK_EQ(receive_until_silence(input), 50 * sizeof(uint64_t));
     link_close((struct link){transport, output, input});
 }

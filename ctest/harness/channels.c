@@ -41,6 +41,10 @@ size_t channel_fill(fmq_channel *channel, size_t message_size) {
         CHECK(sent < 10000);
         fmq_message *message = pattern_message(fmq_channel_transport(channel), message_size, sent);
         fmq_result result = fmq_channel_send(channel, message, FULL_AFTER_MS);
+        if (result == FMQ_TIMEOUT) {
+            test_await_idle(0);
+            result = fmq_channel_send(channel, message, 0);
+        }
         fmq_message_free(message);
         if (result == FMQ_TIMEOUT)
             return sent;

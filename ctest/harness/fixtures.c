@@ -71,6 +71,11 @@ const char *test_address(const char *name) {
     return test_format("ipc://%s", test_path(name));
 }
 
+const char *test_tcp_address(void) {
+    uint32_t id = current_run.shmid;
+    return test_format("tcp://127.%u.%u.%u:*", 1 + (id >> 16) % 254, id >> 8 & 0xff, id & 0xff);
+}
+
 int64_t test_now_ms(void) {
     struct timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);

@@ -52,8 +52,13 @@ def shm_files() -> list[Path]:
 
 def runtime_files() -> list[Path]:
     """The folders of runs, and the files of the default directory."""
-    root = Path(os.environ["FMQ_RUNTIME_DIR"])
-    return [path for path in root.glob("*/**/*") if not (path.is_dir() and "names.d" in path.parts)]
+    found = []
+    for user in Path(os.environ["FMQ_RUNTIME_DIR"]).iterdir():
+        # Unlike glob, this passes over a folder that is removed meanwhile.
+        for parent, folders, files in os.walk(user):
+            found += [Path(parent, name) for name in folders if "names.d" not in Path(parent, name).parts]
+            found += [Path(parent, name) for name in files]
+    return found
 
 
 def pids_of(program: str) -> list[int]:
@@ -68,9 +73,18 @@ def pids_of(program: str) -> list[int]:
     return sorted(found)
 
 
+def _runs(pid: int) -> bool:
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] not in "TZX"
+    except OSError:
+        return False
+
+
 def kill(pid: int, number: int = signal.SIGKILL) -> None:
+    """A SIGSTOP is waited for: until one thread gets a core to take it on, the others go on."""
     assert pid > 1
     os.kill(pid, number)
+    eventually(lambda: number != signal.SIGSTOP or not _runs(pid))
 
 
 class Process:
@@ -116,7 +130,8 @@ class Process:
         return eventually(search, timeout)
 
     def signal(self, number: int) -> None:
-        self.popen.send_signal(number)
+        if self.is_running:
+            kill(self.pid, number)
 
     def wait(self, status: int | None = 0, timeout: float = LONG) -> "Process":
         """Waits for its end, and checks its exit status, unless that is given as None. A signal N gives -N."""

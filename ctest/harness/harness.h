@@ -71,11 +71,16 @@ const char *test_session(void);
 uint32_t test_shmid(void);
 const char *test_path(const char *name);    // A path in the scratch folder.
 const char *test_address(const char *name); // An ipc:// address in the scratch folder.
+// Any port, at a loopback address of the case's own. Use it if the port is dialled or bound again once it is free.
+const char *test_tcp_address(void);
 __attribute__((format(printf, 1, 2))) const char *test_format(const char *format, ...);
 size_t test_shm_file_count(void); // How many files the session has in /dev/shm now.
 
 int64_t test_now_ms(void);
 void test_sleep_ms(unsigned milliseconds);
+// Waits until the other threads of this process sleep, and those of `child` unless that is 0. What they were woken for
+// is then done, which no fixed pause ensures on a busy machine.
+void test_await_idle(pid_t child);
 
 // ---- Handles, which the caller frees.
 

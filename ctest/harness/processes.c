@@ -1,4 +1,4 @@
-// Child processes of a case.
+// The threads and the child processes of a case.
 
 #include "runner.h"
 
@@ -8,36 +8,55 @@
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
+// One look reads the threads in turn, and so may miss work that is being handed from one to another.
+enum { IDLE_LOOKS = 3 };
+
+struct threads {
+    size_t all, running;
+};
+
+// 0 stands for this process.
+static struct threads threads_of(pid_t process) {
+    char pattern[32] = "/proc/self/task/*/stat";
+    if (process)
+        snprintf(pattern, sizeof pattern, "/proc/%d/task/*/stat", process);
+    glob_t found;
+    CHECK_EQ(glob(pattern, 0, NULL, &found), 0);
+    struct threads threads = {.all = found.gl_pathc};
+    for (size_t i = 0; i < threads.all; i++) {
+        char state;
+        FILE *file = fopen(found.gl_pathv[i], "r");
+        threads.running += file && fscanf(file, "%*d (%*[^)]) %c", &state) == 1 && state != 'S';
+        if (file)
+            fclose(file);
+    }
+    globfree(&found);
+    return threads;
+}
+
+static bool is_idle(pid_t child) {
+    return threads_of(0).running == 1 && (!child || threads_of(child).running == 0);
+}
+
+void test_await_idle(pid_t child) {
+    int idle_looks = 0;
+    CHECK_EVENTUALLY((idle_looks = is_idle(child) ? idle_looks + 1 : 0) == IDLE_LOOKS);
+}
+
 #ifdef __SANITIZE_ADDRESS__
-static size_t threads_at_fork;
+static struct threads at_fork;
 static bool is_child;
 
 // The leak check would blame a child for what its parent's other threads hold.
 int __lsan_is_turned_off(void) {
-    return is_child && threads_at_fork > 1;
-}
-
-static size_t running_threads(void) {
-    glob_t threads;
-    CHECK_EQ(glob("/proc/self/task/*/stat", 0, NULL, &threads), 0);
-    size_t running = 0;
-    for (size_t i = 0; i < threads.gl_pathc; i++) {
-        char state;
-        FILE *file = fopen(threads.gl_pathv[i], "r");
-        running += file && fscanf(file, "%*d (%*[^)]) %c", &state) == 1 && state != 'S';
-        if (file)
-            fclose(file);
-    }
-    threads_at_fork = threads.gl_pathc;
-    globfree(&threads);
-    return running;
+    return is_child && at_fork.all > 1;
 }
 #endif
 
 pid_t child_start(void (*body)(void *), void *argument) {
 #ifdef __SANITIZE_ADDRESS__
     // Unlike the C library's, GCC's sanitizing allocator stays locked in a child if another thread was in it.
-    CHECK_EVENTUALLY(running_threads() == 1);
+    CHECK_EVENTUALLY((at_fork = threads_of(0)).running == 1);
 #endif
     fflush(NULL);
     pid_t child = fork();

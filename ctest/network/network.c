@@ -206,7 +206,8 @@ CASE(a_connecting_receiver_finds_its_sender_again_after_a_reboot, NETWORK) {
 
 static void receive_run(void *count) {
     struct end in = open_end(2, "pull", SHORT_TIMEOUT_S);
-    CHECK_EVENTUALLY(fmq_channel_peer_count(in.channel) == 1);
+    // Having a peer would not show that its own part of the handshake has gone out.
+    pattern_expect(in.channel, SIZE, 0);
     raise(SIGSTOP);
     expect_run(in, *(_Atomic size_t *)count);
     close_end(in);
@@ -217,6 +218,7 @@ CASE(a_stopped_peer_is_never_dropped, NETWORK) {
     _Atomic size_t *sent = child_shared(sizeof *sent);
     pid_t receiver = child_start(receive_run, sent);
     struct end out = open_end(1, "push", SHORT_TIMEOUT_S);
+    pattern_send(out.channel, SIZE, 0);
     CHECK_EQ(waitpid(receiver, NULL, WUNTRACED), receiver);
     await_peers(out, 1);
     *sent = channel_fill(out.channel, SIZE);

@@ -2,9 +2,6 @@
 
 #include "program.h"
 
-// Long enough for a running device to take up a message. A slower one only makes a case easier.
-enum { SETTLE_MS = 200 };
-
 // A forwarder that binds each of its sub-channels, and the case's own ends.
 struct bench {
     struct program device;
@@ -80,7 +77,7 @@ CASE(the_splitter_keeps_its_turn_and_its_message_over_a_stop, EACH_TRANSPORT) {
     for (int number = 0; number < 6; number++)
         SEND_TEXTS(in, "number", test_format("%d", number));
     EXPECT_TEXTS(a, "number", "0");
-    test_sleep_ms(SETTLE_MS);
+    test_await_idle(bench.device.pid);
     stop_and_run(bench.device);
     fmq_channel *b = bench_connect(&bench, "pull", "b");
     for (int number = 1; number < 6; number++)
@@ -116,7 +113,7 @@ CASE(the_merger_takes_turns_and_keeps_each_order, EACH_TRANSPORT) {
     program_await(bench.device, "RUNNING ---> READY", 1);
     for (int number = 0; number < 2 * EACH; number++)
         SEND_TEXTS(inputs[number / EACH], number < EACH ? "0" : "1", test_format("%d", number % EACH));
-    test_sleep_ms(SETTLE_MS);
+    test_await_idle(bench.device.pid);
     program_press(bench.device, "r");
 
     int came[2] = {0, 0};

@@ -79,7 +79,7 @@ def test_a_plain_socket_gets_the_frame_only_if_it_is_trusted(
     channel = "name=data,type=push,method=connect,address=ipc://plain,sequence=on"
     device(programs, sampler, "zeromq", channel).expect("it is not sequenced, and this end is")
     assert not pull.poll(100)
-    device(programs, sampler, "zeromq", f"{channel},trustPeers=true")
+    device(programs, sampler, "zeromq", f"{channel},trustPeers=true,linger={LONG * 1000}")
     for number in range(2):
         assert pull.poll(LONG * 1000)
         frame, part = pull.recv_multipart()

@@ -44,7 +44,9 @@ def recorder(programs: Programs, transport: str, *flags: Word, folder: Word = "r
 
 
 def replayer(programs: Programs, transport: str, *flags: Word) -> Process:
-    return device(programs, transport, "fmq replay", "type=push,method=connect", "--recording", "run", *flags)
+    # A short replay may be over before its link is made.
+    channel = f"type=push,method=connect,linger={LONG * 1000}"
+    return device(programs, transport, "fmq replay", channel, "--recording", "run", *flags)
 
 
 def record(programs: Programs, numbers: range, *flags: Word) -> None:
@@ -146,11 +148,12 @@ def test_a_bounded_recording_keeps_the_newest(programs: Programs) -> None:
 
 
 def test_damage_is_named_and_the_rest_is_read(programs: Programs, transport: str, ends: fmq.Transport) -> None:
-    record(programs, range(14))
-    [segment] = segments("run")
+    # A message of over half a segment is a batch of its own.
+    record(programs, range(14), "--segment-size", "130kB")
+    segment, newest = segments("run")
     with segment.open("r+b") as file:
         os.pwrite(file.fileno(), b"?", 40_000)
-        file.truncate(segment.stat().st_size - 1)
+    os.truncate(newest, newest.stat().st_size - 1)
     corrupt, torn = inspect(programs, "run", status=1)["damage"]
     assert (corrupt["file"], corrupt["first_lost"], corrupt["lost"]) == (str(segment.absolute()), 5, 1)
     assert corrupt["offset"] < 40_000 < corrupt["offset"] + corrupt["bytes"] and torn["kind"] == "torn tail"

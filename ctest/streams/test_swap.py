@@ -256,7 +256,8 @@ def test_what_closing_leaves_is_sent_by_the_next_start(
     for life in range(2):
         with sender.channel("push", connect=ADDRESS, **SWAP) as push:
             send(push, range(life * count, (life + 1) * count))
-    assert f"{2 * count} messages stay in" in caplog.text and f"an earlier start left {count} messages" in caplog.text
+    eventually(lambda: f"{2 * count} messages stay in" in caplog.text)
+    assert f"an earlier start left {count} messages" in caplog.text
     with fmq.Transport("zeromq", id="sender", session="other") as stranger:
         stranger.channel("push", connect=ADDRESS, **SWAP).close()
     push = sender.channel("push", connect=ADDRESS, **SWAP)
@@ -293,14 +294,16 @@ def test_positions_outlast_the_swap_and_a_restart(sender: fmq.Transport, receive
 def test_damage_costs_only_its_batch(
     sender: fmq.Transport, receiver: fmq.Transport, caplog: pytest.LogCaptureFixture
 ) -> None:
-    with sender.channel("push", bind=ADDRESS, **SWAP) as push:
+    # A message of over half a segment is a batch of its own.
+    with sender.channel("push", bind=ADDRESS, **SWAP | {"swapSize": "2MB"}) as push:
         send(push, range(100))
     with segments("swap")[0].open("r+b") as file:
         os.pwrite(file.fileno(), b"?", 40_000)
     push = sender.channel("push", bind=ADDRESS, **SWAP)
     assert receive(receiver.channel("pull", connect=ADDRESS), 99) == [it for it in range(100) if it != 5]
+    eventually(lambda: "the swap has lost 1 messages" in caplog.text and not segments("swap"))
     push.close()
-    assert "the swap has lost 1 messages" in caplog.text and not segments("swap")
+    assert not list(Path("swap").iterdir())
 
 
 def test_settings_that_cannot_work_are_refused(sender: fmq.Transport, transport: str) -> None:

@@ -32,7 +32,8 @@ def test_a_sampler_stays_in_little_memory_until_a_late_sink_has_all(
 ) -> None:
     sampler = device(programs, transport, "fairmq-bsampler", f"{SWAP},method={here}", "--max-iterations", 249)
     sampler.expect("closing waits")
-    assert bytes_in("swap") > 250e6 and peak_memory(sampler) < 200e6
+    eventually(lambda: bytes_in("swap") > 250e6)
+    assert peak_memory(sampler) < 200e6
     sink = device(programs, transport, "fairmq-sink", f"type=pull,method={there}", "--max-iterations", 249)
     assert "Received 249 messages" in sink.wait().output
     assert "ERROR" not in sampler.wait().output and not list(Path("swap").iterdir())
@@ -42,7 +43,8 @@ def test_a_stalled_receiver_earns_no_longer_queue(programs: Programs) -> None:
     with fmq.Transport("shmem") as receiver, receiver.channel("pull", bind=ADDRESS):
         sampler = device(programs, "shmem", "fairmq-bsampler", f"{SWAP},method=connect", "--max-iterations", 249)
         sampler.expect("closing waits")
-        assert bytes_in("swap") > 200e6 and peak_memory(sampler) < 200e6
+        eventually(lambda: bytes_in("swap") > 200e6)
+        assert peak_memory(sampler) < 200e6
 
 
 def test_a_signal_leaves_all_for_the_next_start(programs: Programs, transport: str) -> None:

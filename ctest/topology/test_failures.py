@@ -203,6 +203,8 @@ def test_a_device_that_does_not_stop_is_named(programs: Programs) -> None:
 @pytest.mark.parametrize("is_stopping", [False, True])
 def test_a_second_ctrl_c_stops_at_once(programs: Programs, is_stopping: bool) -> None:
     run = start(programs, topology(actor("source"), actor("worker", "--pause-us 900000"), actor("sink"), CHAIN))
+    # With nothing queued, the first signal would end the run.
+    await_input(run, "worker")
     if is_stopping:
         run.signal(signal.SIGTERM)
         run.expect("because of SIGTERM")

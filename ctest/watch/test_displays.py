@@ -165,6 +165,7 @@ def test_metrics_are_served_and_promtool_accepts_them(programs: Programs) -> Non
     assert opener.open(url).read() == b""
     start_chain(bench, "sink")
     bench.until_running(4)
+    bench.until(lambda devices: devices["sink"]["channels"][0]["received"]["messages"])
     with socket.create_connection(("127.0.0.1", 9477)), socket.create_connection(("127.0.0.1", 9477)) as garbler:
         garbler.sendall(b"\x00\xff\r\n\r\n")
         assert garbler.recv(100).startswith(b"HTTP/1.1 400")

@@ -24,7 +24,7 @@ def test_a_full_chain_loses_nothing(programs: Programs, transport: str, style: s
         assert Client.of(name).ask("finish") == "done"
     # Longer than any grace or linger.
     time.sleep(0.7)
-    assert Client.of("source").ask("report")["report"]["finishing"] == "room in out[0]"
+    eventually(lambda: Client.of("source").ask("report")["report"]["finishing"] == "room in out[0]")
     sink.signal(signal.SIGCONT)
     bench.fmq("ctl", "stop")
     assert handled(source) == handled(middle) == handled(sink) > 40
@@ -37,6 +37,7 @@ def test_the_work_on_the_last_message_is_not_cut_short(programs: Programs, trans
     sink = bench.start("sink", [pull("a")], "--style", "data", "--delay-ms", 300)
     source = bench.start("source", [push("a")], "--rate", "0.001")
     bench.until_running(2)
+    bench.until_sent("source", 1)
     bench.fmq("ctl", "stop")
     assert handled(source) == handled(sink) == 2
 
@@ -47,8 +48,10 @@ def test_a_source_that_waits_for_memory_sends_its_message(programs: Programs) ->
     sink = bench.start("sink", [pull("a")], "--delay-ms", 30, *small)
     source = bench.start("source", [push("a")], *small)
     bench.until_running(2)
+    # More than the segment holds.
+    bench.until_sent("source", 17)
     bench.fmq("ctl", "stop")
-    assert handled(source) == handled(sink) > 5
+    assert handled(source) == handled(sink) > 17
 
 
 def test_the_builtin_programs_store_every_byte(programs: Programs, transport: str) -> None:
@@ -155,7 +158,7 @@ def test_orphans_that_cannot_finish_end_within_their_limits(programs: Programs) 
     source = bench.start("source", [push("a")])
     ring = [bench.start(f"ring{it}", [pull(f"r{it}"), push(f"r{1 - it}")]) for it in range(2)]
     supervisor.start(4)
-    supervisor.tell({"ending": {"patience_ms": 1000, "limit_ms": 2500}})
+    supervisor.tell({"ending": {"patience_ms": 2500, "limit_ms": 7000}})
     supervisor.die()
     assert "own code does not return" in hung.wait(1).output
     source.wait()

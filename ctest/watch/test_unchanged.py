@@ -38,6 +38,7 @@ PYTHON = """
     class Forker(fmq.Device):
         def pre_run(self):
             if os.fork() == 0:
+                os.write(1, b"the child waits\\n")
                 os.read(0, 1)
                 os._exit(0)
         def run(self):
@@ -61,6 +62,7 @@ def test_orphans_in_four_languages_lose_nothing(programs: Programs, transport: s
         bench.start("cpp", [pull("c", "data-in"), push("d", "data-out")], program=["fairmq-proxy"]),
     ]
     supervisor.start(5)
+    bench.until_sent("source", 100)
     bench.until_blocked("source")
     supervisor.die()
     assert handled(source) == handled(sink) > 100
@@ -84,7 +86,7 @@ def test_a_forked_child_keeps_no_connection(programs: Programs) -> None:
     parent = bench.start("parent", [pull("a")], program=python("Forker"), stdin=subprocess.PIPE)
     supervisor.accept(1)
     supervisor.tell({"reach": "RUNNING"})
-    bench.until(lambda devices: devices["parent"]["state"] == "RUNNING")
+    parent.expect("the child waits")
     parent.popen.kill()
     supervisor.clients["parent"].read_until_closed()
     parent.wait(-9)

@@ -76,6 +76,10 @@ class Bench:
 
         return self.until(lambda devices: sum(map(is_linked, devices.values())) == count, *words)
 
+    def until_sent(self, name: str, count: int) -> None:
+        """A source that is RUNNING may have yet to take its first turn."""
+        self.until(lambda devices: sum(it["sent"]["messages"] for it in devices[name]["channels"]) >= count)
+
     def until_blocked(self, name: str) -> None:
         self.until(lambda devices: any(it["sent"]["is_waiting"] for it in devices[name]["channels"]))
 

@@ -76,6 +76,7 @@ def test_lines_go_to_logging(
     with transport.channel("push", connect=address, name="100%s", linger=0) as channel:
         eventually(lambda: "Attached channel 100%s" in caplog.text)
         channel.send(b"never taken")
+    eventually(lambda: len(caplog.records) > 1)
     assert [(it.name, it.levelname) for it in caplog.records] == [("fmq", "DEBUG"), ("fmq", "ERROR")]
     assert capfd.readouterr().out == ""
 

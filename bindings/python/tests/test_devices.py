@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import pytest
-from support import LONG, Script, finish, only_zeromq, read_until
+from support import LONG, Script, eventually, finish, only_zeromq, read_until
 
 import fmq
 from fmq import State, Transition
@@ -199,7 +199,7 @@ def test_an_async_callback_means_error(flags: list[str], caplog: pytest.LogCaptu
             pass
 
     assert Mistaken().main([*flags, "--control", "static"]) == 1
-    assert "async def" in caplog.text
+    eventually(lambda: "async def" in caplog.text)
 
 
 def test_error_takes_back_what_was_lent(flags: list[str], address: str, caplog: pytest.LogCaptureFixture) -> None:
@@ -211,7 +211,8 @@ def test_error_takes_back_what_was_lent(flags: list[str], address: str, caplog: 
 
     device = Failing()
     assert device.main([*flags, "--control", "static", *channel_config("pull", "bind", address)]) == 1
-    assert device.state == State.ERROR and "TimeoutError" in caplog.text
+    assert device.state == State.ERROR
+    eventually(lambda: "TimeoutError" in caplog.text)
     assert device.lent.closed and bytes(device.view) == b"still here"
     with pytest.raises(fmq.StateError, match="running device"):
         device.transport()

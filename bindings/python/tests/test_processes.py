@@ -5,7 +5,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import LONG, Script, finish, only_shmem, only_zeromq, read_until
+from support import LONG, Script, eventually, finish, only_shmem, only_zeromq, read_until
 
 import fmq
 
@@ -31,6 +31,8 @@ def check_interrupted(script: Script, preparation: str, wait: str) -> None:
     process = script.start("\n".join([handler, OPEN, preparation, attempt]))
     read_until(process, "ready")
     time.sleep(0.1)
+    # On a busy machine, it may not have come to its wait even now.
+    eventually(lambda: ") S " in Path(f"/proc/{process.pid}/stat").read_text())
     process.send_signal(signal.SIGINT)
     assert finish(process)[0] == "interrupted\n"
 
@@ -72,7 +74,7 @@ def test_children_open_their_own_transports(script: Script, method: str) -> None
 
         def work(number):
             global left_open
-            left_open = fmq.Transport(KIND, session=SESSION).channel("push", connect=ADDRESS)
+            left_open = fmq.Transport(KIND, session=SESSION).channel("push", connect=ADDRESS, linger=10_000)
             left_open.send(bytes([number]) * 100_000)
 
         if __name__ == "__main__":
@@ -161,8 +163,11 @@ def test_exit_delivers_the_queue_and_reports_what_is_dropped(
     script: Script, kind: str, session: str, address: str
 ) -> None:
     code = """
+        import time
         transport = fmq.Transport(KIND, session=SESSION)
         out = transport.channel("push", connect=ADDRESS)
+        while not out.peer_count:
+            time.sleep(0.001)
         lost = transport.channel("push", connect=ADDRESS + "2", name="lonely", linger=0)
         out.send_many([bytes(10_000)] * 500)
         lost.send(b"x")

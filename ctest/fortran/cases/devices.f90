@@ -246,7 +246,7 @@ contains
 
     call pair%open()
     call device%main(flags([character(len=80) :: "--count", "4", "--shm-segment-size", "16MiB", "--channel-config", &
-                            "name=data,type=push,method=connect,address=ipc://data"]), status)
+                            "name=data,type=push,method=connect,address=ipc://data,linger=10000"]), status)
     call check(status == 0)
     do item = 1, 4
       call pair%input%receive(message)

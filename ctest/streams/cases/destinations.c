@@ -107,7 +107,7 @@ static void check_detaching(const char *sender_type, const char *receiver_type, 
     while (receive_numbered(receiver, PATIENCE_MS, &number) && number == 0) {
     }
     // On zeromq, what is still in the sender's own queue is the sender's.
-    test_sleep_ms(test_on_shmem() ? 0 : 300);
+    test_await_idle(0);
     CHECK_OK(fmq_channel_detach(receiver, test_address("link"), NULL));
     await_peers(sender, 0);
     expect_numbers(receiver, 2, 201);

@@ -162,11 +162,11 @@ CASE(a_path_that_hangs_is_waited_for_once_and_an_event_loop_is_woken, STREAMS) {
     CHECK_OK(fmq_channel_connect(sub, test_address("b")));
     begin(alive, sub);
     begin(hung, sub);
+    int64_t start = test_now_ms();
     for (uint64_t number = 2; number <= 400; number += 2)
         send_kept(alive, EPOCH, number);
     struct pollfd watched = {.events = POLLIN};
     CHECK_OK(fmq_channel_descriptor(sub, &watched.fd));
-    int64_t start = test_now_ms();
     for (uint64_t expected = 2, number; expected <= 400; expected += 2) {
         while (!receive_numbered(sub, 0, &number))
             CHECK_EQ(poll(&watched, 1, PATIENCE_MS), 1);
