@@ -10,7 +10,7 @@ from header import CONSTANTS, FUNCTIONS, PACKAGE
 import fmq
 from fmq import _constants, _errors
 
-SOURCES = "".join(re.sub(r"//.*", "", it.read_text()) for it in (PACKAGE / "src").glob("*.rs"))
+SOURCES = "".join(re.sub(r"//.*", "", it.read_text()) for it in (PACKAGE / "src").rglob("*.rs"))
 CALLED = set(re.findall(r"fmq_\w+", SOURCES)) & FUNCTIONS
 
 

@@ -1,49 +1,33 @@
-//! Channels. A call first enters the channel under the GIL, which keeps every other thread out until it leaves.
+//! The class of channels.
 
-use std::cell::{Cell, RefCell};
+mod entering;
+mod transfers;
+
 use std::ffi::{CString, c_int};
+use std::slice;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::time::Duration;
-use std::{ptr, slice, thread};
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
+use self::entering::State;
+use self::transfers::LARGEST_BATCH;
 use crate::buffer::Buffer;
 use crate::device::Device;
-use crate::ffi::{Gil, Owned, check, class_of, error, output, text_output, unlocked};
+use crate::ffi::{Gil, Owned, check, output, text_output, unlocked};
 use crate::message::{Message, empty_handle};
 use crate::outgoing::Outgoing;
-use crate::process::{self, Origin, this_thread};
+use crate::process::{Origin, this_thread};
 use crate::stream::{self, Notice};
 use crate::sys::*;
-use crate::transport::{Allocator, Transport};
-use crate::wait::{Closable, Timeout, asleep, patiently};
-
-const NOBODY: usize = 0;
-/// A batch call handles each of its messages, however few of them go or come.
-const LARGEST_BATCH: usize = 1024;
+use crate::transport::Transport;
+use crate::wait::{Closable, Timeout, patiently};
 
 #[derive(FromPyObject)]
 enum Source {
     SocketType(CString),
     SubChannel(Py<Device>, usize),
-}
-
-struct State {
-    /// Null once it is freed.
-    handle: Cell<*mut fmq_channel>,
-    /// The thread that has entered.
-    user: Cell<usize>,
-    /// The only thread that may enter, while a device uses the channel without the GIL.
-    confined_to: Cell<usize>,
-    /// The threads in calls that any thread may make, and that release the GIL.
-    visitors: RefCell<Vec<usize>>,
-    /// A signal handler has closed the channel in the middle of a wait.
-    frees_on_leaving: Cell<bool>,
-    /// Called after each transfer and on closing, which may swallow the edge that an event loop is waiting for.
-    watcher: RefCell<Option<Py<PyAny>>>,
 }
 
 #[pyclass(frozen, subclass, module = "fmq._fmq")]
@@ -65,173 +49,6 @@ impl Closable for Channel {
     }
 }
 
-pub struct Entered<'a> {
-    py: Python<'a>,
-    channel: &'a Channel,
-    pub raw: *mut fmq_channel,
-    tells_watcher: bool,
-}
-
-impl Channel {
-    #[inline]
-    pub fn enter<'a>(&'a self, py: Python<'a>) -> PyResult<Entered<'a>> {
-        let (raw, me) = (self.raw()?, this_thread());
-        if self.state.user.get() != NOBODY || ![NOBODY, me].contains(&self.state.confined_to.get()) {
-            self.refuse_second_user()?;
-        }
-        self.state.user.set(me);
-        Ok(Entered { py, channel: self, raw, tells_watcher: true })
-    }
-
-    #[inline]
-    fn raw(&self) -> PyResult<*mut fmq_channel> {
-        self.closed().map_or(Ok(self.state.handle.get()), |what| Err(process::closed(what)))
-    }
-
-    /// Makes calls that need not enter. The handle stays until they end.
-    fn visit<T>(&self, py: Python<'_>, calls: impl FnOnce(*mut fmq_channel) -> PyResult<T>) -> PyResult<T> {
-        let (raw, me) = (self.raw()?, this_thread());
-        self.state.visitors.borrow_mut().push(me);
-        let outcome = calls(raw);
-        let place = self.state.visitors.borrow().iter().position(|&thread| thread == me);
-        place.map(|at| self.state.visitors.borrow_mut().swap_remove(at));
-        self.free_if_last(py);
-        outcome
-    }
-
-    fn is_in_a_call(&self) -> bool {
-        self.state.user.get() != NOBODY || !self.state.visitors.borrow().is_empty()
-    }
-
-    #[inline]
-    fn free_if_last(&self, py: Python<'_>) {
-        if self.state.frees_on_leaving.get() && !self.is_in_a_call() {
-            self.free_unasked(py);
-        }
-    }
-
-    #[cold]
-    fn refuse_second_user(&self) -> PyResult<()> {
-        let cause = match self.state.user.get() {
-            // The library refuses, with the real cause.
-            _ if self.origin.is_inherited() => return Ok(()),
-            NOBODY => "is in use by its device, so only the device's callbacks may use it",
-            user if user == this_thread() => "is already in use by this thread",
-            _ => "is in use by another thread; give each thread its own",
-        };
-        Err(error(FMQ_ERROR_STATE, format!("{} {cause}", self.label)))
-    }
-
-    fn free(&self, py: Python<'_>) -> PyResult<()> {
-        let raw = self.state.handle.replace(ptr::null_mut());
-        if raw.is_null() || self.device.is_some() {
-            return Ok(());
-        }
-        asleep(py, &(), || {
-            unsafe { fmq_channel_free(raw) };
-            FMQ_OK
-        })
-    }
-
-    #[inline]
-    fn tell_watcher(&self, py: Python<'_>) {
-        let watcher = self.state.watcher.borrow().as_ref().map(|watcher| watcher.clone_ref(py));
-        if let Some(Err(failure)) = watcher.map(|watcher| watcher.call0(py)) {
-            failure.write_unraisable(py, None);
-        }
-    }
-
-    #[cold]
-    fn free_unasked(&self, py: Python<'_>) {
-        self.free(py).unwrap_or_else(|failure| failure.write_unraisable(py, None));
-    }
-}
-
-impl Drop for Channel {
-    fn drop(&mut self) {
-        Python::try_attach(|py| self.free_unasked(py));
-    }
-}
-
-impl Drop for Entered<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        self.channel.state.user.set(NOBODY);
-        self.channel.free_if_last(self.py);
-        if self.tells_watcher {
-            self.channel.tell_watcher(self.py);
-        }
-    }
-}
-
-impl Entered<'_> {
-    #[inline]
-    fn allocator(&self, timeout: &mut Timeout) -> Allocator<impl FnMut(*mut fmq_message, usize) -> PyResult<()>> {
-        let fill = |message, size| {
-            self.transfer(timeout, |channel, ms| unsafe { fmq_channel_allocate(channel, message, size, ms) })
-        };
-        Allocator { fill }
-    }
-
-    fn prepare_all<'py>(&self, items: &[Bound<'py, PyAny>], timeout: &mut Timeout) -> PyResult<Vec<Outgoing<'py>>> {
-        let mut allocator = self.allocator(timeout);
-        items.iter().map(|item| Outgoing::new(item, &mut allocator)).collect()
-    }
-
-    /// As many of the items as there is memory for. Only the first may wait, since the others need not be in hand.
-    fn prepare_batch<'py>(&self, items: &[Bound<'py, PyAny>], timeout: &mut Timeout) -> PyResult<Vec<Outgoing<'py>>> {
-        let mut batch = self.prepare_all(&items[..1], timeout)?;
-        let at_once = &mut Timeout::new(Some(0.0))?;
-        for item in items.iter().take(LARGEST_BATCH).skip(1) {
-            match Outgoing::new(item, &mut self.allocator(at_once)) {
-                Err(failure) if is_ordinary(self.py, &failure)? => break,
-                prepared => batch.push(prepared?),
-            }
-        }
-        Ok(batch)
-    }
-
-    #[inline]
-    fn transfer(
-        &self,
-        timeout: &mut Timeout,
-        mut call: impl FnMut(*mut fmq_channel, i32) -> fmq_result,
-    ) -> PyResult<()> {
-        patiently(self.py, self.channel, || timeout.left_ms(), |ms| call(self.raw, ms))
-    }
-
-    /// Repeats a step that adds what it has sent to the total, until all went or an ordinary failure ends it.
-    fn send_all(&self, count: usize, mut step: impl FnMut(&mut usize) -> PyResult<()>) -> PyResult<usize> {
-        let mut total = 0;
-        while total < count {
-            match step(&mut total) {
-                Err(failure) if total > 0 && is_ordinary(self.py, &failure)? => break,
-                outcome => outcome?,
-            }
-        }
-        Ok(total)
-    }
-
-    /// The parts may have gone even if this fails, since a signal handler can raise at the last moment.
-    #[inline]
-    fn send(
-        &self,
-        parts: &mut [Outgoing<'_>],
-        timeout: &mut Timeout,
-        mut call: impl FnMut(*mut fmq_channel, i32) -> fmq_result,
-    ) -> PyResult<()> {
-        let mut result = FMQ_TIMEOUT;
-        let outcome = self.transfer(timeout, |channel, ms| {
-            result = call(channel, ms);
-            result
-        });
-        if result == FMQ_OK {
-            parts.iter_mut().for_each(Outgoing::sent);
-        }
-        outcome
-    }
-}
-
 #[pymethods]
 impl Channel {
     #[new]
@@ -246,14 +63,7 @@ impl Channel {
                 (output(|out| unsafe { fmq_device_channel(raw, name.as_ptr(), index, out) })?, Some(device))
             }
         };
-        let state = State {
-            handle: handle.into(),
-            user: NOBODY.into(),
-            confined_to: if device.is_some() { this_thread() } else { NOBODY }.into(),
-            visitors: RefCell::default(),
-            frees_on_leaving: false.into(),
-            watcher: None.into(),
-        };
+        let state = State::new(handle, device.as_ref().map(|_| this_thread()));
         Ok(Self { state: Gil(state), is_closed: false.into(), label, origin: Origin::here(), transport, device })
     }
 
@@ -460,25 +270,10 @@ impl Channel {
     }
 
     fn _confine(&self, thread: Option<usize>) {
-        self.state.confined_to.set(thread.unwrap_or(NOBODY));
+        self.state.confine(thread);
     }
 
     fn _close(&self, py: Python<'_>) -> PyResult<()> {
-        self.is_closed.store(true, Relaxed);
-        self.tell_watcher(py);
-        if self.state.user.get() == this_thread() || self.state.visitors.borrow().contains(&this_thread()) {
-            self.state.frees_on_leaving.set(true);
-            return Ok(());
-        }
-        // The other thread's wait check sees the flag.
-        while self.is_in_a_call() && !self.origin.is_inherited() {
-            py.detach(|| thread::sleep(Duration::from_millis(1)));
-        }
-        self.free(py)
+        self.close(py)
     }
-}
-
-/// Whether it is a timeout or an interrupt, after which nothing is lost.
-fn is_ordinary(py: Python<'_>, failure: &PyErr) -> PyResult<bool> {
-    failure.matches(py, (class_of(py, FMQ_TIMEOUT)?, class_of(py, FMQ_INTERRUPTED)?))
 }
