@@ -26,7 +26,9 @@ struct Pace {
     /// The least time between two looks.
     gap: Duration,
     looked_at: Instant,
-    /// If the gap has just been doubled: the run before that.
+    /// The longest gap that has been seen to pay.
+    limit: Duration,
+    /// If the limit has just been doubled: the run before that.
     run_before: Option<u32>,
 }
 
@@ -34,14 +36,12 @@ impl Pacer {
     /// `look` returns the length of the run that it found.
     #[inline(always)]
     pub fn look(&mut self, look: impl FnOnce() -> u32) -> u32 {
-        if let Some(pace) = &mut self.pace {
-            pace.sit_out();
-        }
+        let lap = self.pace.as_mut().map(Pace::sit_out);
         let run = look();
         self.runs = self.runs.wrapping_add(u32::from(run > 0));
         let is_time_for_trial = run > 0 && self.runs.is_multiple_of(RUNS_PER_TRIAL);
         // A run that is there without a pause may be a burst that awaits an answer, so only a trial starts pausing.
-        match self.pace.as_mut().map(|pace| pace.adapt(run, is_time_for_trial)) {
+        match self.pace.as_mut().zip(lap).map(|(pace, lap)| pace.adapt(run, lap, is_time_for_trial)) {
             Some(false) => self.pace = None,
             None if is_time_for_trial => self.pace = Some(Pace::new()),
             _ => {}
@@ -52,33 +52,36 @@ impl Pacer {
 
 impl Pace {
     fn new() -> Self {
-        Self { gap: TRIAL_GAP, looked_at: Instant::now(), run_before: Some(0) }
+        Self { gap: TRIAL_GAP, looked_at: Instant::now(), limit: TRIAL_GAP, run_before: Some(0) }
     }
 
+    /// Returns the time since the last look.
     #[inline(never)]
-    fn sit_out(&mut self) {
-        let end = self.looked_at + self.gap;
-        while {
-            self.looked_at = Instant::now();
-            self.looked_at < end
-        } {
+    fn sit_out(&mut self) -> Duration {
+        loop {
+            let now = Instant::now();
+            let lap = now - self.looked_at;
+            if lap >= self.gap {
+                self.looked_at = now;
+                return lap;
+            }
             std::hint::spin_loop();
         }
     }
 
     /// Says whether pausing pays.
     #[inline(never)]
-    fn adapt(&mut self, run: u32, is_time_for_trial: bool) -> bool {
-        let run_before = self.run_before.take();
-        let has_grown = run_before.map(|before| run >= SHORTEST_RUN && run - run / 3 >= before);
-        // Where a short queue or a few large blocks bound the run, a longer gap only keeps the other end waiting.
-        if has_grown == Some(false) || run >= 2 * LONG_RUN {
-            self.gap = TRIAL_GAP.max(self.gap / 2);
-        } else if (has_grown == Some(true) || is_time_for_trial) && run < LONG_RUN && self.gap < LONGEST_GAP {
-            (self.gap, self.run_before) = (2 * self.gap, Some(run));
-            return true;
+    fn adapt(&mut self, run: u32, lap: Duration, is_time_for_trial: bool) -> bool {
+        let for_a_long_run = lap * LONG_RUN / run.max(1);
+        let has_grown = self.run_before.take().map(|before| run >= SHORTEST_RUN && run - run / 3 >= before);
+        if has_grown == Some(false) {
+            // Where a short queue or a few large blocks bound the run, a longer gap only keeps the other end waiting.
+            self.limit = TRIAL_GAP.max(self.limit / 2);
+        } else if has_grown.unwrap_or(is_time_for_trial) && 2 * self.limit <= for_a_long_run.min(LONGEST_GAP) {
+            (self.limit, self.run_before) = (2 * self.limit, Some(run));
         }
-        run >= SHORT_RUN
+        self.gap = self.limit.min(for_a_long_run);
+        run >= SHORT_RUN || self.run_before.is_some()
     }
 }
 
@@ -89,7 +92,7 @@ mod tests {
     /// The gaps of a trial, for as long as it goes on, if the other end brings that run within each.
     fn gaps(run_within: impl Fn(Duration) -> u32) -> Vec<u128> {
         let (mut pace, mut gaps) = (Pace::new(), vec![TRIAL_GAP.as_nanos()]);
-        while gaps.len() < 6 && pace.adapt(run_within(pace.gap), false) {
+        while gaps.len() < 6 && pace.adapt(run_within(pace.gap), pace.gap, false) {
             gaps.push(pace.gap.as_nanos());
         }
         gaps
@@ -98,8 +101,8 @@ mod tests {
     #[test]
     fn a_stream_gets_the_gap_of_a_long_run_or_the_longest() {
         let one_in = |ns: u128| move |gap: Duration| (gap.as_nanos() / ns) as u32;
-        assert_eq!(gaps(one_in(5)), [1500; 6]);
-        assert_eq!(gaps(one_in(20)), [1500, 3000, 6000, 6000, 6000, 6000]);
+        assert_eq!(gaps(one_in(5)), [1500, 1280, 1280, 1280, 1280, 1280]);
+        assert_eq!(gaps(one_in(25)), [1500, 3000, 6000, 6000, 6000, 6000]);
         assert_eq!(gaps(one_in(700)), [1500, 3000, 6000, 12000, 12000, 12000]);
     }
 
