@@ -14,7 +14,7 @@
 #include <sys/resource.h>
 #include <time.h>
 
-enum { MOST_PHASES = 16, MOST_SAMPLES = 1 << 16, BURST = 256 };
+enum { MOST_PHASES = 256, MOST_SAMPLES = 1 << 16, BURST = 256 };
 
 struct note {
     uint64_t number, sent_ns, phase, index, count;
@@ -30,6 +30,7 @@ struct subscriber {
 static struct phase {
     size_t finished, sampled;
     uint64_t first_ns; // When the last subscriber got the first message.
+    uint64_t slowest_ns;
     uint64_t latencies[MOST_SAMPLES];
 } phases[MOST_PHASES];
 
@@ -95,9 +96,9 @@ static void report(struct phase *phase, const struct subscriber *all, size_t cou
     }
     qsort(phase->latencies, phase->sampled, sizeof(uint64_t), by_value);
     printf("{\"first_ns\": %" PRIu64 ", \"end_ns\": %" PRIu64 ", \"median_ns\": %" PRIu64 ", \"p99_ns\": %" PRIu64
-           ", \"moves\": %" PRIu64 "}\n",
+           ", \"slowest_ns\": %" PRIu64 ", \"moves\": %" PRIu64 "}\n",
            phase->first_ns, end_ns, phase->latencies[phase->sampled / 2], phase->latencies[phase->sampled * 99 / 100],
-           moves);
+           phase->slowest_ns, moves);
 }
 
 // Says whether that ends the subscriber's part in the note's phase.
@@ -108,10 +109,13 @@ static bool take(struct subscriber *subscriber, const struct note *note) {
     subscriber->has_begun = true;
     subscriber->next = note->number + 1;
     struct phase *phase = &phases[note->phase];
+    uint64_t taken_ns = now_ns(), latency = taken_ns - note->sent_ns;
     if (note->index == 0)
-        phase->first_ns = now_ns();
+        phase->first_ns = taken_ns;
+    if (latency > phase->slowest_ns)
+        phase->slowest_ns = latency;
     if (phase->sampled < MOST_SAMPLES)
-        phase->latencies[phase->sampled++] = now_ns() - note->sent_ns;
+        phase->latencies[phase->sampled++] = latency;
     return note->phase == 0 ? is_first : note->index + 1 == note->count;
 }
 

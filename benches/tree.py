@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Times a tree of three levels of relays over loopback TCP, kills two of them under load, and times a flat pub socket.
+"""Times a tree of three levels of relays over loopback TCP, kills relays under load, and times a flat pub socket.
 
 Each subscriber checks that it gets each message once. Run it in namespaces of its own, as `make tree` does.
 """
@@ -8,10 +8,14 @@ import argparse
 import json
 import queue
 import resource
+import signal
 import subprocess
 import threading
 import time
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
+from itertools import cycle, islice
 from pathlib import Path
 
 FIRST_PORT = 21000
@@ -19,6 +23,8 @@ MIDDLES = 4
 PER_PROCESS = 500
 # The first one also pays for the memory of all queues.
 FLOODS = 3
+# In a second, unless a rate is given.
+DELIVERIES = 40_000
 # Seconds for any one step.
 PATIENCE = 120
 Report = dict[str, int]
@@ -34,6 +40,12 @@ def connections(node: int) -> int:
     return sum(row[1].endswith(f":{FIRST_PORT + 2 * node:04X}") and row[3] == "01" for row in rows)
 
 
+def ticks() -> tuple[int, int]:
+    """For which the host's cores have been busy, and in all."""
+    counts = [int(it) for it in Path("/proc/stat").read_text().split()[1:9]]
+    return sum(counts) - sum(counts[3:5]), sum(counts)
+
+
 class Program:
     """Its reports are lines of JSON, and the rest is its log."""
 
@@ -42,8 +54,11 @@ class Program:
         self.process = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1)
         self.reports: queue.Queue[Report | None] = queue.Queue()
         threading.Thread(target=self.read, daemon=True).start()
-        stack.callback(self.process.wait)
-        stack.callback(self.process.kill)
+        stack.callback(self.end)
+
+    def end(self) -> None:
+        self.process.kill()
+        self.process.wait()
 
     def read(self) -> None:
         for line in self.process.stdout or []:
@@ -72,7 +87,7 @@ class Audience:
         while any(farm.reports.empty() for farm in farms) and time.monotonic() < deadline:
             self.order(1, 0)
             time.sleep(1 / rate)
-        self.reports()
+        self.moves = sum(it["moves"] for it in self.reports())
 
     def order(self, count: int, pause_us: int) -> None:
         print(self.phase, count, pause_us, file=self.publisher.process.stdin)
@@ -84,6 +99,19 @@ class Audience:
 
     def reports(self) -> list[Report]:
         return [farm.report() for farm in self.farms]
+
+    def outage(self, count: int, strike: Callable[[], None]) -> str:
+        """One message is on its way to all at the strike, and the next follows at once."""
+        self.send(count)
+        struck_ns = time.monotonic_ns()
+        strike()
+        self.send(count)
+        before, after = self.reports(), self.reports()
+        resumed = (max(it["first_ns"] for it in after) - struck_ns) / 1e6
+        slowest = max(it["slowest_ns"] for it in before + after) / 1e6
+        earlier, self.moves = self.moves, sum(it["moves"] for it in after)
+        moved = f"{self.moves - earlier} subscribers moved"
+        return f"all had the next message after {resumed:.0f} ms; the slowest delivery took {slowest:.0f} ms; {moved}"
 
     def flood(self, count: int, subscribers: int) -> float:
         """Deliveries a second."""
@@ -105,9 +133,9 @@ class Bench:
     def __init__(self, options: argparse.Namespace) -> None:
         self.fmq, self.ends = options.build / "bin/fmq", options.build / "ctest/streams/bench-tree"
         self.subscribers, self.flood, self.spreads = options.subscribers, options.flood, options.spread
-        # One host plays them all, so the pace and the patience go by their number.
-        self.rate = options.rate or min(100, 20_000 / self.subscribers)
-        self.timeout = f"parentTimeoutMs={options.parent_timeout or max(500, self.subscribers * 4 // 5)}"
+        self.kills, self.signal = options.kills, signal.SIGSTOP if options.hang else signal.SIGKILL
+        # One host plays them all, so the pace goes by their number.
+        self.rate = options.rate or min(100, DELIVERIES / self.subscribers)
         self.paced = max(3, round(self.rate * options.seconds))
         processes = -(-self.subscribers // PER_PROCESS)
         self.shares = [len(range(at, self.subscribers, processes)) for at in range(processes)]
@@ -118,12 +146,12 @@ class Bench:
         return Program(stack, self.fmq, *flags.split(), f"name=data-in,rateLogging=0,{above}")
 
     def farm(self, stack: ExitStack, count: int, lists: list[str]) -> Program:
-        return Program(stack, self.ends, "subscribe", count, " ".join(lists), "parent=first", self.timeout)
+        return Program(stack, self.ends, "subscribe", count, " ".join(lists), "parent=first")
 
     def tree(self, stack: ExitStack) -> None:
         middles = range(1, 1 + MIDDLES)
         edges = range(middles.stop, middles.stop + max(2 * MIDDLES, len(self.shares)))
-        inlet, child = address(edges.stop), f"type=sub,method=connect,parent=first,{self.timeout},address="
+        inlet, child = address(edges.stop), "type=sub,method=connect,parent=first,address="
 
         def parents(level: range, at: int, step: int = 1) -> str:
             return f"{address(level[at % len(level)])},{address(level[(at + step) % len(level)])}"
@@ -132,9 +160,9 @@ class Bench:
             step = 1 + farm % (len(edges) - 1) if self.spreads else 1
             return [parents(edges, at, step) for at in range(len(edges))]
 
-        relays = [self.relay(stack, 0, f"type=pull,method=bind,address={inlet}")]
-        relays += [self.relay(stack, node, child + address(0)) for node in middles]
-        relays += [self.relay(stack, node, child + parents(middles, at)) for at, node in enumerate(edges)]
+        inputs = [f"type=pull,method=bind,address={inlet}", *(child + address(0) for _ in middles)]
+        inputs += [child + parents(middles, at) for at in range(len(edges))]
+        relays = [self.relay(stack, node, above) for node, above in enumerate(inputs)]
         publisher = Program(stack, self.ends, "publish", "push", inlet)
         probes = [self.farm(stack, 1, [address(node)]) for node in (0, middles[-1], edges[-1])]
         while any(probe.reports.empty() for probe in probes):
@@ -148,27 +176,28 @@ class Bench:
             f"1 root, {len(middles)} + {len(edges)} relays, {self.subscribers:,} subscribers in {len(farms)} processes"
         )
         load = f"{self.rate:g} messages of 64 B a second, or {self.rate * self.subscribers:,.0f} deliveries"
-        print(f"Load, also during the kills: {load}; {self.timeout}")
+        print(f"Load, also during the kills: {load}")
         print(f"The root sends to {connections(0)} connections: its children, and the probe of its level")
         print(f"Memory of a subscriber: {sum(farm.resident_kib() for farm in farms) / self.subscribers:.0f} KiB")
+        start = ticks()
         audience.send(self.paced)
         reports = audience.reports()
+        busy, total = (now - then for now, then in zip(ticks(), start, strict=True))
+        print(f"That takes {busy / total:.0%} of the host's cores")
         for level, report in enumerate(reports[: len(probes)], 1):
             print(f"Latency of a probe under level {level}: {latency([report])}")
         print(f"Latency of all subscribers: {latency(reports[len(probes) :])}")
-        for name, nodes in ("no relay", []), ("a relay of level 2", [middles[0]]), ("a relay of level 3", [edges[1]]):
-            # One message is on its way to all when the relay dies, and the next follows at once.
-            audience.send(self.paced)
-            killed_ns = time.monotonic_ns()
-            for node in nodes:
-                relays[node].process.kill()
-            audience.send(self.paced)
-            before, after = audience.reports(), audience.reports()
-            moves = sum(it["moves"] for it in after) - sum(it["moves"] for it in reports)
-            resumed = (max(it["first_ns"] for it in before + after) - killed_ns) / 1e6
-            print(f"Killed {name}: all had the next message after {resumed:.0f} ms; {moves} subscribers moved")
-            reports = after
-        audience.floods(self.flood, self.subscribers)
+        print(f"No relay is struck: {audience.outage(self.paced, lambda: None)}")
+        # The probes have no second parent. No relay of level 3 is struck after it has gained another's subscribers.
+        for level, victims in (2, middles[:-1]), (3, edges[:-1:2]):
+            for node in islice(cycle(victims), self.kills):
+                children = connections(node)
+                outage = audience.outage(self.paced, partial(relays[node].process.send_signal, self.signal))
+                print(f"{self.signal.name} for a relay of level {level} with {children} children: {outage}")
+                relays[node].end()
+                relays[node] = self.relay(stack, node, inputs[node])
+        if self.flood:
+            audience.floods(self.flood, self.subscribers)
 
     def flat(self, stack: ExitStack, sequence: str) -> None:
         publisher = Program(stack, self.ends, "publish", "pub", address(0), "sndBufSize=0", sequence)
@@ -184,10 +213,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="a build folder with fmq and bench-tree")
     parser.add_argument("--subscribers", type=int, default=10_000)
-    parser.add_argument("--rate", type=float, help="messages a second; by default 20,000 deliveries a second")
-    parser.add_argument("--seconds", type=float, default=3, help="of each paced phase")
-    parser.add_argument("--flood", type=int, default=1000, help="messages that are sent at once, in each flood")
-    parser.add_argument("--parent-timeout", type=int, help="in ms; by default 0.8 for each subscriber, from 500 up")
+    parser.add_argument("--rate", type=float, help=f"messages a second; by default {DELIVERIES:,} deliveries")
+    parser.add_argument("--seconds", type=float, default=1.5, help="of each paced phase")
+    parser.add_argument("--flood", type=int, default=300, help="messages in each flood; 0 for no flood or flat pub")
+    parser.add_argument("--kills", type=int, default=5, help="on each lower level; the relay then starts again")
+    parser.add_argument("--hang", action="store_true", help="stop the relays instead of killing them")
     parser.add_argument("--spread", action="store_true", help="second parents differ, as `fan-out` chooses them")
     bench = Bench(parser.parse_args())
     most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
@@ -195,7 +225,7 @@ def main() -> None:
     with ExitStack() as stack:
         bench.tree(stack)
     print("Each subscriber of the tree got each message once")
-    for sequence in ("sequence=off", "sequence=on"):
+    for sequence in ("sequence=off", "sequence=on") if bench.flood else ():
         with ExitStack() as stack:
             bench.flat(stack, sequence)
 

@@ -316,7 +316,7 @@ def test_a_root_goes_past_any_epoch_that_a_child_of_its_version_names(programs: 
         child.connect("ipc://root.service")
 
         def greet(positions: bytes = b"") -> bytes:
-            child.send(b"FMQT\x02" + bytes(11) + positions)
+            child.send(b"FMQT\x03" + bytes(11) + positions)
             return child.recv()[16:]
 
         child.send(b"FMQT\x01" + bytes(11))
@@ -443,7 +443,7 @@ def test_the_example(programs: Programs, transport: str) -> None:
 
 
 def test_many_subscribers_get_each_message_once(programs: Programs) -> None:
-    flags = "--subscribers 64 --seconds 0.3 --flood 200 --parent-timeout 2000"
+    flags = "--subscribers 64 --seconds 0.3 --flood 200 --kills 1"
     assert (
         "each message once" in programs.run(sys.executable, PROJECT / "benches/tree.py", BUILD, *flags.split()).stdout
     )

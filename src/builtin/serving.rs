@@ -9,7 +9,7 @@ use crate::error::{ErrorKind, Result};
 use crate::logging::{Throttle, log};
 use crate::message::{self, Message, Payload};
 use crate::os::{self, Deadline};
-use crate::stream::history::{History, Server};
+use crate::stream::history::{History, Server, Tag};
 use crate::transport::{SocketType, Transport};
 
 /// Between looks at whether to go on.
@@ -76,10 +76,10 @@ fn answer_one(
     transport: &Transport,
     server: &mut Server<impl FnMut() -> Box<dyn History>>,
 ) -> Result<bool> {
-    let [client, request] = receive_request(channel, NAP_MS)?;
+    let (caller, request) = receive_request(channel, NAP_MS)?;
     let mut allocate = |into: &mut Payload, size| transport.allocate_into(into, size, 0, Deadline::Never);
-    let reply = server.answer(client.payload.bytes(), request.payload.bytes(), &mut allocate);
-    reply.map_or(Ok(false), |reply| send_reply(channel, client, reply).map(|()| true))
+    let reply = server.answer(caller.name(), request.payload.bytes(), &mut allocate);
+    reply.map_or(Ok(false), |reply| send_reply(channel, &caller, reply).map(|()| true))
 }
 
 pub fn bind_router(transport: &Arc<Transport>, name: &str, addresses: &str) -> Result<Arc<Channel>> {
@@ -90,19 +90,38 @@ pub fn bind_router(transport: &Arc<Transport>, name: &str, addresses: &str) -> R
     Ok(channel)
 }
 
-/// A client's identity, and the last part that it sent.
-pub fn receive_request(router: &Channel, timeout_ms: i32) -> Result<[Message; 2]> {
-    let [mut client, mut request] = [Message::default(), Message::default()];
-    router.receive(&mut client, Timeout::Ms(timeout_ms))?;
-    request.more = true;
-    while request.more {
-        router.receive(&mut request, Timeout::Ms(0))?;
-    }
-    Ok([client, request])
+/// Where a reply goes.
+#[derive(Clone)]
+pub struct Caller {
+    identity: Vec<u8>,
+    tag: Option<Tag>,
 }
 
-pub fn send_reply(router: &Channel, client: Message, mut reply: Vec<u8>) -> Result<()> {
+impl Caller {
+    /// It tells one client from all others.
+    pub fn name(&self) -> &[u8] {
+        self.tag.as_ref().map_or(&self.identity, |tag| tag)
+    }
+}
+
+/// A client, and the last part that it sent.
+pub fn receive_request(router: &Channel, timeout_ms: i32) -> Result<(Caller, Message)> {
+    let mut part = Message::default();
+    router.receive(&mut part, Timeout::Ms(timeout_ms))?;
+    let mut caller = Caller { identity: part.payload.bytes().into(), tag: None };
+    loop {
+        router.receive(&mut part, Timeout::Ms(0))?;
+        if !part.more {
+            return Ok((caller, part));
+        }
+        caller.tag = part.payload.bytes().try_into().ok();
+    }
+}
+
+pub fn send_reply(router: &Channel, caller: &Caller, mut reply: Vec<u8>) -> Result<()> {
     // SAFETY: the vector's buffer stays where it is until the vector is dropped.
     let reply = unsafe { message::foreign(reply.as_mut_ptr(), reply.len(), reply) };
-    router.send(&mut [client, Message::new(reply)], Timeout::Ms(0)).map(drop)
+    let tag = caller.tag.map(|tag| message::on_heap(&tag));
+    let payloads = [message::on_heap(&caller.identity)].into_iter().chain(tag).chain([reply]);
+    router.send(&mut Vec::from_iter(payloads.map(Message::new)), Timeout::Ms(0)).map(drop)
 }

@@ -115,7 +115,7 @@ impl Default for ChannelConfig {
             method: None,
             address: None,
             transport: None,
-            buffers: Buffers { send_queue: 1000, receive_queue: 1000, send_kernel: 0, receive_kernel: 0 },
+            buffers: Buffers::DEFAULT,
             send_timeout_ms: -1,
             receive_timeout_ms: -1,
             linger_ms: None,

@@ -4,19 +4,15 @@
 //! or connects.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::{Channel, ChannelConfig, Key, Open};
 use crate::directory::{Names, User};
 use crate::error::{Result, bail};
-use crate::os;
-use crate::stream::history::{Client, History, Recorded};
+use crate::stream::history::{Client, Dealer, History, Recorded};
 use crate::stream::sequence::{self, Recording};
 use crate::stream::swap::Swap;
-use crate::stream::tree::{Branch, Choice, Submitter, Uplink};
-use crate::transport::{
-    Address, Bulletin, Gauge, PeerCount, Socket, SocketSpec, SocketType, Transport, TransportKind, TransportOptions,
-};
+use crate::stream::tree::{Branch, Submitter, Uplink};
+use crate::transport::{Address, Bulletin, Gauge, PeerCount, Socket, SocketSpec, SocketType, Transport};
 
 pub struct Naming<'a> {
     pub name: &'a str,
@@ -56,7 +52,7 @@ pub fn open_socket(
         is_expendable: config.is_expendable,
     };
     let timeout = config.sequence.parent_timeout();
-    let mut uplink = config.sequence.parent.map(|choice| open_uplink(transport, &spec, choice, timeout)).transpose()?;
+    let mut uplink = config.sequence.parent.map(|choice| Uplink::new(transport, &spec, choice, timeout)).transpose()?;
     let mut socket = match uplink.take_if(|_| socket_type == SocketType::Push) {
         Some(uplink) => Box::new(Submitter::new(uplink, &spec)?),
         None => transport.open_socket(spec.clone())?,
@@ -67,7 +63,7 @@ pub fn open_socket(
     if spec.sequencing.is_some() {
         let history =
             config.sequence.recording.as_ref().map(|it| open_history(it, transport, &spec, names)).transpose()?;
-        let branch = uplink.map(|uplink| Branch::new(uplink, bulletin)).transpose()?;
+        let branch = uplink.map(|uplink| Branch::new(uplink, bulletin));
         socket = sequence::wrap(socket, &spec, &config.sequence, transport, history, branch)?;
     }
     Ok(socket)
@@ -89,35 +85,8 @@ fn open_history(
             &User { options: transport.directory(), label: &owner.label, interrupt: transport.interrupt() },
         )?;
     }
-    let (mut socket, bulletin) = open_dealer(transport, owner, "recording")?;
-    socket.connect(&address)?;
-    Ok(Box::new(Client::new(socket, bulletin, address.to_string())))
-}
-
-fn open_uplink(transport: &Arc<Transport>, owner: &SocketSpec, choice: Choice, timeout: Duration) -> Result<Uplink> {
-    let (socket, bulletin) = open_dealer(transport, owner, "parent")?;
-    Ok(Uplink::new(&owner.label, transport, choice, timeout, Client::shared(socket, bulletin)))
-}
-
-/// On zeromq, whatever the channel's transport. It posts to the bulletin that is returned.
-fn open_dealer(transport: &Transport, owner: &SocketSpec, purpose: &str) -> Result<(Box<dyn Socket>, Arc<Bulletin>)> {
-    let spec = SocketSpec {
-        socket_type: SocketType::Dealer,
-        // The same device may run twice, and a router takes each identity once.
-        identity: format!("{:016x}", os::random()),
-        label: format!("{}: {purpose}", owner.label),
-        buffers: ChannelConfig::default().buffers,
-        sequencing: None,
-        bulletin: Arc::default(),
-        is_expendable: true,
-    };
-    let socket = match transport.kind() {
-        TransportKind::Zeromq => transport.open_socket(spec.clone()),
-        TransportKind::Shmem => {
-            Transport::new(TransportKind::Zeromq, &TransportOptions::default())?.open_socket(spec.clone())
-        }
-    }?;
-    Ok((socket, spec.bulletin))
+    let zeromq = Dealer::transport_for(transport)?;
+    Ok(Box::new(Client::new(Dealer::connect(&zeromq, format!("{}: recording", owner.label), &address)?)))
 }
 
 impl Open {

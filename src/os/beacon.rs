@@ -25,6 +25,10 @@ impl Beacon {
         epoll::add(&self.0, member, EventData::new_u64(number as u64), EventFlags::IN).context("watch a descriptor")
     }
 
+    pub fn remove(&self, member: impl AsFd) -> Result<()> {
+        epoll::delete(&self.0, member).context("stop watching a descriptor")
+    }
+
     /// The numbers of the members that are readable now, out of `count`.
     pub fn readable(&self, count: usize) -> Result<impl Iterator<Item = usize> + use<>> {
         let mut events = Vec::with_capacity(count);

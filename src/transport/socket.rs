@@ -76,6 +76,10 @@ pub struct Buffers {
     pub receive_kernel: u32,
 }
 
+impl Buffers {
+    pub const DEFAULT: Self = Self { send_queue: 1000, receive_queue: 1000, send_kernel: 0, receive_kernel: 0 };
+}
+
 /// How a socket carries the positions of its messages, as [`super::stamp`]s.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sequencing {

@@ -8,14 +8,14 @@ use std::time::{Duration, Instant};
 
 use super::fan::Fan;
 use super::memory::Cursor;
-use crate::builtin::serving::{bind_router, receive_request, send_reply};
+use crate::builtin::serving::{Caller, bind_router, receive_request, send_reply};
 use crate::channel::{Channel, Method, parse_endpoints};
 use crate::error::{ErrorKind, Result};
 use crate::logging::{Throttle, log};
-use crate::message::{self, Message, Payload, Position};
+use crate::message::{self, Payload, Position};
 use crate::os::lock;
 use crate::stream::history::{History, Server, is_empty_reply, read_message};
-use crate::stream::tree::protocol::Frame;
+use crate::stream::tree::protocol::{Frame, WATCH_TAG};
 use crate::stream::tree::service_of;
 use crate::transport::Transport;
 
@@ -39,7 +39,7 @@ pub struct Service {
 
 struct Producer {
     /// The child through which it last spoke.
-    child: Vec<u8>,
+    child: Caller,
     heard_at: Instant,
     /// At the root: its first message that has not been published.
     next: Position,
@@ -79,33 +79,33 @@ impl Service {
 
     /// Says whether there was a request.
     pub fn answer_one(&mut self, fan: &mut Fan) -> Result<bool> {
-        let [child, request] = match receive_request(&self.router, 0) {
+        let (child, request) = match receive_request(&self.router, 0) {
             Err(cause) if cause.kind() == ErrorKind::Timeout => return Ok(false),
             received => received?,
         };
-        let (identity, bytes) = (child.payload.bytes(), request.payload.bytes());
+        let bytes = request.payload.bytes();
         let reply = match Frame::decode(bytes) {
             Some(Frame::Greeting { id, progress }) => {
                 progress.next.iter().for_each(|&position| fan.go_past(position));
                 if progress.wants_marks {
                     fan.send_marks()?;
                 }
-                self.departure.iter_mut().for_each(|it| it.note_greeting(identity));
+                self.departure.iter_mut().for_each(|it| it.note_greeting(child.name()));
                 let (level, above) = (self.level()?, self.streams_above()?);
                 Some(Frame::Standing { id, level, ends: lock(&fan.memory).ends(&above) }.encode())
             }
             // The producer is about to move, and tries again there.
             Some(Frame::Submission { .. }) if self.departure.is_some() => None,
             Some(Frame::Submission { first, messages }) => {
-                self.note_producer(first, identity);
+                self.note_producer(first, &child);
                 match &self.parent {
                     Some(parent) => parent.with_upward(|up| up.pass(bytes)).map(|_| None)?,
                     None => Some(Frame::Receipt { next: self.order(first, messages, fan)? }.encode()),
                 }
             }
-            _ => self.recall(identity, bytes),
+            _ => self.recall(child.name(), bytes),
         };
-        reply.map_or(Ok(()), |reply| send_reply(&self.router, child, reply)).map(|()| true)
+        reply.map_or(Ok(()), |reply| send_reply(&self.router, &child, reply)).map(|()| true)
     }
 
     /// Hands the root's receipts down to the children that their producers are under.
@@ -115,7 +115,7 @@ impl Service {
             if let Some(Frame::Receipt { next }) = Frame::decode(receipt.payload.bytes())
                 && let Some(Producer { child, .. }) = self.producers.get(&next.stream)
             {
-                send_reply(&self.router, Message::new(message::on_heap(child)), receipt.payload.bytes().into())?;
+                send_reply(&self.router, child, receipt.payload.bytes().into())?;
             }
         }
         Ok(())
@@ -150,14 +150,14 @@ impl Service {
         reply
     }
 
-    fn note_producer(&mut self, first: Position, child: &[u8]) {
+    fn note_producer(&mut self, first: Position, child: &Caller) {
         let heard_at = Instant::now();
         if self.producers.len() >= self.sweep_at {
             self.producers.retain(|_, it| heard_at - it.heard_at < PRODUCER_LIFE);
             self.sweep_at = MANY_PRODUCERS.max(2 * self.producers.len());
         }
         let next = self.producers.get(&first.stream).map_or(first, |known| known.next.max(first));
-        self.producers.insert(first.stream, Producer { child: child.into(), heard_at, next });
+        self.producers.insert(first.stream, Producer { child: child.clone(), heard_at, next });
     }
 
     /// Publishes those of a producer's messages that are new. Returns the position after them.
@@ -182,7 +182,7 @@ impl Departure {
 
     /// The answer may be the first that the child hears of what it lacks, so it gets time to ask for that.
     fn note_greeting(&mut self, child: &[u8]) {
-        if self.idle.insert(child.into()) {
+        if child != WATCH_TAG && self.idle.insert(child.into()) {
             self.needed_at = Instant::now();
         }
     }

@@ -1,160 +1,98 @@
-//! A history that a server has: it asks for one batch after another, and keeps one request ahead of its reader.
+//! A history that a server has: it asks for one batch after another, and keeps ahead of its reader.
 
-use std::collections::VecDeque;
 use std::os::fd::BorrowedFd;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use super::protocol::{self, Outcome, Request};
-use super::{Allocate, History, Origin, Recall, Wish};
+use super::{Allocate, History, Origin, Recall, Wire, Wish};
 use crate::error::{Result, bail, error};
-use crate::message::{self, Message};
+use crate::message::{Message, Payload, Position};
 use crate::os;
 use crate::text::plain;
-use crate::transport::{Address, Bulletin, Events, Sent, Socket};
 
 /// After this, a server counts as away. The request still stands: asking again would only add to a slow server's work.
 const PATIENCE: Duration = Duration::from_secs(3);
 /// After this, the request or its answer counts as lost.
 const LONGEST_WAIT: Duration = Duration::from_secs(60);
 
-pub struct Client {
-    /// A zeromq dealer.
-    socket: Box<dyn Socket>,
-    bulletin: Arc<Bulletin>,
-    place: String,
+pub struct Client<W> {
+    pub wire: W,
     /// Its wish moves on with each batch, for a server that has restarted.
     request: Request,
-    /// The peers that the open request went to, and when.
-    awaited: Option<(Vec<u32>, Instant)>,
+    /// The link by which the open requests went, and since when the next answer is due.
+    awaited: Option<(Option<u64>, Instant)>,
+    open: usize,
     batch: Message,
     /// The bytes at the end of the batch that are still to be read.
     unread: usize,
     ends_with_batch: bool,
-    /// In a tree the socket carries other frames too. What has arrived then waits here: the replies, and the others.
-    sorted: Option<[VecDeque<Message>; 2]>,
-    /// Where that socket leads now.
-    dialled: Option<Address>,
-    /// The peers that it had before, which take a moment to leave.
-    abandoned: Vec<u32>,
 }
 
-impl Client {
-    /// The socket is connected to the server at `place`, and posts to that bulletin.
-    pub fn new(socket: Box<dyn Socket>, bulletin: Arc<Bulletin>, place: String) -> Self {
+impl<W: Wire> Client<W> {
+    pub fn new(wire: W) -> Self {
         Self {
-            socket,
-            bulletin,
-            place,
+            wire,
             request: Request { id: 0, wish: Wish { stream: None, origin: Origin::Start } },
             awaited: None,
+            open: 0,
             batch: Message::default(),
             unread: 0,
             ends_with_batch: false,
-            sorted: None,
-            dialled: None,
-            abandoned: Vec::new(),
-        }
-    }
-
-    /// For a socket that is not connected yet, and is shared with another protocol.
-    pub fn shared(socket: Box<dyn Socket>, bulletin: Arc<Bulletin>) -> Self {
-        let mut client = Self::new(socket, bulletin, String::new());
-        client.sorted = Some(Default::default());
-        client
-    }
-
-    /// Turns to another server with the same history. A request that is open fails, and is then made anew.
-    pub fn redial(&mut self, new: &Address) -> Result<()> {
-        self.abandoned = self.bulletin.peers();
-        self.dialled.replace(new.clone()).map_or(Ok(()), |old| self.socket.abandon(&old))?;
-        self.place = new.to_string();
-        self.socket.connect(new)
-    }
-
-    pub fn is_linked(&self) -> bool {
-        self.bulletin.has_peer_besides(&self.abandoned)
-    }
-
-    pub fn line_descriptor(&self) -> BorrowedFd<'_> {
-        self.socket.descriptor()
-    }
-
-    /// Sends a frame of the other protocol, if there is room.
-    pub fn send_aside(&mut self, frame: &[u8]) -> Result<()> {
-        self.socket.try_send(&mut [Message::new(message::on_heap(frame))]).map(drop)
-    }
-
-    /// The next frame of the other protocol, among those that have been sorted.
-    pub fn take_aside(&mut self) -> Option<Message> {
-        self.sorted.as_mut()?[1].pop_front()
-    }
-
-    /// Empties a shared socket. Says whether it had anything.
-    pub fn sort(&mut self) -> Result<bool> {
-        let Some([replies, others]) = &mut self.sorted else { return Ok(false) };
-        let (mut frame, mut has_come) = (Message::default(), false);
-        while self.socket.try_receive(&mut frame)? {
-            match protocol::open_reply(frame.payload.bytes()) {
-                Some((id, ..)) if id != self.request.id => {}
-                Some(_) => replies.push_back(std::mem::take(&mut frame)),
-                None => others.push_back(std::mem::take(&mut frame)),
-            }
-            has_come = true;
-        }
-        Ok(has_come)
-    }
-
-    /// Puts the next reply in `batch`, if one has come.
-    fn next_reply(&mut self) -> Result<bool> {
-        self.sort()?;
-        match &mut self.sorted {
-            Some([replies, _]) => Ok(replies.pop_front().map(|reply| self.batch = reply).is_some()),
-            None => self.socket.try_receive(&mut self.batch),
         }
     }
 
     fn ask(&mut self) -> Result<()> {
-        let peers = self.bulletin.peers();
-        // A request would wait in the queue, and be stale by the time that a server came.
-        if peers.is_empty()
-            || self.socket.try_send(&mut [Message::new(message::on_heap(&self.request.encode()))])? != Sent::Yes
-        {
-            bail!(NotFound, "no server is at {}", self.place);
+        let link = self.wire.link();
+        self.check_link()?;
+        if !self.wire.send(&self.request.encode())? {
+            bail!(NotFound, "no server is at {}", self.wire);
         }
-        self.awaited = Some((peers, Instant::now()));
+        self.awaited.get_or_insert((link, Instant::now()));
+        self.open += 1;
         Ok(())
     }
 
     /// Says whether the answer has come.
     fn fetch(&mut self) -> Result<bool> {
-        while self.next_reply()? {
-            let garbled = || error!(Invalid, "{} does not answer as a recorder of this version does", self.place);
+        while self.wire.receive(&mut self.batch)? {
+            let garbled = || error!(Invalid, "{} does not answer as a recorder of this version does", self.wire);
             let (id, outcome, body) = protocol::open_reply(self.batch.payload.bytes()).ok_or_else(garbled)?;
             if id != self.request.id {
                 continue;
             }
-            self.awaited = None;
+            // A request may have waited for a new link, while the answer to the one before it was lost with the old.
+            if W::MOST_OPEN > 1 && self.wire.link().is_some() {
+                self.check_link()?;
+            }
+            self.open = self.open.saturating_sub(1);
+            self.awaited = self.awaited.filter(|_| self.open > 0).map(|(link, _)| (link, Instant::now()));
             if outcome == Outcome::Failed {
-                bail!(System, "{}: {}", self.place, plain(&String::from_utf8_lossy(&body[..body.len().min(500)])));
+                bail!(System, "{}: {}", self.wire, plain(&String::from_utf8_lossy(&body[..body.len().min(500)])));
             }
-            let (mut rest, mut wish) = (body, self.request.wish);
+            let (mut rest, mut last, wish) = (body, None, &mut self.request.wish);
             while !rest.is_empty() {
-                let position = protocol::take_message(&mut rest, drop).ok_or_else(garbled)?;
-                if wish.stream.is_some() || wish.origin != Origin::Start {
-                    wish = Wish { stream: Some(position.stream), origin: Origin::Position(position.next()) };
-                }
+                last = Some(protocol::take_message(&mut rest, drop).ok_or_else(garbled)?);
             }
-            (self.unread, self.ends_with_batch, self.request.wish) = (body.len(), outcome == Outcome::End, wish);
+            if let Some(last) = last.filter(|_| wish.stream.is_some() || wish.origin != Origin::Start) {
+                *wish = Wish { stream: Some(last.stream), origin: Origin::Position(last.next()) };
+            }
+            // An answer that is still to come may have more.
+            (self.unread, self.ends_with_batch) = (body.len(), outcome == Outcome::End && self.open == 0);
+            // A failure comes up again when the batch has been read.
+            while outcome == Outcome::More && self.open < W::MOST_OPEN && self.ask().is_ok() {}
             return Ok(true);
         }
-        match &self.awaited {
-            Some((_, since)) if since.elapsed() > LONGEST_WAIT => bail!(NotFound, "{} does not answer", self.place),
-            Some((peers, _)) if *peers != self.bulletin.peers() => {
-                bail!(NotFound, "the server at {} has left", self.place)
-            }
-            _ => Ok(false),
+        if self.awaited.is_some_and(|(_, since)| since.elapsed() > LONGEST_WAIT) {
+            bail!(NotFound, "{} does not answer", self.wire);
         }
+        self.check_link().map(|()| false)
+    }
+
+    fn check_link(&self) -> Result<()> {
+        if self.awaited.is_some_and(|(link, _)| link != self.wire.link()) {
+            bail!(NotFound, "the server at {} has left", self.wire);
+        }
+        Ok(())
     }
 
     fn take(&mut self, parts: &mut Vec<Message>, allocate: Allocate<'_>) -> Result<Recall> {
@@ -166,7 +104,7 @@ impl Client {
     }
 }
 
-impl History for Client {
+impl<W: Wire> History for Client<W> {
     fn seek(&mut self, wish: Wish) {
         self.rest();
         self.request.wish = wish;
@@ -186,27 +124,35 @@ impl History for Client {
         // The server may have moved its cursor past a reply that never came, so a new id makes it seek.
         if !self.fetch().inspect_err(|_| self.rest())? {
             if self.awaited.as_ref().is_some_and(|(_, since)| since.elapsed() > PATIENCE) {
-                bail!(NotFound, "{} is slow to answer", self.place);
+                bail!(NotFound, "{} is slow to answer", self.wire);
             }
             return Ok(Recall::Pending);
-        }
-        if !self.ends_with_batch {
-            // A failure comes up again when the batch has been read.
-            let _ = self.ask();
         }
         Ok(Recall::Busy)
     }
 
+    fn read_due(&mut self, due: &Position, into: &mut Payload, allocate: Allocate<'_>) -> bool {
+        let bytes = self.batch.payload.bytes();
+        let Some(part) = protocol::lone_part(&bytes[bytes.len() - self.unread..], due) else { return false };
+        if part.is_empty() || allocate(into, part.len()).is_err() {
+            return false;
+        }
+        into.fill(part);
+        self.unread -= protocol::LONE_HEAD + part.len();
+        true
+    }
+
     fn rest(&mut self) {
-        (self.request.id, self.awaited, self.unread, self.ends_with_batch) = (os::random(), None, 0, false);
+        (self.request.id, self.awaited, self.open) = (os::random(), None, 0);
+        (self.unread, self.ends_with_batch) = (0, false);
         self.batch.clear();
     }
 
     fn descriptor(&self) -> Option<BorrowedFd<'_>> {
-        Some(self.socket.descriptor())
+        self.wire.descriptor()
     }
 
     fn arm(&mut self) -> Result<()> {
-        self.socket.arm(Events::INPUT, false).map(drop)
+        self.wire.arm()
     }
 }

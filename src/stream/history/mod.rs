@@ -6,15 +6,17 @@ mod client;
 mod protocol;
 mod recorded;
 mod server;
+mod wire;
 
 use std::fmt::{self, Display};
 use std::os::fd::BorrowedFd;
 use std::str::FromStr;
 
 pub use client::Client;
-pub use protocol::{is_empty_reply, put_message, read_message, take_message};
+pub use protocol::{Tag, is_empty_reply, put_message, read_message, take_message};
 pub use recorded::Recorded;
 pub use server::Server;
+pub use wire::{Dealer, Wire};
 
 use super::journal::Start;
 use crate::error::{Error, Result, error};
@@ -75,6 +77,10 @@ pub trait History: Send {
     fn read_due(&mut self, _due: &Position, _into: &mut Payload, _allocate: Allocate<'_>) -> bool {
         false
     }
+    /// A server's short cut, right after a message: adds those that follow to a body, until that is about so long.
+    ///
+    /// Whatever it leaves, `read` finds.
+    fn write_on(&mut self, _body: &mut Vec<u8>, _length: usize) {}
     /// It will not be read before the next seek, and can let go of what it holds.
     fn rest(&mut self);
 

@@ -9,6 +9,11 @@ use crate::message::{MAX_PARTS, Message, Position};
 const REQUEST: &[u8] = b"FMQR\x01";
 const REPLY: &[u8] = b"FMQA\x01";
 const HEAD: usize = 16;
+/// Ahead of the bytes of a message with one part.
+pub const LONE_HEAD: usize = Position::SIZE + 16;
+
+/// Clients that share a connection each put their own ahead of a request, as a part. It comes back ahead of the reply.
+pub type Tag = [u8; 8];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Request {
@@ -89,6 +94,23 @@ pub fn put_message(body: &mut Vec<u8>, position: Position, parts: &[Message]) {
     }
 }
 
+#[inline(always)]
+pub fn lone_head(position: Position, size: usize) -> [u8; LONE_HEAD] {
+    let mut head = [0; LONE_HEAD];
+    let words = [position.stream, position.epoch, position.number, 1, size as u64];
+    head.chunks_exact_mut(8).zip(words).for_each(|(place, word)| place.copy_from_slice(&word.to_le_bytes()));
+    head
+}
+
+/// The bytes of the first message of a body, if that has one part and this position.
+#[inline(always)]
+pub fn lone_part<'a>(mut body: &'a [u8], due: &Position) -> Option<&'a [u8]> {
+    // Word by word: a wider read of the number that was just written would wait for all earlier stores.
+    let is_due = [due.stream, due.epoch, due.number, 1].into_iter().all(|word| take_number(&mut body) == Some(word));
+    let size = take_number(&mut body).filter(|_| is_due)?;
+    body.get(..size.try_into().ok()?)
+}
+
 /// Like [`take_message`], and adds copies of the parts to `parts`.
 pub fn read_message(body: &mut &[u8], parts: &mut Vec<Message>, allocate: Allocate<'_>) -> Result<Option<Position>> {
     let mut outcome = Ok(());
@@ -112,6 +134,7 @@ pub fn take_message<'a>(body: &mut &'a [u8], mut visit: impl FnMut(&'a [u8])) ->
     Some(position)
 }
 
+#[inline(always)]
 fn take_number(bytes: &mut &[u8]) -> Option<u64> {
     Some(u64::from_le_bytes(bytes.split_off(..8)?.try_into().ok()?))
 }
@@ -131,6 +154,18 @@ mod tests {
                 let request = Request { id, wish: Wish { stream, origin } };
                 prop_assert_eq!(Request::decode(&request.encode()), Some(request));
             }
+        }
+
+        #[test]
+        fn the_short_cuts_agree_with_the_long_way(stream: u64, epoch: u64, number: u64, bytes: Vec<u8>) {
+            let (position, mut body, mut pair) = (Position { stream, epoch, number }, Vec::new(), Vec::new());
+            let parts = [(); 2].map(|()| Message::new(on_heap(&bytes)));
+            put_message(&mut body, position, &parts[..1]);
+            put_message(&mut pair, position, &parts);
+            prop_assert_eq!(&body, &[&lone_head(position, bytes.len())[..], &bytes].concat());
+            prop_assert_eq!(lone_part(&body, &position), Some(&bytes[..]));
+            prop_assert_eq!(lone_part(&body, &position.next()), None);
+            prop_assert_eq!(lone_part(&pair, &position), None);
         }
 
         #[test]

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use super::protocol::{LONE_HEAD, lone_head};
 use super::{Allocate, History, Origin, Recall, Wish};
 use crate::error::Result;
 use crate::logging::{Throttle, log};
@@ -85,6 +86,23 @@ impl History for Recorded {
         reader.pass(stride, 1);
         self.last_index = Some(first.index);
         true
+    }
+
+    fn write_on(&mut self, body: &mut Vec<u8>, length: usize) {
+        let Some(reader) = &mut self.reader else { return };
+        let Some(size) = reader.run(1).map(|run| run.stride.size) else { return };
+        let most = length.saturating_sub(body.len()) / (LONE_HEAD + size) + 1;
+        let run = reader.run(most as u64).filter(|run| body.len() < length && self.wish.covers(run.first.position));
+        let Some(Run { first, stride, bytes }) = run else { return };
+        let (count, mut position) = (bytes.len() / size, first.position);
+        body.reserve(count * LONE_HEAD + bytes.len());
+        for part in bytes.chunks_exact(size) {
+            body.extend_from_slice(&lone_head(position, size));
+            body.extend_from_slice(part);
+            position = position.next();
+        }
+        reader.pass(stride, count);
+        self.last_index = Some(first.index + (count as u64 - 1));
     }
 
     fn rest(&mut self) {

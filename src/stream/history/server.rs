@@ -53,7 +53,10 @@ impl<F: FnMut() -> Box<dyn History>> Server<F> {
         let (mut reply, mut outcome) = (Reply::to(id), Outcome::More);
         for _ in 0..MOST_READS {
             match history.read(&mut self.parts, allocate) {
-                Ok(Recall::Message(position)) => reply.add(position, &self.parts),
+                Ok(Recall::Message(position)) => {
+                    reply.add(position, &self.parts);
+                    history.write_on(&mut reply.0, BATCH_BYTES);
+                }
                 Ok(Recall::Busy) => {}
                 Err(cause) if reply.is_empty() => {
                     reply.0.extend(cause.text().bytes());

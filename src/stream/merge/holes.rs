@@ -34,7 +34,7 @@ impl Merge {
 
     /// No path has anything now. Decides what has been waited for long enough, and when to look again.
     pub(super) fn watch(&mut self, live: &mut impl Live, into: &mut Message) -> Result<Step> {
-        if self.order.waiting.is_empty() && self.replay.is_none() {
+        if self.order.waiting.is_empty() && self.has_no_use_for_history() {
             return Ok(Step::Nothing);
         }
         let now = live.now();
@@ -58,7 +58,8 @@ impl Merge {
             else {
                 return Ok(Step::Again);
             };
-            wake_at = Some(wake_at.map_or(due, |other| other.min(due)));
+            // Thousands may be waiting for one server, and their looks would only slow it.
+            wake_at = Some(wake_at.filter(|_| !was_reading).map_or(due, |other| other.min(due)));
             if let Some(trouble) = replay.trouble.as_ref().filter(|_| now >= self.order.settings.gap_timeout) {
                 self.order.reporter.complain("history", format_args!("its recording cannot be read: {trouble}"));
             }

@@ -54,6 +54,8 @@ pub struct Settings {
     pub most_held_bytes: usize,
     /// After this, the history of a silent stream is looked at for a tail that the live path has lost.
     pub first_probe: Duration,
+    /// Whenever the live path falls silent, [`Merge::hear_of`] is called. A lone stream then needs no probe.
+    pub is_told_ends: bool,
 }
 
 impl Default for Settings {
@@ -65,6 +67,7 @@ impl Default for Settings {
             gap_timeout: Duration::ZERO,
             most_held_bytes: 64 << 20,
             first_probe: Duration::from_millis(250),
+            is_told_ends: false,
         }
     }
 }
@@ -116,7 +119,7 @@ impl Merge {
     pub fn receive(&mut self, live: &mut impl Live, into: &mut Message) -> Result<bool> {
         if self.is_calm {
             if !live.receive(into)? {
-                if self.replay.is_none() {
+                if self.has_no_use_for_history() {
                     self.pause = None;
                     return Ok(false);
                 }
@@ -154,6 +157,14 @@ impl Merge {
         self.is_calm &= self.order.waiting.is_empty();
     }
 
+    /// After a receive that found nothing: has it look in the history for what follows in its latest stream.
+    pub fn probe(&mut self) {
+        if let Some(replay) = &mut self.replay {
+            replay.probe(&self.order);
+            self.is_calm = false;
+        }
+    }
+
     /// Whether it has a hole that no history will fill. A live mark would settle that.
     pub fn wants_marks(&self) -> bool {
         self.order.waiting.iter().map(|&at| &self.order.lanes[at]).any(|lane| lane.has_hole() && !lane.awaits_history())
@@ -171,6 +182,11 @@ impl Merge {
 
     pub fn close(&self, has_unreceived: bool) {
         self.order.reporter.close(self.order.reporter.figures().held.get() as usize + usize::from(has_unreceived));
+    }
+
+    #[inline]
+    fn has_no_use_for_history(&self) -> bool {
+        self.replay.as_ref().is_none_or(|replay| replay.is_needless(&self.order))
     }
 
     #[inline(never)]

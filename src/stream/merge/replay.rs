@@ -74,6 +74,21 @@ impl Replay {
         self.wish.is_some_and(|wish| wish.stream.is_none() || order.lanes.is_empty())
     }
 
+    /// Until a hole shows, it has nothing to read and nothing to probe for.
+    pub fn is_needless(&self, order: &Order) -> bool {
+        order.settings.is_told_ends
+            && !(self.is_reading || self.is_opening(order))
+            && order.lanes.len() <= 1
+            && order.lanes.iter().all(|lane| lane.overdue.is_none())
+    }
+
+    pub fn probe(&mut self, order: &Order) {
+        if !(self.is_reading || self.is_opening(order)) && order.lanes.get(order.current).is_some_and(|it| it.has_begun)
+        {
+            self.serve(order, order.current);
+        }
+    }
+
     fn ask(&mut self, wish: Wish) {
         self.history.seek(wish);
         (self.wish, self.is_reading) = (Some(wish), true);

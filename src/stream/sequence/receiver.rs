@@ -10,7 +10,6 @@ use crate::message::{self, Message, Payload, Position};
 use crate::os::{Beacon, Deadline, Timer};
 use crate::stream::history::History;
 use crate::stream::merge::{Figures, Live, Merge, Reporter, Settings};
-use crate::stream::tree::protocol::Progress;
 use crate::stream::tree::{self, Branch, Turn};
 use crate::transport::{
     Address, Backlog, Buffers, Bulletin, Events, Gauge, PeerCount, Receipt, Sent, Socket, SocketSpec, Transport,
@@ -63,6 +62,7 @@ impl Receiver {
             gap_timeout: options.gap_timeout(),
             // Thousands of children may share one relay's history.
             first_probe: options.parent.map_or(Settings::default().first_probe, |_| options.parent_timeout() / 2),
+            is_told_ends: branch.is_some(),
             ..Settings::default()
         };
         let clock = (Duration::ZERO, Instant::now(), MOST_LATENESS);
@@ -100,9 +100,10 @@ impl Inlet {
     #[inline(never)]
     fn steer(&mut self, merge: &mut Merge, into: &mut Message) -> Result<bool> {
         while let Some(branch) = &mut self.branch {
-            match branch.steer(&mut *self.socket, &|| Progress::new(merge.positions(), merge.wants_marks()))? {
+            match branch.steer(&mut *self.socket, merge)? {
                 Turn::None => break,
                 Turn::Told(ends) => merge.hear_of(&ends),
+                Turn::Dialled => merge.probe(),
                 Turn::News => {}
             }
             if merge.receive(self, into)? {
@@ -206,7 +207,7 @@ impl Socket for Receiver {
         let found = self.inlet.socket.arm(interest, patient)?;
         let is_unread = found.contains(Events::INPUT) && !self.merge.is_full();
         let pause = if is_unread { Some(Duration::ZERO) } else { self.merge.pause() };
-        let pause = pause.into_iter().chain(self.inlet.branch.as_ref().map(Branch::pause)).min();
+        let pause = pause.into_iter().chain(self.inlet.branch.as_ref().and_then(Branch::pause)).min();
         let (output, pause) = (found & Events::OUTPUT, pause.filter(|_| wants_input && !has_input));
         self.timer.set(pause)?;
         self.inlet.clock.2 = pause.unwrap_or_default() + MOST_LATENESS;

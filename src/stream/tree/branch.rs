@@ -6,16 +6,17 @@ use std::time::{Duration, Instant};
 use super::protocol::Progress;
 use super::uplink::{Signs, Uplink};
 use crate::error::{ErrorKind, Result};
-use crate::message::{Message, Position};
+use crate::message::{Message, Payload, Position};
 use crate::os::{Beacon, Deadline, Latch, lock};
-use crate::stream::history::{Allocate, History, Recall, Wish};
+use crate::stream::history::{Allocate, History, Recall, Wire, Wish};
+use crate::stream::merge::Merge;
 use crate::transport::{Address, Bulletin, Socket, Upward};
 
 pub struct Branch {
     /// The receiver's merge has it too, on the same thread.
     uplink: Arc<Mutex<Uplink>>,
     bulletin: Arc<Bulletin>,
-    /// The parent's link has begun or ended.
+    /// The parent's link has begun or ended, or the line has news.
     alarm: Arc<Latch>,
     connected: Option<Address>,
     /// The peers that the socket had before, which take a moment to leave.
@@ -24,40 +25,39 @@ pub struct Branch {
     pub has_spoken: bool,
     /// It has passed a submission up, so receipts may come.
     has_passed: bool,
-    /// Until then only the alarm calls for steering.
-    rests_until: Instant,
-    due: Instant,
+    /// When to steer again. With none, only the alarm calls for that.
+    due: Option<Instant>,
 }
 
 /// What steering came to.
 pub enum Turn {
     None,
-    /// The line has brought something, for the merge or for the next steering.
+    /// The line may have brought something for the merge.
     News,
+    /// The line has reached another relay. To ask its history at once saves a round trip.
+    Dialled,
     /// A relay has told the next position of each of its streams.
     Told(Vec<Position>),
 }
 
 impl Branch {
     /// The socket that it steers posts to that bulletin.
-    pub fn new(uplink: Uplink, bulletin: &Arc<Bulletin>) -> Result<Self> {
-        Ok(Self {
+    pub fn new(mut uplink: Uplink, bulletin: &Arc<Bulletin>) -> Self {
+        Self {
+            alarm: uplink.line().alarm().clone(),
             uplink: Arc::new(Mutex::new(uplink)),
             bulletin: bulletin.clone(),
-            alarm: bulletin.alarm()?,
             connected: None,
             abandoned: Vec::new(),
             has_spoken: false,
             has_passed: false,
-            rests_until: Instant::now(),
-            due: Instant::now(),
-        })
+            due: Some(Instant::now()),
+        }
     }
 
-    /// Adds all that calls for steering, besides the pause.
+    /// Adds what calls for steering, besides the pause.
     pub fn signal_through(&self, beacon: &Beacon) -> Result<()> {
-        beacon.add(self.alarm.poll_fd())?;
-        beacon.add(lock(&self.uplink).line.line_descriptor())
+        beacon.add(self.alarm.poll_fd())
     }
 
     pub fn history(&self) -> Box<dyn History> {
@@ -76,38 +76,45 @@ impl Branch {
     pub fn detach(&mut self, socket: &mut dyn Socket, address: &Address, deadline: Deadline) -> Result<u64> {
         let mut uplink = lock(&self.uplink);
         uplink.remove(address);
-        self.rests_until = Instant::now();
+        self.alarm.raise();
         self.connected.take_if(|_| uplink.parent().is_none()).map_or(Ok(0), |old| socket.detach(&old, deadline))
     }
 
     /// For a receiver that has found nothing, and is not in the middle of a message.
-    pub fn steer(&mut self, socket: &mut dyn Socket, progress: &dyn Fn() -> Progress) -> Result<Turn> {
-        let (has_spoken, now) = (std::mem::take(&mut self.has_spoken), Instant::now());
-        if now < self.rests_until && !self.has_passed && !self.alarm.is_raised() {
+    pub fn steer(&mut self, socket: &mut dyn Socket, merge: &Merge) -> Result<Turn> {
+        let (has_spoken, mut uplink) = (std::mem::take(&mut self.has_spoken), lock(&self.uplink));
+        if has_spoken {
+            let mut positions = merge.positions();
+            uplink.line().note_message(positions.next().filter(|_| positions.next().is_none()));
+        }
+        let (has_news, wants_marks) = (self.alarm.is_raised(), merge.wants_marks());
+        if has_news {
+            self.alarm.lower();
+        } else if self.due.is_none() && !wants_marks {
             return Ok(Turn::None);
         }
-        self.alarm.lower();
-        let mut uplink = lock(&self.uplink);
-        // An answer that waits must be seen before the parent is judged.
-        let had_news = uplink.has_asked() && uplink.line.sort()?;
         let signs = Signs { has_spoken, is_linked: self.bulletin.has_peer_besides(&self.abandoned) };
-        self.due = uplink.steer(signs, now, progress)?;
-        self.rests_until = if uplink.is_at_ease() { self.due.min(now + uplink.interval() / 2) } else { now };
-        // This comes after the sends, which may use up the line's wake-up.
-        let has_news = (uplink.has_asked() || self.has_passed) && uplink.line.sort()?;
-        let ends = uplink.ends.take();
+        // After a failure it is not left dozing.
+        let now = *self.due.insert(Instant::now());
+        let due = uplink.steer(signs, now, &|| Progress::new(merge.positions(), wants_marks))?;
+        self.due = if wants_marks { Some(due) } else { uplink.doze() };
+        let turn = match uplink.ends.take() {
+            Some(ends) => Turn::Told(ends),
+            None if uplink.has_new_history => Turn::Dialled,
+            None if has_news => Turn::News,
+            None => Turn::None,
+        };
         drop(uplink);
-        self.follow(socket)?;
-        Ok(ends.map_or(if had_news || has_news { Turn::News } else { Turn::None }, Turn::Told))
+        self.follow(socket).map(|()| turn)
     }
 
     /// After steering: when to do so again.
-    pub fn pause(&self) -> Duration {
-        self.due.saturating_duration_since(Instant::now())
+    pub fn pause(&self) -> Option<Duration> {
+        self.due.map(|due| due.saturating_duration_since(Instant::now()))
     }
 
     pub fn has_receipts(&self) -> bool {
-        self.has_passed && lock(&self.uplink).has_receipts()
+        self.has_passed && lock(&self.uplink).line().has_receipts()
     }
 
     fn follow(&mut self, socket: &mut dyn Socket) -> Result<()> {
@@ -134,14 +141,11 @@ impl Upward for Branch {
     fn pass(&mut self, frame: &[u8]) -> Result<()> {
         let mut uplink = lock(&self.uplink);
         self.has_passed = true;
-        if uplink.is_searching() { Ok(()) } else { uplink.line.send_aside(frame) }
+        if uplink.is_searching() { Ok(()) } else { uplink.line().send(frame).map(drop) }
     }
 
     fn take_receipt(&mut self) -> Option<Message> {
-        let mut uplink = lock(&self.uplink);
-        // A relay whose input never runs dry does not steer. A failure of the line comes up when it does.
-        let _ = uplink.line.sort();
-        uplink.take_receipt()
+        lock(&self.uplink).line().take_receipt()
     }
 }
 
@@ -150,12 +154,12 @@ struct Inherited(Arc<Mutex<Uplink>>);
 
 impl History for Inherited {
     fn seek(&mut self, wish: Wish) {
-        lock(&self.0).line.seek(wish);
+        lock(&self.0).history.seek(wish);
     }
 
     fn read(&mut self, parts: &mut Vec<Message>, allocate: Allocate<'_>) -> Result<Recall> {
         let mut uplink = lock(&self.0);
-        let outcome = uplink.line.read(parts, allocate);
+        let outcome = uplink.history.read(parts, allocate);
         uplink.is_catching_up |= matches!(outcome, Ok(Recall::Message(_)));
         match outcome {
             // The uplink deals with a parent that has gone, and tells of it.
@@ -164,11 +168,14 @@ impl History for Inherited {
         }
     }
 
-    fn rest(&mut self) {
-        lock(&self.0).line.rest();
+    fn read_due(&mut self, due: &Position, into: &mut Payload, allocate: Allocate<'_>) -> bool {
+        let mut uplink = lock(&self.0);
+        let has_read = uplink.history.read_due(due, into, allocate);
+        uplink.is_catching_up |= has_read;
+        has_read
     }
 
-    fn arm(&mut self) -> Result<()> {
-        lock(&self.0).line.arm()
+    fn rest(&mut self) {
+        lock(&self.0).history.rest();
     }
 }

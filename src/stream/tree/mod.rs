@@ -5,9 +5,14 @@
 
 mod branch;
 mod candidates;
+mod exchange;
+mod line;
 pub mod protocol;
 mod submitter;
+mod trunk;
 mod uplink;
+
+use std::time::Duration;
 
 pub use branch::{Branch, Turn};
 pub use candidates::service_of;
@@ -23,5 +28,8 @@ named_enum! {
         Any = "any",
     }
 }
+
+/// For what is about to happen with no wake-up.
+const SOON: Duration = Duration::from_millis(10);
 
 pub const NO_BIND: &str = "a channel with a parent cannot bind; use method=connect, with the addresses of relays";

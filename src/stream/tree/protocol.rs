@@ -1,11 +1,15 @@
 //! The frames between a child and its parent's service, apart from those of the history. `docs/trees.md` specifies them.
 
 use crate::message::Position;
-use crate::stream::history::take_message;
+use crate::stream::history::{Tag, take_message};
 
-const MAGIC: &[u8] = b"FMQT\x02";
+const MAGIC: &[u8] = b"FMQT\x03";
 /// Of the streams in a greeting.
 const MOST_NAMED: usize = 1024;
+/// Ahead of the greeting that a trunk sends for all its channels.
+pub const WATCH_TAG: Tag = [0; 8];
+/// Of that greeting.
+pub const WATCH_ID: u64 = 0;
 
 /// How far a child has got, under whichever parents.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -52,6 +56,10 @@ impl<'a> Frame<'a> {
     /// Whether the bytes are a frame of another version.
     pub fn is_foreign(bytes: &[u8]) -> bool {
         bytes.starts_with(&MAGIC[..MAGIC.len() - 1]) && !bytes.starts_with(MAGIC)
+    }
+
+    pub fn is_greeting(bytes: &[u8]) -> bool {
+        matches!(bytes.strip_prefix(MAGIC), Some([0, ..]))
     }
 
     pub fn decode(bytes: &'a [u8]) -> Option<Self> {

@@ -9,15 +9,14 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags};
-
+use super::SOON;
 use super::protocol::{Frame, Progress};
-use super::uplink::{SOON, Signs, Uplink};
+use super::uplink::{Signs, Uplink};
 use crate::error::{Result, bail};
 use crate::logging::{Throttle, log};
 use crate::message::{Message, Position};
 use crate::os::{self, Beacon, Deadline, Latch, lock};
-use crate::stream::history::put_message;
+use crate::stream::history::{Wire, put_message};
 use crate::transport::{
     Address, Backlog, Buffers, Events, Gauge, PeerCount, Queue, Receipt, Sent, Socket, SocketSpec, Status,
 };
@@ -40,8 +39,8 @@ struct Shared {
     label: String,
     uplink: Mutex<Uplink>,
     outbox: Mutex<Outbox>,
-    /// For the thread, and for the channel.
-    work: Latch,
+    /// For the thread, and for the channel. The first is the line's alarm.
+    work: Arc<Latch>,
     room: Latch,
 }
 
@@ -95,14 +94,14 @@ impl Outbox {
 }
 
 impl Submitter {
-    pub fn new(uplink: Uplink, spec: &SocketSpec) -> Result<Self> {
+    pub fn new(mut uplink: Uplink, spec: &SocketSpec) -> Result<Self> {
         let first = Position { stream: os::random(), epoch: os::wall_clock_ns(), number: 0 };
         let capacity = spec.buffers.send_queue as usize;
         let shared = Shared {
             label: spec.label.clone(),
+            work: uplink.line().alarm().clone(),
             uplink: Mutex::new(uplink),
             outbox: Mutex::new(Outbox { messages: VecDeque::new(), first, bytes: 0, capacity, is_closed: false }),
-            work: Latch::new()?,
             room: Latch::new()?,
         };
         let beacon = Beacon::new()?;
@@ -113,24 +112,22 @@ impl Submitter {
     /// It starts with the first message, when the channel has all its addresses.
     fn start(&mut self) -> Result<()> {
         if self.thread.is_none() {
-            let (shared, line) = (self.shared.clone(), Beacon::new()?);
-            line.add(lock(&shared.uplink).line.line_descriptor())?;
-            self.thread = Some(os::spawn("fmq-submit", move || shared.submit(&line))?);
+            let shared = self.shared.clone();
+            self.thread = Some(os::spawn("fmq-submit", move || shared.submit())?);
         }
         Ok(())
     }
 }
 
 impl Shared {
-    fn submit(&self, line: &Beacon) {
+    fn submit(&self) {
         let (mut flight, complaints) = (None, Throttle::default());
         loop {
             self.work.lower();
             if lock(&self.outbox).is_closed {
                 return;
             }
-            let mut watched = [self.work.poll_fd(), PollFd::from_borrowed_fd(line.descriptor(), PollFlags::IN)];
-            if let Err(cause) = self.step(&mut flight).and_then(|due| os::poll(&mut watched, Deadline::At(due))) {
+            if let Err(cause) = self.step(&mut flight).and_then(|due| self.work.wait(Deadline::At(due))) {
                 if complaints.allows("failure") {
                     log!(Error, "{}: {cause}", self.label);
                 }
@@ -142,15 +139,14 @@ impl Shared {
     /// Returns when to go on.
     fn step(&self, flight: &mut Option<Flight>) -> Result<Instant> {
         let (mut uplink, now, mut has_spoken) = (lock(&self.uplink), Instant::now(), false);
-        uplink.line.sort()?;
-        while let Some(receipt) = uplink.take_receipt() {
+        while let Some(receipt) = uplink.line().take_receipt() {
             if let Some(Frame::Receipt { next }) = Frame::decode(receipt.payload.bytes()) {
                 has_spoken |= lock(&self.outbox).settle(next);
             }
         }
         // Only its line tells of its parent, and in a search that leads elsewhere.
-        let signs = Signs { has_spoken, is_linked: uplink.line.is_linked() && !uplink.is_searching() };
-        let mut due = uplink.steer(signs, now, &Progress::default)?;
+        let signs = Signs { has_spoken, is_linked: uplink.has_line() && !uplink.is_searching() };
+        let due = uplink.steer(signs, now, &Progress::default)?;
         if has_spoken {
             self.room.raise();
         }
@@ -160,14 +156,13 @@ impl Shared {
         if !uplink.is_searching() && flight.as_ref().is_none_or(|it| now >= it.sent_at + it.patience) {
             let patience = flight.take().map_or(uplink.interval(), |it| (it.patience * 2).min(LONGEST_PATIENCE));
             let batch = lock(&self.outbox).batch();
-            if let Some(batch) = batch {
-                uplink.line.send_aside(&batch)?;
+            if let Some(batch) = batch
+                && uplink.line().send(&batch)?
+            {
                 *flight = Some(Flight { sent_at: now, patience });
             }
         }
-        due = flight.as_ref().map_or(due, |it| due.min(it.sent_at + it.patience));
-        // A send may have used up the line's wake-up.
-        Ok(if uplink.line.sort()? { now } else { due })
+        Ok(flight.as_ref().map_or(due, |it| due.min(it.sent_at + it.patience)))
     }
 }
 

@@ -1,8 +1,8 @@
 //! Keeping one healthy parent. Nothing here waits: its owner calls [`Uplink::steer`] whenever it finds nothing to do.
 //!
-//! A parent that brings messages is healthy, and a silent one is greeted. When one fails, the line to its service goes
-//! from one candidate to the next. The parent is given up only once another has answered well, so a tree that has lost
-//! its root keeps its shape.
+//! A parent that brings messages is healthy, and a silent one is greeted: by the trunk, while all is well. When one
+//! fails, the line to its service goes from one candidate to the next. The parent is given up only once another has
+//! answered well, so a tree that has lost its root keeps its shape.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -10,48 +10,52 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use super::Choice;
 use super::candidates::{Candidate, Candidates};
-use super::protocol::{Frame, Progress};
+use super::line::Line;
+use super::protocol::{Frame, Progress, WATCH_ID};
+use super::trunk::digest;
+use super::{Choice, SOON};
 use crate::error::Result;
 use crate::logging::{Throttle, log};
-use crate::message::{Message, Position};
+use crate::message::Position;
 use crate::os;
-use crate::stream::history::Client;
-use crate::transport::{Address, Transport};
+use crate::stream::history::{Client, Wire};
+use crate::transport::{Address, SocketSpec, Transport};
 
 /// Relays that have come to be their own ancestors count up to this, and so find out.
 const MOST_LEVELS: u8 = 16;
-/// A first parent that is linked may take this long to start.
+/// A first parent that is linked may take this long to answer, and one that answers may take this long to be linked.
 const START_TIME: Duration = Duration::from_secs(3);
 /// In intervals: the longest that a search stays with a parent that has no way up.
 const LONGEST_REST: u32 = 16;
-/// For what is about to happen with no wake-up.
-pub(super) const SOON: Duration = Duration::from_millis(10);
+const SILENCE: &str = "gets no answer from its parent";
 
 pub struct Uplink {
     label: String,
     timeout: Duration,
     candidates: Candidates,
     parent: Option<Arc<Candidate>>,
-    pub line: Client,
+    pub history: Client<Line>,
     /// Where the line leads, and the id of the greetings there.
     dialled: Option<(Arc<Candidate>, u64)>,
+    /// The line's, when it was last steered.
+    link: Option<u64>,
     next_greeting: Instant,
     /// When it asked to be steered again.
     due: Instant,
     /// Since when a greeting has had no good answer.
     asked_at: Option<Instant>,
-    /// What the line has brought: the last level that was told, and the root's receipts.
-    told: Option<u8>,
-    receipts: VecDeque<Message>,
     /// Where a relay's streams end, for the owner to take. None is told before a relay has had a way up.
     pub ends: Option<Vec<Position>>,
+    /// The digest of those that were told last.
+    known_ends: u64,
     has_had_way_up: bool,
     /// Those that the last standing named.
     pub streams: Vec<u64>,
     /// The history has given a message since the last steering.
     pub is_catching_up: bool,
+    /// A search has just reached one of its first candidates.
+    pub has_new_history: bool,
     stage: Stage,
     /// The level and the moves.
     figures: Arc<[AtomicU64; 2]>,
@@ -81,6 +85,10 @@ struct Search {
     until: Instant,
     /// That one has said that it has no way up.
     is_refused: bool,
+    /// It has been given more time, since it is linked.
+    is_reprieved: bool,
+    /// The level that it had, if the parent's only fault was silence.
+    left_level: Option<u8>,
     /// The last round in which the line had a link.
     linked_in: Option<u32>,
 }
@@ -94,28 +102,36 @@ pub struct Signs {
 }
 
 impl Uplink {
-    /// The line is not connected.
-    pub fn new(label: &str, transport: &Arc<Transport>, choice: Choice, timeout: Duration, line: Client) -> Self {
-        Self {
-            label: label.into(),
+    pub fn new(transport: &Arc<Transport>, spec: &SocketSpec, choice: Choice, timeout: Duration) -> Result<Self> {
+        Ok(Self {
+            label: spec.label.clone(),
             timeout,
-            candidates: Candidates::new(label, transport, choice),
+            candidates: Candidates::new(&spec.label, transport, choice),
             parent: None,
-            line,
+            history: Client::new(Line::new(transport, spec, timeout)?),
+            link: None,
             dialled: None,
             next_greeting: Instant::now(),
             due: Instant::now(),
             asked_at: None,
-            told: None,
-            receipts: VecDeque::new(),
+            known_ends: 0,
             ends: None,
             has_had_way_up: false,
             streams: Vec::new(),
             is_catching_up: false,
+            has_new_history: false,
             stage: Stage::New,
             figures: Arc::default(),
             throttle: Throttle::default(),
-        }
+        })
+    }
+
+    pub fn line(&mut self) -> &mut Line {
+        &mut self.history.wire
+    }
+
+    pub fn has_line(&self) -> bool {
+        self.history.wire.link().is_some()
     }
 
     pub fn add(&mut self, address: &Address) -> Result<()> {
@@ -140,9 +156,20 @@ impl Uplink {
         matches!(self.stage, Stage::Searching(_))
     }
 
-    /// It has a healthy parent, and awaits nothing of it.
-    pub fn is_at_ease(&self) -> bool {
-        matches!(&self.stage, Stage::Keeping(tenure) if tenure.was_linked && tenure.has_answered) && !self.has_asked()
+    /// After steering: if it has a healthy parent and awaits nothing of it, it leaves the watch to the trunk.
+    ///
+    /// Returns when to steer again. With no time, only the line's alarm calls for that.
+    pub fn doze(&mut self) -> Option<Instant> {
+        if let (Stage::Keeping(tenure @ Tenure { has_answered: true, .. }), None) = (&self.stage, self.asked_at) {
+            self.history.wire.begin_watch(self.level() - 1, self.known_ends);
+            self.due = (!tenure.was_linked).then(|| tenure.since + self.linking_time(tenure))?;
+        }
+        Some(self.due)
+    }
+
+    /// The history of a parent that answers stands in for the link, and one that has just gained many children is slow.
+    fn linking_time(&self, tenure: &Tenure) -> Duration {
+        if tenure.has_answered { self.timeout.max(START_TIME) } else { self.timeout }
     }
 
     /// It has a parent, or has yet to try each candidate.
@@ -153,7 +180,7 @@ impl Uplink {
     /// It has a parent, is just moving to another, or reaches a relay that may yet find a way up.
     pub fn is_served(&self) -> bool {
         let is_in_touch = |search: &Search| search.linked_in.is_some_and(|round| search.rounds - round <= 1);
-        self.level() > 0 || self.line.is_linked() || matches!(&self.stage, Stage::Searching(it) if is_in_touch(it))
+        self.level() > 0 || self.has_line() || matches!(&self.stage, Stage::Searching(it) if is_in_touch(it))
     }
 
     /// How far below the root it is, or 0 if it has no way up.
@@ -171,18 +198,21 @@ impl Uplink {
         move || [("level", figures[0].load(Relaxed)), ("moves", figures[1].load(Relaxed))]
     }
 
-    /// Takes the next step. Returns when to call again, unless the line has something before that.
+    /// Takes the next step. Returns when to call again, unless the line's alarm is raised before that.
     pub fn steer(&mut self, signs: Signs, now: Instant, progress: &dyn Fn() -> Progress) -> Result<Instant> {
         self.excuse_lateness(now);
-        self.listen();
-        let level = self.told.take();
+        self.wake(now);
+        let level = self.listen();
         self.stage = match std::mem::replace(&mut self.stage, Stage::New) {
             Stage::New => self.keep(Tenure { since: now, was_linked: false, has_answered: false }, signs, level, now),
             Stage::Keeping(tenure) => self.keep(tenure, signs, level, now),
             Stage::Searching(search) => self.search(search, signs, level, now),
         }?;
         self.is_catching_up = false;
-        if now >= self.next_greeting {
+        let link = self.line().link();
+        let is_newly_linked = std::mem::replace(&mut self.link, link) != link && link.is_some();
+        self.has_new_history = is_newly_linked && matches!(self.stage, Stage::Searching(Search { rounds: 1, .. }));
+        if now >= self.next_greeting || is_newly_linked {
             self.greet(now, progress)?;
         }
         self.due = self.next_greeting.min(match &self.stage {
@@ -205,40 +235,30 @@ impl Uplink {
         }
     }
 
-    /// Whether an answer is due on the line.
-    pub fn has_asked(&self) -> bool {
-        self.asked_at.is_some()
-    }
-
-    pub fn has_receipts(&self) -> bool {
-        !self.receipts.is_empty()
-    }
-
-    pub fn take_receipt(&mut self) -> Option<Message> {
-        self.listen();
-        self.receipts.pop_front()
-    }
-
-    fn listen(&mut self) {
-        while let Some(message) = self.line.take_aside() {
-            match Frame::decode(message.payload.bytes()) {
-                Some(Frame::Standing { id, level, ends }) if self.dialled.as_ref().is_some_and(|it| it.1 == id) => {
-                    self.told = Some(if level < MOST_LEVELS { level } else { 0 });
-                    self.has_had_way_up |= level > 0;
-                    self.streams = ends.iter().map(|end| end.stream).collect();
-                    self.ends = self.has_had_way_up.then_some(ends);
-                }
-                Some(Frame::Receipt { .. }) => self.receipts.push_back(message),
-                _ => {}
-            }
+    /// Takes the watch back, if the trunk has it.
+    fn wake(&mut self, now: Instant) {
+        match self.line().end_watch() {
+            Some(false) => self.next_greeting = now + self.interval(),
+            Some(true) => self.asked_at = now.checked_sub(self.timeout),
+            None => {}
         }
+    }
+
+    /// The level that the relay at the end of the line has told since the last call.
+    fn listen(&mut self) -> Option<u8> {
+        let standing = self.line().take_standing()?;
+        let Frame::Standing { id, level, ends } = Frame::decode(&standing)? else { return None };
+        self.dialled.as_ref().filter(|it| id == it.1 || id == WATCH_ID)?;
+        self.has_had_way_up |= level > 0;
+        (self.streams, self.known_ends) = (ends.iter().map(|end| end.stream).collect(), digest(&ends));
+        self.ends = self.has_had_way_up.then_some(ends);
+        Some(if level < MOST_LEVELS { level } else { 0 })
     }
 
     fn greet(&mut self, now: Instant, progress: &dyn Fn() -> Progress) -> Result<()> {
         self.next_greeting = now + self.interval();
-        // One greeting is enough to wait for a service that is not there.
-        if let Some((_, id)) = self.dialled.as_ref().filter(|_| self.asked_at.is_none() || self.line.is_linked()) {
-            self.line.send_aside(&Frame::Greeting { id: *id, progress: progress() }.encode())?;
+        if let Some((_, id)) = self.dialled {
+            self.line().send(&Frame::Greeting { id, progress: progress() }.encode())?;
             self.asked_at.get_or_insert(now);
         }
         Ok(())
@@ -263,12 +283,10 @@ impl Uplink {
         match signs.is_linked {
             _ if self.parent.is_none() => Some("has no parent"),
             false if tenure.was_linked => Some("has lost the link to its parent"),
-            false if age >= self.timeout => Some("gets no link to its parent"),
+            false if age >= self.linking_time(tenure) => Some("gets no link to its parent"),
             _ if is_starting || signs.has_spoken => None,
             _ if level == Some(0) => Some("has a parent that has no way up"),
-            _ if self.asked_at.is_some_and(|at| now - at >= 3 * self.interval()) => {
-                Some("gets no answer from its parent")
-            }
+            _ if self.asked_at.is_some_and(|at| now - at >= 3 * self.interval()) => Some(SILENCE),
             _ => None,
         }
     }
@@ -280,12 +298,29 @@ impl Uplink {
         }
         // A parent that still answers may have messages that no other has.
         let until = if level.is_some() { now + SOON } else { now };
-        let search =
-            Search { since: now, untried: VecDeque::new(), rounds: 0, until, is_refused: true, linked_in: None };
+        let search = Search {
+            since: now,
+            untried: VecDeque::new(),
+            rounds: 0,
+            until,
+            is_refused: true,
+            is_reprieved: false,
+            left_level: (fault == SILENCE && tenure.has_answered).then(|| self.level()),
+            linked_in: None,
+        };
         self.search(search, signs, None, now)
     }
 
     fn search(&mut self, mut search: Search, signs: Signs, level: Option<u8>, now: Instant) -> Result<Stage> {
+        // It was only slow. A move would slow the next one down.
+        if let Some(own) = search.left_level.filter(|_| signs.has_spoken && signs.is_linked)
+            && let Some(parent) = self.parent.clone()
+        {
+            self.dial(&parent)?;
+            self.figures[0].store(own.into(), Relaxed);
+            self.asked_at = None;
+            return Ok(Stage::Keeping(Tenure { since: now, was_linked: true, has_answered: true }));
+        }
         let dialled = self.dialled.as_ref().map(|it| it.0.clone()).filter(|it| self.candidates.includes(it));
         match (level, dialled) {
             (Some(level @ 1..), Some(candidate)) => return Ok(self.adopt(candidate, level, now)),
@@ -297,7 +332,7 @@ impl Uplink {
         if self.is_catching_up {
             search.until = search.until.max(now + self.interval());
         }
-        if self.line.is_linked() {
+        if self.has_line() {
             search.linked_in = Some(search.rounds);
         }
         // A relay that moves at once keeps its children.
@@ -307,6 +342,10 @@ impl Uplink {
         for candidate in self.candidates.news() {
             search.untried.push_front(candidate);
             search.until = search.until.min(now + SOON);
+        }
+        // All children of a relay that has failed may be greeting this one.
+        if now >= search.until && self.has_line() && !(search.is_refused || search.is_reprieved) {
+            (search.until, search.is_reprieved) = (now + self.timeout, true);
         }
         if now < search.until {
             return Ok(Stage::Searching(search));
@@ -320,7 +359,7 @@ impl Uplink {
         search.until = now + if search.rounds.is_multiple_of(4) { 4 * self.timeout } else { self.timeout / 2 };
         if let Some(candidate) = search.untried.pop_front().filter(|it| self.candidates.includes(it)) {
             self.dial(&candidate)?;
-            (self.next_greeting, search.is_refused) = (now, false);
+            (self.next_greeting, search.is_refused, search.is_reprieved) = (now, false, false);
         } else {
             search.until = now + self.interval();
         }
@@ -349,9 +388,9 @@ impl Uplink {
 
     fn dial(&mut self, candidate: &Arc<Candidate>) -> Result<()> {
         if self.dialled.as_ref().is_none_or(|(known, _)| !Arc::ptr_eq(known, candidate)) {
+            (self.dialled, self.asked_at) = (None, None);
+            self.line().dial(candidate)?;
             self.dialled = Some((candidate.clone(), os::random()));
-            (self.asked_at, self.told) = (None, None);
-            self.line.redial(&candidate.service)?;
         }
         Ok(())
     }
