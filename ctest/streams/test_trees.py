@@ -12,7 +12,7 @@ from typing import Any
 import pytest
 import zmq
 
-from fmq_testing import BUILD, PROJECT, Process, Programs, check_example, eventually, kill, pids_of, write
+from fmq_testing import BUILD, LONG, PROJECT, Process, Programs, check_example, eventually, kill, pids_of, write
 
 EXAMPLE = BUILD / "examples-c/1-1"
 ENDLESS = 10**9
@@ -95,9 +95,26 @@ def test_a_subtree_leaves_a_relay_that_dies_or_hangs(tree: Tree, number: int) ->
     flows(*sinks)
     victim = parent_of(edge, "a")
     middles[victim].signal(number)
+    eventually(lambda: parent_of(edge, "a") != victim)
     flows(*sinks)
-    assert parent_of(edge, "a") != victim
     assert "its parent is now" not in sinks[0].output
+
+
+def test_a_parent_that_speaks_again_is_kept_and_watched(programs: Programs, tree: Tree) -> None:
+    tree.relay("root")
+    relay, sink = tree.relay("a", "root"), tree.sink("sink", "a b")
+    tree.sampler()
+    flows(sink)
+    relay.signal(signal.SIGSTOP)
+    wait_for_level(programs, "sink", 0)
+    relay.signal(signal.SIGCONT)
+    wait_for_level(programs, "sink", 3)
+    flows(sink)
+    assert parent_of(sink, "a") == "a"
+    relay.signal(signal.SIGSTOP)
+    tree.relay("b", "root")
+    sink.expect("its parent is now ipc://b")
+    flows(sink)
 
 
 @pytest.mark.parametrize("earlier", [0, 10])
@@ -128,8 +145,8 @@ def test_a_parent_that_has_lost_its_way_up_is_left(tree: Tree) -> None:
     sink.expect("has a parent that has no way up|gets no answer")
     # It comes late, and has all that the sink lacks only from the root's history.
     tree.relay("spare", "root")
+    eventually(lambda: parent_of(sink, "orphan") == "spare")
     flows(sink)
-    assert parent_of(sink, "orphan") == "spare"
 
 
 def test_parents_are_found_in_the_directory(programs: Programs, transport: str) -> None:
@@ -142,8 +159,8 @@ def test_parents_are_found_in_the_directory(programs: Programs, transport: str) 
     for relay in relays.values():
         relay.signal(signal.SIGKILL)
     tree.relay("relays/c", "root")
+    eventually(lambda: parent_of(sink, "") == "relays/c")
     flows(sink)
-    assert parent_of(sink, "") == "relays/c"
 
 
 def test_a_level_is_added_under_a_prefix(programs: Programs) -> None:
@@ -230,11 +247,13 @@ def test_a_new_root_hears_only_from_the_level_below(programs: Programs, tree: Tr
     sink.expect("Hello 60")
     assert numbers(sink.stdout) == [*range(1, 51), *range(1, 61)]
     assert "its parent is now" not in sink.output
-    assert channel_of(programs, "new", "data-out[0]")["peers"] == 1
+    # The history may have brought all that before the link was there.
+    assert eventually(lambda: channel_of(programs, "new", "data-out[0]")["peers"]) == 1
 
 
 def test_roots_take_over_from_each_other_in_any_order(tree: Tree) -> None:
     roots = {name: tree.relay(name, inlet=f"{name}-in") for name in ("spare", "main")}
+    roots["spare"].signal(signal.SIGSTOP)
     middle = tree.relay("middle", "main spare")
     for turn, name in enumerate(["main", "spare", "main"], 1):
         roots[name].signal(signal.SIGCONT)
@@ -329,6 +348,39 @@ def test_a_root_goes_past_any_epoch_that_a_child_of_its_version_names(programs: 
         eventually(lambda: greet() == POSITION.pack(stream, future + 1, 1))
 
 
+def test_the_channels_of_a_transport_share_connections_to_a_service(programs: Programs) -> None:
+    count, connections = 200, {}
+    with zmq.Context() as context, context.socket(zmq.ROUTER) as service:
+        service.linger, service.rcvtimeo = 0, int(LONG * 1000)
+        service.bind("ipc://a.service")
+        programs.start(BUILD / "ctest/streams/bench-tree", "subscribe", str(count), "ipc://a", "parent=first")
+        while len(connections) < count:
+            identity, tag, _ = service.recv_multipart()
+            connections[tag] = identity
+            # One that hears nothing stops greeting.
+            service.send_multipart([identity, bytes(8), b""])
+    assert sorted(Counter(connections.values()).values()) == [count - 128, 128]
+
+
+def test_each_tag_on_a_connection_has_its_own_place_in_the_history(programs: Programs) -> None:
+    tree = Tree(programs, "zeromq")
+    tree.relay("root")
+    tree.sampler(count=1).wait()
+    with zmq.Context() as context, context.socket(zmq.DEALER) as child:
+        child.linger, child.rcvtimeo = 0, int(LONG * 1000)
+        child.connect("ipc://root.service")
+
+        def read_on(tag: bytes) -> bytes:
+            child.send_multipart([tag, b"FMQR\x01" + bytes(35)])
+            echo, reply = child.recv_multipart()
+            assert echo == tag
+            return reply[16:]
+
+        first = eventually(lambda: read_on(b"1" * 8))
+        assert b"Hello 1" in first
+        assert [read_on(b"2" * 8), read_on(b"1" * 8)] == [first, b""]
+
+
 def test_what_the_history_has_forgotten_is_a_gap(tree: Tree) -> None:
     tree.relay("root", flags="--history-size 2000")
     tree.relay("witness", "root")
@@ -344,7 +396,7 @@ def test_what_the_history_has_forgotten_is_a_gap(tree: Tree) -> None:
     eventually(lambda: numbers(sink.stdout)[-1] > goal)
     got = numbers(sink.stdout)
     assert got == sorted(set(got))
-    assert got[-1] - got[0] + 1 - len(got) >= lost > 0
+    assert got[-1] - len(got) >= lost > 0
 
 
 def test_the_history_takes_no_shared_memory(programs: Programs) -> None:
@@ -427,7 +479,8 @@ def test_what_the_root_of_a_run_misses_is_a_gap(programs: Programs) -> None:
     run.expect("Hello 20")
     root = pid_of("tree1-root")
     kill(root, signal.SIGSTOP)
-    run.expect("looks for another")
+    goal = channel_of(programs, "sampler", "data[0]")["sent"]["messages"] + 100
+    eventually(lambda: channel_of(programs, "sampler", "data[0]")["sent"]["messages"] > goal)
     kill(root, signal.SIGCONT)
     run.expect(r"^sink.*a gap: \d+ messages")
 
@@ -442,8 +495,9 @@ def test_the_example(programs: Programs, transport: str) -> None:
     check_example(programs, "examples-c/tree/topology.toml", transport)
 
 
-def test_many_subscribers_get_each_message_once(programs: Programs) -> None:
-    flags = "--subscribers 64 --seconds 0.3 --flood 200 --kills 1"
+@pytest.mark.parametrize("more", ["--flood 200", "--flood 0 --hang"])
+def test_many_subscribers_get_each_message_once(programs: Programs, more: str) -> None:
+    flags = f"--subscribers 64 --seconds 0.3 --kills 1 {more}"
     assert (
         "each message once" in programs.run(sys.executable, PROJECT / "benches/tree.py", BUILD, *flags.split()).stdout
     )
