@@ -349,7 +349,8 @@ def test_a_root_goes_past_any_epoch_that_a_child_of_its_version_names(programs: 
 
 
 def test_the_channels_of_a_transport_share_connections_to_a_service(programs: Programs) -> None:
-    count, connections = 200, {}
+    count = 200
+    connections: dict[bytes, bytes] = {}
     with zmq.Context() as context, context.socket(zmq.ROUTER) as service:
         service.linger, service.rcvtimeo = 0, int(LONG * 1000)
         service.bind("ipc://a.service")
