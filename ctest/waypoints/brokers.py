@@ -9,7 +9,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -113,6 +113,12 @@ class Broker:
         assert self.proton("manage", "PUT", f"/queues/{queue}", {"durable": True, "arguments": named})[0] == "201"
         return queue
 
+    def bind(self, queue: str) -> str:
+        """To the exchange amq.direct. Returns the routing key."""
+        binding = {"source": "amq.direct", "destination_queue": queue, "binding_key": queue, "arguments": {}}
+        assert self.proton("manage", "POST", "/bindings", binding)[0] == "204"
+        return queue
+
     def save_queue_names(self) -> None:
         """RabbitMQ writes a new quorum queue's name to disk late. A kill before that loses the queue."""
         self.control("eval", "[dets:sync(Table) || Table <- dets:all()].")
@@ -126,6 +132,21 @@ class Broker:
 
     def fill(self, queue: str, texts: list[str]) -> None:
         self.proton("send", queue, [{"body": text, "id": text} for text in texts])
+
+
+def feed(brokers: list[Broker], queue: str, is_enough: Callable[[], object]) -> list[str]:
+    """Fills the shards of a queue again and again, for consumers of which some may be late. Returns all the texts."""
+    sent: list[str] = []
+
+    def add_more() -> object:
+        for broker in brokers:
+            batch = [f"fed {number}" for number in range(len(sent), len(sent) + 100)]
+            broker.fill(queue, batch)
+            sent.extend(batch)
+        return is_enough()
+
+    eventually(add_more)
+    return sent
 
 
 @contextmanager

@@ -68,8 +68,18 @@ class Ends:
                 channels.append(f"{channel},method=bind," + ",".join(f"address=ipc://@{it}" for it in side.split()))
         return self.device("fmq", "waypoint", *flags, channels=channels, **options)
 
-    def figure(self, device: str, name: str) -> int | None:
-        """From `fmq status`."""
-        status = self.programs.run("fmq", "status", "--json", status=None)
-        devices = status.json()["devices"] if status.popen.returncode == 0 else []
-        return next((it["figures"].get(name) for it in devices if it["id"] == device), None)
+    def report(self, device: str) -> Any:
+        """From `fmq status`, which gives a device only a second to answer."""
+
+        def look() -> Any:
+            status = self.programs.run("fmq", "status", "--json", "--interval", "0.01", status=None)
+            devices = status.json()["devices"] if status.popen.returncode == 0 else []
+            return next((it for it in devices if it["id"] == device and it["figures"]), None)
+
+        return eventually(look)
+
+    def figure(self, device: str, name: str) -> int:
+        return int(self.report(device)["figures"][name])
+
+    def await_figure(self, device: str, name: str, value: int) -> None:
+        eventually(lambda: self.figure(device, name) == value, 2 * LONG)

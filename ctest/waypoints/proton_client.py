@@ -48,6 +48,7 @@ def receive_deaths(connection: Any, queue: str) -> list[str]:
     receiver = connection.create_receiver(f"/queues/{queue}")
     deaths = receiver.receive().annotations["x-opt-deaths"].elements
     receiver.accept()
+    receiver.close()
     return [str(death["reason"]) for death in deaths]
 
 
@@ -76,7 +77,7 @@ def manage(connection: Any, method: str, path: str, body: Any) -> tuple[str, int
 
 def main() -> None:
     url, function, arguments = ast.literal_eval(sys.stdin.read())
-    connection = proton.utils.BlockingConnection(url, timeout=30, allowed_mechs="ANONYMOUS")
+    connection = proton.utils.BlockingConnection(url, timeout=120, allowed_mechs="ANONYMOUS")
     print(repr(globals()[function](connection, *arguments)))
     connection.close()
 

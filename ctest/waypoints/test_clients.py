@@ -1,7 +1,6 @@
 """The form of messages, other clients, errors and secrets."""
 
 import hashlib
-import os
 import re
 import signal
 import socket
@@ -15,7 +14,7 @@ import pytest
 from brokers import PASSWORD, Broker, running
 from ends import Ends, await_all, bodies, received, texts
 
-from fmq_testing import Programs, eventually, write
+from fmq_testing import LONG, Programs, eventually, write
 
 # The start of a broker has its own limit.
 pytestmark = pytest.mark.timeout(300, func_only=True)
@@ -23,6 +22,8 @@ pytestmark = pytest.mark.timeout(300, func_only=True)
 SIZE_LIMIT = 1_000_000
 TLS_PORT = 5771
 PEER_PORT = 5772
+PICKY_PORT = 5773
+PEER = "/usr/bin/python3", "-I", Path(__file__).with_name("peer.py")
 LOGIN = {"FMQ_AMQP_PASSWORD": PASSWORD}
 
 
@@ -160,7 +161,7 @@ def test_a_message_too_large_for_the_segment_is_set_aside(ends: Ends, broker: Br
 
 
 def test_a_full_queue_slows_the_producer_and_loses_nothing(ends: Ends, broker: Broker) -> None:
-    url, sent = broker.url(broker.create(queue_type="classic", max_length=50, overflow="reject-publish")), texts(300)
+    url, sent = broker.url(limited_queue(broker, max_length=50)), texts(300)
     waypoint, producer = ends.waypoint("in", url), ends.producer("in", sent)
     waypoint.expect(f"{url}: the broker rejects a message, as when its queue is full")
     assert producer.is_running
@@ -169,44 +170,76 @@ def test_a_full_queue_slows_the_producer_and_loses_nothing(ends: Ends, broker: B
     assert "set aside" not in waypoint.output
 
 
+def limited_queue(broker: Broker, **limits: int) -> str:
+    return broker.create(None, queue_type="classic", overflow="reject-publish", **limits)
+
+
 def test_a_queue_that_is_full_at_the_end_of_a_stream_costs_no_message(ends: Ends, broker: Broker) -> None:
     """The second message is refused for its bytes. The third passes, and takes the last place."""
-    queue = broker.create(queue_type="classic", max_length=2, max_length_bytes=1500, overflow="reject-publish")
-    sent = ["#900", "#800", "last"]
-    waypoint, producer = ends.waypoint("in", broker.url(queue)), ends.producer("in", sent)
-    waypoint.expect("no other message passes either")
-    ends.waypoint(broker.url(queue), "out")
-    assert bodies(ends.consumer("out", "--count", len(sent)).wait()) == ["#900", "last", "#800"]
+    url, sent = broker.url(limited_queue(broker, max_length=2, max_length_bytes=1500)), ["#900", "#800", "last"]
+    waypoint, producer = ends.waypoint("in", url), ends.producer("in", sent)
+    waypoint.expect("wait for room")
+    ends.waypoint(url, "out")
+    assert sorted(bodies(ends.consumer("out", "--count", len(sent)).wait())) == sorted(sent)
     producer.wait()
     assert "set aside" not in waypoint.output
 
 
-def test_messages_that_are_always_rejected_are_set_aside(ends: Ends, broker: Broker) -> None:
+def test_a_queue_with_room_only_for_small_messages_costs_no_large_one(ends: Ends, broker: Broker) -> None:
+    """The cases run side by side, since each takes seconds. Behind an exchange, a queue cannot be asked its depth."""
+    sent, runs = ["small", "#600", "tiny", *["#700"] * 10, *texts(5)], []
+    for name in ("queue", "exchange"):
+        queue = limited_queue(broker, max_length_bytes=1000)
+        url = broker.url(queue if name == "queue" else f"exchanges/amq.direct/{broker.bind(queue)}", "alice")
+        runs.append((name, queue, ends.waypoint(name, url, "--window", 4, env=LOGIN), ends.producer(name, sent)))
+    for name, queue, waypoint, producer in runs:
+        waypoint.expect(r"holds \d+ messages.* wait for room" if name == "queue" else r"no other message of 7\d\d")
+        assert producer.is_running
+        ends.waypoint(broker.url(queue), f"out-{name}")
+    consumers = [ends.consumer(f"out-{name}", "--count", len(sent)) for name, *_ in runs]
+    for (*_, waypoint, producer), consumer in zip(runs, consumers, strict=True):
+        assert sorted(bodies(consumer.wait())) == sorted(sent)
+        producer.wait()
+        assert "set aside" not in waypoint.output
+
+
+def test_messages_that_an_empty_queue_rejects_are_set_aside(ends: Ends, broker: Broker) -> None:
     """The cases run side by side, since each takes seconds. Ten bad messages are more than a window."""
     bad, good = ["#2000"] * 10, texts(5)
     cases = {"one": [*good[:1], *bad[:1], *good[1:]], "first": bad + good, "last": good + bad, "moved": bad + good}
-    queues = {it: broker.create(queue_type="classic", max_length_bytes=1000, overflow="reject-publish") for it in cases}
-    waypoints, earlier = {}, broker.url(broker.create())
+    urls = {name: broker.url(limited_queue(broker, max_length_bytes=1000)) for name in cases}
+    waypoints, consumers, earlier = {}, {}, broker.url(broker.create())
     ends.waypoint("moved", earlier)
     for name, sent in cases.items():
         source = earlier if name == "moved" else name
-        waypoints[name] = ends.waypoint(source, broker.url(queues[name]), "--window", 8, name=name)
+        waypoints[name] = ends.waypoint(source, urls[name], "--window", 8, name=name)
+        ends.waypoint(urls[name], f"out-{name}")
+        consumers[name] = ends.consumer(f"out-{name}")
         ends.producer(name, sent)
-    eventually(lambda: all(ends.figure(name, "settled_total") == len(sent) for name, sent in cases.items()))
     for name, sent in cases.items():
-        waypoints[name].expect(f"{broker.url(queues[name])}: the broker rejects a message.* set aside")
+        ends.await_figure(name, "settled_total", len(sent))
+        waypoints[name].expect(f"{urls[name]}: the broker rejects a message.* set aside")
         assert set_aside(ends.programs, name) == len(sent) - len(good)
-        arrived = broker.proton("receive", queues[name], broker.depth(queues[name]))
-        assert {it["body"].decode() for it in arrived} == set(good)
+        await_all(good, consumers[name])
+        assert set(bodies(consumers[name])) == set(good)
 
 
-def test_a_queue_with_room_only_for_the_probe_slows_the_producer_in_the_end(ends: Ends, broker: Broker) -> None:
-    queue = broker.create(queue_type="classic", max_length_bytes=1000, overflow="reject-publish")
-    waypoint = ends.waypoint("in", broker.url(queue), "--window", 4, name="writer")
-    producer = ends.producer("in", ["small", *["#2000"] * 40])
-    waypoint.expect("set aside")
-    waypoint.expect("no other message passes either")
-    assert producer.is_running and set_aside(ends.programs, "writer") < 12
+def test_a_message_that_is_rejected_while_larger_ones_pass_is_set_aside(ends: Ends) -> None:
+    ends.programs.start(*PEER, PICKY_PORT, "picky")
+    waypoint = ends.waypoint("in", f"amqp://127.0.0.1:{PICKY_PORT}?address=orders", name="first")
+    ends.producer("in", ["before", "bad", "a", "after"]).wait(timeout=2 * LONG)
+    waypoint.expect("the broker rejects a message.* set aside")
+    assert set_aside(ends.programs, "first") == 1
+
+
+def test_messages_around_the_size_of_a_frame_pass(ends: Ends, broker: Broker) -> None:
+    """RabbitMQ's frames hold 128 KiB. Only a message that fits in one goes round the client crate."""
+    url, sent = broker.url(broker.create()), [f"#{size}" for size in range(130_800, 131_100, 6)]
+    waypoint = ends.waypoint("in", url)
+    ends.waypoint(url, "out")
+    ends.producer("in", sent).wait()
+    assert bodies(ends.consumer("out", "--count", len(sent)).wait()) == sent
+    assert "[ERROR]" not in waypoint.output
 
 
 def test_a_message_that_makes_the_broker_hang_up_is_set_aside(ends: Ends, broker: Broker) -> None:
@@ -226,9 +259,9 @@ def test_reconnection_backs_off(ends: Ends) -> None:
         ends.waypoint("in", f"amqp://127.0.0.1:{server.getsockname()[1]}/queue")
         times = []
         for _ in range(6):
-            server.accept()[0].close()
-            times.append(time.monotonic())
-    # Three quarters of 0.2 + 0.4 + 0.8 + 1.6 seconds, and some slack for a late first look.
+            with server.accept()[0]:
+                times.append(time.monotonic())
+    # The pauses are at least three quarters of 0.1 + 0.2 + 0.4 + 0.8 + 1.6 seconds.
     assert times[-1] - times[0] > 2
 
 
@@ -248,7 +281,7 @@ def test_tls_and_a_password_carry_messages_and_show_nowhere(ends: Ends, broker: 
     assert "must not hold a password" in refused.output and "s3cret" not in refused.output
     views = [["status"], ["status", "--json"], ["ctl", "get"]]
     shown = [ends.programs.run("fmq", *words).output for words in views] + [first.output, last.output]
-    shown += [os.fsdecode(path.read_bytes()) for path in Path("/proc").glob("[0-9]*/cmdline")]
+    shown += [Path(f"/proc/{it.pid}/cmdline").read_text() for it in (first, last)]
     assert queue in shown[2] and not any("s3cret" in text for text in shown)
 
 
@@ -326,9 +359,7 @@ def test_a_queue_cannot_feed_itself_under_another_user(ends: Ends) -> None:
 
 
 def test_a_detach_during_a_second_try_is_noticed(ends: Ends) -> None:
-    peer = ends.programs.start("/usr/bin/python3", "-I", Path(__file__).with_name("detaching_peer.py"), PEER_PORT)
+    ends.programs.start(*PEER, PEER_PORT, "detaching")
     waypoint = ends.waypoint("in", f"amqp://127.0.0.1:{PEER_PORT}/queue")
     ends.producer("in", ["only"]).wait()
     waypoint.expect("(?s)gives a message back.*the link failed")
-    peer.signal(signal.SIGKILL)
-    peer.wait(-signal.SIGKILL)

@@ -1,14 +1,15 @@
 """Links with `via`, under fmq run, check, graph and status."""
 
 import json
+import os
 import re
 import signal
 from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from brokers import PASSWORD, Broker, running
-from ends import await_all, bodies, received, script, texts
+from brokers import PASSWORD, Broker, feed, running
+from ends import Ends, await_all, bodies, received, script, texts
 
 from fmq_testing import BUILD, Process, Programs, eventually, kill, write
 
@@ -25,12 +26,13 @@ def brokers() -> Iterator[list[Broker]]:
 
 
 def topology(
-    via: object, sent: list[str] | None = None, consumer: str | None = "", more: str = "", top: str = ""
+    via: object, sent: list[str] | Path | None = None, consumer: str | None = "", more: str = "", top: str = ""
 ) -> Path:
     """`consumer` holds further words of its command, and then further keys. With None, an end is left out."""
     text, link = f"{top}\n", f'[[link]]\npattern = "push-pull"\nvia = {json.dumps(via)}\n{more}\n'
     if sent is not None:
-        text += f'[device.producer]\ncommand = ["waypoint-end", "--send", "{script(sent)}"]\n'
+        file = sent if isinstance(sent, Path) else script(sent)
+        text += f'[device.producer]\ncommand = ["waypoint-end", "--send", "{file}"]\n'
         link += 'from = "producer.data"\n'
     if consumer is not None:
         words, _, keys = consumer.partition("\n")
@@ -75,20 +77,26 @@ def test_a_stop_in_full_flow_loses_and_repeats_nothing(programs: Programs, broke
 def test_a_stop_with_the_broker_down_keeps_the_messages_on_disk(programs: Programs) -> None:
     run = programs.start("fmq", "run", topology([NOWHERE], texts(100), None, top="stop-timeout = 9"))
     run.expect("all is sent")
-    assert re.search("waypoint1-in.* cannot use 1 of its brokers", programs.run("fmq", "status").stdout)
+    eventually(lambda: re.search("waypoint1-in.* cannot use 1 of its brokers", programs.run("fmq", "status").stdout))
     stop(programs, run)
     assert programs.run("fmq", "inspect", "--list", "fmq-aside/waypoint1-in").stdout.count("\n") == 100
 
 
 def test_killed_waypoints_are_restarted(programs: Programs, brokers: list[Broker]) -> None:
+    """The producer reads a pipe, so that it is not done before the kills."""
     via, sent = [broker.url(broker.create()) for broker in brokers[:2]], texts(6000)
-    run = programs.start("fmq", "run", topology(via, sent))
-    await_all(sent[:1], run)
-    for device in programs.run("fmq", "status", "--json").json()["devices"]:
-        if device["id"].startswith("waypoint") and device["pid"]:
-            kill(device["pid"], signal.SIGKILL)
+    os.mkfifo(pipe := Path("pipe").absolute())
+    with pipe.open("r+b", buffering=0) as lines:
+        run = programs.start("fmq", "run", topology(via, pipe))
+        pids = [Ends(programs).report(f"waypoint1-{role}")["pid"] for role in ("in", "move1", "out")]
+        lines.write(Path(script(sent[:3000])).read_bytes())
+        await_all(sent[:1], run)
+        for pid in pids:
+            kill(pid, signal.SIGKILL)
+        lines.write(Path(script(sent[3000:])).read_bytes())
+    run.expect("(?s)(restart 1 of 5.*){3}")
     await_all(sent, run)
-    assert len(set(received(run))) == len(sent) and "restart 1 of 5" in run.output
+    assert len(set(received(run))) == len(sent)
 
 
 @pytest.mark.parametrize("distribution", ["balanced", "multicast"])
@@ -100,6 +108,8 @@ def test_consumers_read_shards_and_gain_one(programs: Programs, brokers: list[Br
     file = topology(via, None, "--pause-ms 5\ncount = 2", f'distribution = "{distribution}"')
     run = programs.start("fmq", "run", file)
     await_all(sent[0::3] + sent[1::3], run)
+    if distribution == "balanced":
+        sent += feed(brokers[:2], queue, lambda: got_by(run, "consumer-0") and got_by(run, "consumer-1"))
     programs.run("fmq", "ctl", "broker", "add", brokers[2].url(queue))
     eventually(lambda: len(bodies(run)) == len(sent) * (2 if distribution == "multicast" else 1))
     stop(programs, run)

@@ -4,7 +4,7 @@ import signal
 from collections.abc import Iterator
 
 import pytest
-from brokers import Broker, running
+from brokers import Broker, feed, running
 from ends import Ends, await_all, bodies, received, texts
 
 from fmq_testing import Programs, eventually
@@ -63,7 +63,7 @@ def test_one_consumer_reads_shards_and_gains_one(programs: Programs, shards: tup
     held = [texts(100, f"shard {number}") for number in range(3)]
     for broker, messages in zip(brokers, held, strict=True):
         broker.fill(queue, messages)
-    waypoint = ends.waypoint(urls(brokers[:2], queue), "out")
+    waypoint = ends.waypoint(urls(brokers[:2], queue), "out", name="last")
     consumer = ends.consumer("out")
     await_all(held[0] + held[1], consumer)
     assert brokers[2].depth(queue) == 100
@@ -72,12 +72,13 @@ def test_one_consumer_reads_shards_and_gains_one(programs: Programs, shards: tup
     await_all(held[2], consumer)
     assert sorted(bodies(consumer)) == sorted(held[0] + held[1] + held[2])
 
+    ends.await_figure("last", "settled_total", 300)
     programs.run("fmq", "ctl", "broker", "remove", brokers[0].url(queue))
     waypoint.expect("no longer listed")
     for broker in brokers[:2]:
         broker.fill(queue, [f"late at {broker.port}"])
     await_all([f"late at {brokers[1].port}"], consumer)
-    assert brokers[0].depth(queue) == 1
+    eventually(lambda: brokers[0].depth(queue) == 1)
 
 
 def test_a_producer_fills_the_shards_that_are_up(programs: Programs, shards: tuple[list[Broker], str]) -> None:
@@ -91,18 +92,14 @@ def test_a_producer_fills_the_shards_that_are_up(programs: Programs, shards: tup
 
 @pytest.mark.parametrize("layout", ["a waypoint each", "a sub-channel each", "one channel"])
 def test_balanced_consumers_share(programs: Programs, shards: tuple[list[Broker], str], layout: str) -> None:
-    ends, (brokers, queue), sent = Ends(programs), shards, texts(600)
+    ends, (brokers, queue) = Ends(programs), shards
     places = ["a", "a"] if layout == "one channel" else ["a", "b"]
     for group in places if layout == "a waypoint each" else [" ".join(dict.fromkeys(places))]:
         ends.waypoint(urls(brokers, queue), group)
     consumers = [ends.consumer(place, "--pause-ms", 5) for place in places]
-    for consumer in consumers:
-        consumer.expect("running")
-    for number, broker in enumerate(brokers):
-        broker.fill(queue, sent[number::3])
+    sent = feed(brokers, queue, lambda: all(bodies(consumer) for consumer in consumers))
     await_all(sent, *consumers)
     assert sorted(bodies(*consumers)) == sorted(sent)
-    assert all(bodies(consumer) for consumer in consumers)
     assert not any("gap" in consumer.output for consumer in consumers)
 
 
@@ -128,7 +125,7 @@ def test_producers_carry_on_while_the_global_broker_is_down(
     centre.save_queue_names()
     for number, site in enumerate(sites):
         ends.waypoint(f"site{number}", site.url(queue))
-    movers = [ends.waypoint(site.url(queue), centre.url(queue)) for site in sites]
+    movers = [ends.waypoint(site.url(queue), centre.url(queue), name=f"mover{site.port}") for site in sites]
     ends.waypoint(centre.url(queue), "out")
     consumer = ends.consumer("out")
 
@@ -139,6 +136,8 @@ def test_producers_carry_on_while_the_global_broker_is_down(
         return batches[0] + batches[1]
 
     await_all(produce("before"), consumer)
+    for site in sites:
+        ends.await_figure(f"mover{site.port}", "settled_total", 500)
     centre.kill()
     for mover in movers:
         mover.expect(f"{centre.url(queue)}: cannot connect: Connection refused")

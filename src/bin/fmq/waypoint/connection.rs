@@ -4,8 +4,10 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use fe2o3_amqp::connection::{ConnectionHandle, OpenError};
+use fe2o3_amqp::sasl_profile::SaslProfile;
 use fe2o3_amqp::session::{Session, SessionHandle};
 use fmq::logging::{Throttle, log};
+use tokio::io::DuplexStream;
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -13,7 +15,7 @@ use super::context::{Context, Share};
 use super::credentials::Credentials;
 use super::failure::Failure;
 use super::queue::Queue;
-use super::wire::{Inbox, Wire};
+use super::wire::{Inbox, Outbox, Wire};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
 const LONGEST_PAUSE: Duration = Duration::from_secs(5);
@@ -33,6 +35,20 @@ impl Backoff {
     }
 }
 
+/// The stream leads to the broker. Nothing has been said on it yet.
+pub async fn open_wire(queue: &Queue) -> Result<(Wire, DuplexStream, SaslProfile), Failure> {
+    let credentials = Credentials::read(queue).map_err(Failure::new)?;
+    let stream = TcpStream::connect((queue.host.as_str(), queue.port)).await?;
+    stream.set_nodelay(true)?;
+    // The crate's own timer does not run while it waits to write.
+    rustix::net::sockopt::set_tcp_user_timeout(&stream, SILENCE_MS).map_err(std::io::Error::from)?;
+    let (wire, stream) = match credentials.tls {
+        Some(tls) => Wire::new(tls.connect(queue.host.clone().try_into().map_err(Failure::new)?, stream).await?),
+        None => Wire::new(stream),
+    };
+    Ok((wire, stream, credentials.sasl))
+}
+
 struct Connection {
     session: SessionHandle<()>,
     handle: ConnectionHandle<()>,
@@ -41,21 +57,12 @@ struct Connection {
 
 impl Connection {
     async fn open(queue: &Queue, container: &str) -> Result<Self, Failure> {
-        let credentials = Credentials::read(queue).map_err(Failure::new)?;
-        let stream = TcpStream::connect((queue.host.as_str(), queue.port)).await?;
-        stream.set_nodelay(true)?;
-        // The crate's own timer does not run while it waits to write.
-        rustix::net::sockopt::set_tcp_user_timeout(&stream, SILENCE_MS).map_err(std::io::Error::from)?;
-        let (wire, stream) = match credentials.tls {
-            Some(tls) => Wire::new(tls.connect(queue.host.clone().try_into().map_err(Failure::new)?, stream).await?),
-            None => Wire::new(stream),
-        };
-        let hostname = queue.vhost.as_ref().map_or_else(|| queue.host.clone(), |vhost| format!("vhost:{vhost}"));
+        let ((wire, stream, login), hostname) = (open_wire(queue).await?, queue.hostname());
         let builder = fe2o3_amqp::Connection::builder()
             .container_id(container)
             .hostname(hostname.as_str())
             .idle_time_out(SILENCE_MS)
-            .sasl_profile(credentials.sasl);
+            .sasl_profile(login);
         let mut handle = match builder.open_with_stream(stream).await {
             Ok(handle) => handle,
             Err(cause @ (OpenError::Io(_) | OpenError::TransportError(_))) => {
@@ -115,6 +122,10 @@ impl Dialer {
     /// That of the current connection.
     pub fn inbox(&self) -> Inbox {
         self.current.as_ref().map(|(connection, _)| connection.wire.inbox.clone()).unwrap_or_default()
+    }
+
+    pub fn outbox(&self) -> Outbox {
+        self.current.as_ref().map(|(connection, _)| connection.wire.outbox.clone()).unwrap_or_default()
     }
 
     /// Drops the connection, which gives the broker back all that was not settled.

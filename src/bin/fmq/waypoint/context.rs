@@ -15,7 +15,7 @@ use fmq::message::{MAX_PARTS, Message, on_heap};
 use fmq::stream::journal::{Folder, Limits, Writer};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 
 use super::connection::Backoff;
 use super::hub::Hub;
@@ -34,6 +34,8 @@ pub struct Context {
     /// The bytes after which a connection that writes is made anew.
     pub renew_after: u64,
     pub figures: Figures,
+    /// Comes after each pause of the [pace](super::pace), which is finer than a timer.
+    pub pulse: Arc<Notify>,
     pub aside: RefCell<Aside>,
 }
 

@@ -1,5 +1,6 @@
 //! AMQP values as they are encoded. Each tells its own size, so any can be passed over, whatever it holds.
 
+pub const OPEN: u8 = 0x10;
 pub const TRANSFER: u8 = 0x14;
 pub const HEADER: u8 = 0x70;
 pub const DELIVERY_ANNOTATIONS: u8 = 0x71;
@@ -12,7 +13,8 @@ pub const VALUE: u8 = 0x77;
 pub const FOOTER: u8 = 0x78;
 
 /// A peer may write a descriptor in either way.
-const DESCRIPTORS: [(u8, &str); 10] = [
+const DESCRIPTORS: [(u8, &str); 11] = [
+    (OPEN, "amqp:open:list"),
     (TRANSFER, "amqp:transfer:list"),
     (HEADER, "amqp:header:list"),
     (DELIVERY_ANNOTATIONS, "amqp:delivery-annotations:map"),

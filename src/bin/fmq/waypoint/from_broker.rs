@@ -29,7 +29,7 @@ const FIRST_WINDOW: usize = 4;
 /// The window holds what the destinations take in about this time, so a slow consumer keeps little from the others.
 const TARGET_DELAY: Duration = Duration::from_secs(1);
 /// What has arrived is settled along with the next credit, or else after this long.
-const SETTLE_DELAY: Duration = Duration::from_millis(5);
+const SETTLE_DELAY: Duration = Duration::from_millis(20);
 /// The crate drops a transfer that crosses the end of its credit, so those under way get this long to come.
 const CREDIT_GRACE: Duration = Duration::from_millis(100);
 /// Messages that cannot go on return to the queue after this long, for other consumers.
@@ -124,7 +124,7 @@ impl Inlet {
     async fn work(&mut self, receiver: &mut Receiver, inbox: &Inbox, orders: &mut Orders) -> Result<Parting, Failure> {
         let (mut openness, mut numbers) = (self.context.hub.openness(), Vec::new());
         let mut paused: Option<Instant> = None;
-        let (mut has_paused, mut has_strays) = (false, false);
+        let (mut has_paused, mut has_strays, mut is_overdue) = (false, false, false);
         loop {
             let (phase, is_open) = (*orders.borrow_and_update(), *openness.borrow_and_update());
             let has_drained =
@@ -138,7 +138,7 @@ impl Inlet {
             let due = if is_open && phase == Phase::Work {
                 paused = None;
                 if !has_strays {
-                    self.give_credit(receiver).await?;
+                    is_overdue &= !self.give_credit(receiver, is_overdue).await?;
                 }
                 None
             } else {
@@ -159,7 +159,10 @@ impl Inlet {
                     delivery => self.take(delivery?.into(), inbox, orders).await?,
                 },
                 _ = self.arrived.recv_many(&mut numbers, usize::MAX) => self.finish(&mut numbers),
-                () = sleep_until(self.settle_by), if !self.finished.is_empty() => self.settle(receiver).await?,
+                () = sleep_until(self.settle_by), if !self.finished.is_empty() => {
+                    self.settle(receiver).await?;
+                    is_overdue = true;
+                }
                 _ = openness.changed() => {}
                 _ = orders.changed() => {}
                 () = async { sleep_until(due.unwrap_or_else(Instant::now)).await }, if due.is_some() => {}
@@ -167,17 +170,19 @@ impl Inlet {
         }
     }
 
-    /// Each flow or disposition costs a quorum queue a write to its log, so they go in lots of a quarter of the window.
-    async fn give_credit(&mut self, receiver: &mut Receiver) -> Result<(), Failure> {
-        let (most, most_bytes) = self.context.limits();
-        let wanted = if self.context.hub.is_starved() { most } else { self.window.min(most) };
-        let window = wanted.min(most_bytes / self.size.max(1)).max(1);
-        let credit = window.saturating_sub(self.under_way.len());
-        if credit >= receiver.credit() as usize + window.div_ceil(4) {
+    /// Each flow or disposition costs a quorum queue a write to its log, so they go in whole lots of half the window.
+    /// A destination that is stuck with more than that must not keep the rest from the others. Says if it gave any.
+    async fn give_credit(&mut self, receiver: &mut Receiver, is_overdue: bool) -> Result<bool, Failure> {
+        let ((most, most_bytes), is_starved) = (self.context.limits(), self.context.hub.is_starved());
+        let wanted = if is_starved { most } else { self.window.min(most) };
+        let (window, left) = (wanted.min(most_bytes / self.size.max(1)).max(1), receiver.credit() as usize);
+        let lot = if left == 0 && (is_starved || is_overdue) { 1 } else { window.div_ceil(2) };
+        let lots = window.saturating_sub(self.under_way.len() + left) / lot;
+        if lots > 0 {
             self.settle(receiver).await?;
-            receiver.set_credit(credit as u32).await?;
+            receiver.set_credit((left + lots * lot) as u32).await?;
         }
-        Ok(())
+        Ok(lots > 0)
     }
 
     /// Takes the step that is due after a pause of this length, and returns when the next one is.

@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use fe2o3_amqp::types::messaging::{Header, MessageId};
+use fe2o3_amqp::types::messaging::{Header, MessageId, Priority};
 use fmq::message::Position;
 use sha2::{Digest, Sha256};
 
@@ -61,13 +61,17 @@ impl Letter {
     pub fn from_broker(message: &[u8], ids: &mut Ids) -> Option<(Self, u32)> {
         let Sections { header, mut annotations, message_id, bare, body, footer } = Sections::of(message)?;
         let annotated = annotations.iter().find(|[key, _]| content(key, SYMBOL) == Some(ID_ANNOTATION));
-        let own = message_id.map(id_of).or_else(|| parse_id(str::from_utf8(content(annotated?[1], STRING)?).ok()?));
+        let own = message_id.map(id_of).or_else(|| id_in(annotated?[1]));
         let is_dropped = |name| BROKERS_ANNOTATIONS.contains(&name) || own.is_none() && name == ID_ANNOTATION;
         annotations.retain(|[key, _]| !content(key, SYMBOL).is_some_and(is_dropped));
         let (id, mut encoded) = (own.unwrap_or_else(|| ids.next()), Vec::with_capacity(HEAD_ROOM + message.len()));
 
         let Header { priority, ttl, delivery_count, .. } = header;
-        encoded.extend(serde_amqp::to_vec(&Header { durable: true, priority, ttl, ..Header::default() }).ok()?);
+        if ttl.is_none() && priority == Priority::default() {
+            encoded.extend(DURABLE);
+        } else {
+            encoded.extend(serde_amqp::to_vec(&Header { durable: true, priority, ttl, ..Header::default() }).ok()?);
+        }
         put_section(&mut encoded, ANNOTATIONS, MAP, 2 * (annotations.len() + usize::from(own.is_none())), |out| {
             annotations.as_flattened().iter().for_each(|value| out.extend_from_slice(value));
             if own.is_none() {
@@ -90,6 +94,11 @@ impl Letter {
     /// `None` if it is too long for AMQP's sizes.
     pub fn encoded(&self) -> Option<&[u8]> {
         u32::try_from(self.encoded.len()).is_ok().then_some(&self.encoded)
+    }
+
+    /// What counts against a queue's limit.
+    pub fn body_size(&self) -> usize {
+        self.body.len()
     }
 
     pub fn encoded_body(&self) -> &[u8] {
@@ -178,17 +187,22 @@ impl Ids {
 }
 
 /// Takes only what a position prints as, so that no two texts give the same id.
-fn parse_id(text: &str) -> Option<Position> {
+fn id_in(value: &[u8]) -> Option<Position> {
+    let text = str::from_utf8(content(value, STRING)?).ok()?;
     let (stream, (epoch, number)) = text.split_once(':').and_then(|(it, rest)| Some((it, rest.split_once(':')?)))?;
-    let stream = u64::from_str_radix(stream, 16).ok()?;
-    Some(Position { stream, epoch: epoch.parse().ok()?, number: number.parse().ok()? })
-        .filter(|it| it.to_string() == text)
+    let is_hex = stream.len() == 16 && stream.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'a'..=b'f'));
+    let stream = u64::from_str_radix(stream, 16).ok().filter(|_| is_hex)?;
+    let decimal = |it: &str| it.parse().ok().filter(|_| it == "0" || !it.starts_with(['0', '+']));
+    Some(Position { stream, epoch: decimal(epoch)?, number: decimal(number)? })
 }
 
 fn id_of(message_id: &[u8]) -> Position {
     let hash = |bytes: &[u8]| Position::from_bytes(&Sha256::digest(bytes).as_chunks().0[0]);
+    if let Some(id) = id_in(message_id) {
+        return id;
+    }
     match serde_amqp::from_slice(message_id) {
-        Ok(MessageId::String(text)) => parse_id(&text).unwrap_or_else(|| hash(text.as_bytes())),
+        Ok(MessageId::String(text)) => hash(text.as_bytes()),
         Ok(MessageId::Binary(bytes)) => hash(&bytes),
         Ok(MessageId::Uuid(uuid)) => hash(uuid.as_inner()),
         Ok(MessageId::Ulong(number)) => hash(&number.to_be_bytes()),
@@ -230,6 +244,18 @@ mod tests {
         let second = read(&first.encoded).unwrap();
         assert!(second.parts().eq([b"hi"]) && second.id == first.id && second.encoded == first.encoded);
         assert!(decoded_by_the_crate(&second).properties.is_none());
+    }
+
+    #[test]
+    fn only_what_a_position_prints_as_is_taken_for_one() {
+        let read = |text: &str| id_in(&serde_amqp::to_vec(&text).unwrap()).map(|id| id.to_string());
+        assert_eq!(read("00000000000000ab:10:0").unwrap(), "00000000000000ab:10:0");
+        for stream in ["ab", "00000000000000AB", "+0000000000000ab", "000000000000000ab"] {
+            assert_eq!(read(&format!("{stream}:10:0")), None);
+        }
+        for rest in ["010:0", "+10:0", "10:00", "10:", "10:0:0", "10:18446744073709551616"] {
+            assert_eq!(read(&format!("00000000000000ab:{rest}")), None);
+        }
     }
 
     #[test]

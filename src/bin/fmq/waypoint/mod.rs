@@ -13,6 +13,7 @@ mod from_broker;
 mod from_channel;
 mod hub;
 mod letter;
+mod pace;
 pub mod queue;
 mod run;
 mod to_broker;
@@ -151,6 +152,7 @@ impl Task for Waypoint {
             }
         }
         let context = Rc::new(Context {
+            pulse: Arc::default(),
             id: self.id.clone(),
             hub: Hub::new(self.distribution),
             window: self.window,

@@ -117,6 +117,11 @@ impl FromStr for Queue {
 }
 
 impl Queue {
+    /// For the frame that opens a connection.
+    pub fn hostname(&self) -> String {
+        self.vhost.as_ref().map_or_else(|| self.host.clone(), |vhost| format!("vhost:{vhost}"))
+    }
+
     fn with_parameters(mut self, url: &Url) -> Result<Self> {
         let (mut password, mut allows_cleartext) = (None, false);
         for (key, value) in url.query_pairs() {

@@ -19,7 +19,7 @@ use tokio::time::{Instant, MissedTickBehavior, interval};
 use super::context::{Context, Orders, Phase};
 use super::from_channel::Input;
 use super::queue::Queue;
-use super::{from_broker, to_broker, to_channel};
+use super::{from_broker, pace, to_broker, to_channel};
 
 /// How often the device's state is looked at.
 const TICK: Duration = Duration::from_millis(50);
@@ -89,8 +89,9 @@ pub struct Run<'a> {
 
 impl Run<'_> {
     pub fn execute(mut self, inputs: &mut [Input], outputs: &[Arc<Channel>]) -> Result<()> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let runtime = runtime.context("start an event loop")?;
+        let mut builder = tokio::runtime::Builder::new_current_thread();
+        pace::apply(&mut builder, &self.context);
+        let runtime = builder.enable_all().build().context("start an event loop")?;
         let outcome = runtime.block_on(self.direct(inputs, outputs));
         // A name look-up may hang.
         runtime.shutdown_background();

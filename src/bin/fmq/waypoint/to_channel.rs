@@ -3,12 +3,15 @@
 use std::collections::VecDeque;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use fmq::channel::{Channel, Timeout};
-use fmq::error::{Context as _, ErrorKind, Result};
+use fmq::error::{Context as _, Error, ErrorKind, Result};
 use fmq::message::Message;
+use fmq::os::Deadline;
 use fmq::transport::{Events, Receipt};
+use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep};
 
 use super::context::{Context, Orders, Phase, descriptor_of, reach};
@@ -18,7 +21,7 @@ use super::letter::Letter;
 /// Nothing wakes a sender when a message is read, so it looks: soon after anything has moved, and then ever less often.
 const FIRST_NAP: Duration = Duration::from_millis(1);
 const LONGEST_NAP: Duration = Duration::from_millis(50);
-/// An allocation must wait for over a second to learn that nobody else holds what it lacks. That stalls every task,
+/// An allocation must wait for over a second to learn that nobody else holds what it lacks. That takes a thread,
 /// so it is done only for a message that has been stuck for as long, and then seldom.
 const INQUIRY: Duration = Duration::from_millis(1500);
 const INQUIRY_INTERVAL: Duration = Duration::from_secs(15);
@@ -32,15 +35,25 @@ struct Outlet {
     dropped: u64,
     /// Set while the next message finds no memory, though the consumer has read all others.
     next_inquiry: Option<Instant>,
+    inquirer: Option<JoinHandle<()>>,
 }
 
 pub async fn serve(channel: Arc<Channel>, context: Rc<Context>, lane: Rc<Lane>, mut orders: Orders) -> Result<()> {
-    let mut outlet =
-        Outlet { dropped: dropped(&channel), channel, context, lane, unread: VecDeque::new(), next_inquiry: None };
+    let mut outlet = Outlet {
+        dropped: dropped(&channel),
+        channel,
+        context,
+        lane,
+        unread: VecDeque::new(),
+        next_inquiry: None,
+        inquirer: None,
+    };
     tokio::select! {
         outcome = outlet.work() => outcome?,
         () = reach(&mut orders, Phase::End) => {}
     }
+    // It keeps the session open.
+    outlet.inquirer.take().map(JoinHandle::join);
     outlet.recall()
 }
 
@@ -71,6 +84,7 @@ impl Outlet {
                     ready.context("watch a channel")?.clear_ready();
                     nap = FIRST_NAP;
                 }
+                () = self.context.pulse.notified(), if !self.unread.is_empty() => {}
                 () = sleep(nap) => {}
             }
         }
@@ -104,7 +118,11 @@ impl Outlet {
             return Ok(false);
         }
         let inquires = self.next_inquiry.take_if(|due| *due <= Instant::now()).is_some();
-        match self.send(&parcel.letter, if inquires { INQUIRY } else { Duration::ZERO }) {
+        let parts = match inquires {
+            true => self.inquire(parcel.letter.clone()).await,
+            false => copy(&parcel.letter, |part, size| self.channel.allocate(part, size, Timeout::Ms(0))),
+        };
+        match parts.and_then(|mut parts| self.channel.send(&mut parts, Timeout::Ms(0)).map(drop)) {
             Ok(()) => self.unread.extend(self.lane.take().zip(Some(self.channel.receipt()?))),
             Err(cause) if matches!(cause.kind(), ErrorKind::Timeout | ErrorKind::Interrupted) => {
                 if self.unread.is_empty() {
@@ -125,22 +143,32 @@ impl Outlet {
         Ok(true)
     }
 
-    fn send(&self, letter: &Letter, patience: Duration) -> Result<()> {
-        let deadline = Instant::now() + patience;
-        let allocate = |size| {
-            let (mut part, left) = (Message::default(), deadline - Instant::now());
-            self.channel.allocate(&mut part, size, Timeout::Ms(left.as_millis() as i32)).map(|()| part)
+    /// Copies with patience, while the other tasks go on.
+    async fn inquire(&mut self, letter: Arc<Letter>) -> Result<Vec<Message>> {
+        let transport = self.channel.transport().upgrade().ok_or(Error::TIMEOUT)?;
+        let ((answer, answered), deadline) = (oneshot::channel(), Deadline::after(INQUIRY));
+        let inquire = move || {
+            let _ =
+                answer.send(copy(&letter, |part, size| transport.allocate_into(&mut part.payload, size, 0, deadline)));
         };
-        let copy = |bytes: &[u8]| {
-            let mut part = allocate(bytes.len())?;
-            part.payload.fill(bytes);
-            Ok(Message { position: Some(letter.id), ..part })
-        };
-        match letter.parts().map(copy).collect::<Result<Vec<_>>>() {
-            Ok(mut parts) => self.channel.send(&mut parts, Timeout::Ms(0)).map(drop),
-            // Each part may fit, and the whole never.
-            Err(cause) if cause.kind() == ErrorKind::Timeout => allocate(letter.size).and(Err(cause)),
-            Err(cause) => Err(cause),
+        // With no thread to be had, the message waits for the next inquiry.
+        self.inquirer = std::thread::Builder::new().name("fmq-inquiry".into()).spawn(inquire).ok();
+        answered.await.unwrap_or(Err(Error::TIMEOUT))
+    }
+}
+
+fn copy(letter: &Letter, allocate: impl Fn(&mut Message, usize) -> Result<()>) -> Result<Vec<Message>> {
+    let copy_part = |bytes: &[u8]| {
+        let mut part = Message::default();
+        allocate(&mut part, bytes.len())?;
+        part.payload.fill(bytes);
+        Ok(Message { position: Some(letter.id), ..part })
+    };
+    match letter.parts().map(copy_part).collect::<Result<Vec<_>>>() {
+        // Each part may fit, and the whole never.
+        Err(cause) if cause.kind() == ErrorKind::Timeout => {
+            allocate(&mut Message::default(), letter.size).and(Err(cause))
         }
+        parts => parts,
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Messages go in a stream, as far as the broker's credit allows. Only those that have had trouble go one by one.
 
+mod depth;
 mod doubts;
 
 use std::collections::VecDeque;
@@ -25,7 +26,7 @@ use super::failure::Failure;
 use super::hub::{Lane, Parcel};
 use super::letter::Letter;
 use super::queue::Queue;
-use super::wire;
+use super::wire::Outbox;
 
 /// A message is given up once the broker has hung up on it alone so often.
 const MOST_HANGUPS: u32 = 2;
@@ -38,7 +39,7 @@ type Answer = Result<Outcome, SendError>;
 struct Outlet {
     context: Rc<Context>,
     lane: Rc<Lane>,
-    name: String,
+    queue: Queue,
     /// Those that were sent, and last the one that waits for credit.
     unanswered: VecDeque<Rc<Parcel>>,
     /// Of those that were sent.
@@ -46,12 +47,11 @@ struct Outlet {
     /// Those that were refused with no fault of theirs named, oldest first, and the broker's words for the last.
     doubts: VecDeque<Rc<Parcel>>,
     refusal: String,
-    /// The last one that the broker has accepted, and how many it has.
+    /// The last one that the broker has accepted, or the largest while there are doubts, and how many it has.
     witness: Option<Arc<Letter>>,
-    /// The doubts that were set aside since the witness was accepted.
-    condemned: usize,
     accepted: u64,
-    /// The bytes of this connection.
+    /// That of this connection, and its bytes.
+    outbox: Outbox,
     written: u64,
     stall_check: Interval,
     /// Whether the last check found messages waiting, and none has been answered since.
@@ -67,7 +67,7 @@ pub async fn serve(queue: Queue, context: Rc<Context>, lane: Rc<Lane>, mut order
         loop {
             let sender = link.insert(dialer.dial(attach).await);
             context.hub.set_ready(&outlet.lane, true);
-            if let Err(failure) = outlet.work(sender).await {
+            if let Err(failure) = outlet.work(sender, dialer.outbox()).await {
                 dialer.fail(&failure);
                 if failure.may_blame_message {
                     outlet.blame(&failure).await;
@@ -95,8 +95,8 @@ async fn attach(session: &mut SessionHandle<()>, address: &str) -> Result<Sender
     Ok(builder.sender_settle_mode(SenderSettleMode::Unsettled).attach(session).await?)
 }
 
-async fn transmit(sender: &mut Sender, letter: &Letter) -> Result<DeliveryFut<Answer>, SendError> {
-    sender.send_batchable(wire::wrap(letter.encoded().ok_or(SendError::MessageEncodeError)?)).await
+async fn transmit(sender: &mut Sender, outbox: Outbox, letter: &Arc<Letter>) -> Result<DeliveryFut<Answer>, SendError> {
+    sender.send_batchable(outbox.wrap(letter, sender.max_message_size())?).await
 }
 
 impl Outlet {
@@ -106,14 +106,14 @@ impl Outlet {
         Self {
             context: context.clone(),
             lane,
-            name: queue.to_string(),
+            queue: queue.clone(),
             unanswered: VecDeque::new(),
             answers: VecDeque::new(),
             doubts: VecDeque::new(),
             refusal: String::new(),
             witness: None,
-            condemned: 0,
             accepted: 0,
+            outbox: Outbox::default(),
             written: 0,
             stall_check,
             is_stalled: false,
@@ -122,8 +122,8 @@ impl Outlet {
     }
 
     /// Returns when the connection is due for renewal: the crate's credit dries up once it has sent 2^32 frames.
-    async fn work(&mut self, sender: &mut Sender) -> Result<(), Failure> {
-        self.written = 0;
+    async fn work(&mut self, sender: &mut Sender, outbox: Outbox) -> Result<(), Failure> {
+        (self.outbox, self.written) = (outbox, 0);
         while self.written < self.context.renew_after {
             self.clear_doubts(sender).await?;
             match self.lane.take() {
@@ -152,7 +152,7 @@ impl Outlet {
     /// Waits for credit, and follows the answers to earlier messages meanwhile.
     async fn send_in_stream(&mut self, sender: &mut Sender, parcel: Rc<Parcel>) -> Result<(), Failure> {
         self.unanswered.push_back(parcel.clone());
-        let mut sending = pin!(transmit(sender, &parcel.letter));
+        let mut sending = pin!(transmit(sender, self.outbox.clone(), &parcel.letter));
         let sent = loop {
             tokio::select! {
                 biased;
@@ -212,7 +212,7 @@ impl Outlet {
                 _ = self.stall_check.tick(), if !self.unanswered.is_empty() => {
                     if std::mem::replace(&mut self.is_stalled, true) && self.complaints.allows("stall") {
                         let causes = "as under a memory or disk alarm, or when the queue has no leader";
-                        log!(Warn, "{}: the broker takes no messages, {causes}", self.name);
+                        log!(Warn, "{}: the broker takes no messages, {causes}", self.queue);
                     }
                 }
                 else => std::future::pending().await,
@@ -232,15 +232,17 @@ impl Outlet {
         };
         match refusal {
             None => {
-                (self.witness, self.accepted) = (Some(parcel.letter.clone()), self.accepted + 1);
-                self.condemned = 0;
+                if self.doubts.is_empty() || !self.has_witness(parcel.letter.body_size()) {
+                    self.witness = Some(parcel.letter.clone());
+                }
+                self.accepted += 1;
                 self.context.hub.set_starved(&self.lane, false);
                 self.lane.finish(&parcel);
             }
             Some(it) if it.may_blame_message => self.give_up(&parcel, &it.text).await,
             Some(Failure { text, .. }) => {
                 if self.complaints.allows(&text) {
-                    log!(Error, "{}: {text}; trying again", self.name);
+                    log!(Error, "{}: {text}; trying again", self.queue);
                 }
                 self.doubts.push_back(parcel);
                 self.refusal = text;
@@ -251,7 +253,7 @@ impl Outlet {
     }
 
     async fn give_up(&self, parcel: &Parcel, cause: &str) {
-        self.context.set_aside(&[&parcel.letter], &format!("{}: {cause}", self.name)).await;
+        self.context.set_aside(&[&parcel.letter], &format!("{}: {cause}", self.queue)).await;
         self.lane.finish(parcel);
     }
 

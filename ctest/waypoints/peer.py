@@ -1,6 +1,7 @@
-"""An AMQP peer that does what RabbitMQ never does: it detaches a link without closing it. Debian's own Python runs it.
+"""An AMQP peer that does what RabbitMQ never does. Debian's own Python runs it.
 
-It listens on the loopback port that is its argument, releases one message, detaches at the next, and accepts the rest.
+peer.py PORT detaching    releases one message, detaches without closing at the next, and accepts the rest
+peer.py PORT picky        rejects each message "bad", and gives no reason
 """
 
 import sys
@@ -24,7 +25,9 @@ class Peer(proton.handlers.MessagingHandler):  # type: ignore[misc]
 
     def on_message(self, event: Any) -> None:
         self.count += 1
-        if self.count == 1:
+        if sys.argv[2] == "picky":
+            (self.reject if event.message.body == b"bad" else self.accept)(event.delivery)
+        elif self.count == 1:
             self.release(event.delivery, delivered=False)
         elif self.count == 2:
             event.link.detach()
