@@ -1,8 +1,8 @@
 """`make waypoint-bench`: waypoints beside a direct client of the same broker, and their memory behind a backlog.
 
 Each time is that of a whole process: the direct client, or the `fairmq-bsampler` or `fairmq-sink` at a waypoint. The
-sampler ends only once the broker has accepted all. Both read what the direct client has written, since a broker's
-speed depends on the messages. FMQ_SCALE=0.01 makes all counts a hundred times smaller.
+sampler ends only once the broker has accepted all. Both clients write messages of the same form, with an id, since a
+broker's speed depends on that. FMQ_SCALE=0.01 makes all counts a hundred times smaller.
 """
 
 import os
@@ -11,7 +11,7 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from statistics import median
+from statistics import median, quantiles
 
 import pytest
 from brokers import Broker, running
@@ -20,7 +20,7 @@ from ends import Ends
 from fmq_testing import Process, Programs
 
 SCALE = float(os.environ.get("FMQ_SCALE", "1"))
-ROUNDS = int(os.environ.get("FMQ_ROUNDS", "7"))
+ROUNDS = int(os.environ.get("FMQ_ROUNDS", "8"))
 
 Show = Callable[[str], None]
 
@@ -69,8 +69,9 @@ def seconds(start: Callable[..., Process], *arguments: object) -> float:
     return time.monotonic() - began
 
 
+# A quorum queue starts a new log after 512 MiB, which slows it. With a whole number of logs, each run meets as many.
 @pytest.mark.parametrize("queue_type", ["quorum", "classic"])
-@pytest.mark.parametrize(("size", "count"), [(1024, 200_000), (65536, 15_000)])
+@pytest.mark.parametrize(("size", "count"), [(1024, 80_000), (65536, 16_384)])
 def test_rate(programs: Programs, broker: Broker, show: Show, queue_type: str, size: int, count: int) -> None:
     ends, count = Ends(programs), int(count * SCALE)
     rates: dict[tuple[str, str], list[float]] = {}
@@ -85,22 +86,23 @@ def test_rate(programs: Programs, broker: Broker, show: Show, queue_type: str, s
         assert broker.depth(queue) == (count if verb == "send" else 0)
         return count / took
 
+    # Four rounds have each order of the writers with each order of the readers.
+    clients = "direct", "waypoint"
     for number in range(ROUNDS):
-        for client in ("direct", "waypoint")[:: 1 if number % 2 else -1]:
+        writers, readers = (clients[:: -1 if number & bit else 1] for bit in (1, 2))
+        for writer, reader in zip(writers, readers, strict=True):
             queue = broker.create(queue_type=queue_type)
-            rates.setdefault(("send", client), []).append(rate("send", client, queue))
-            if client == "waypoint":
-                broker.delete(queue)
-                queue = broker.create(queue_type=queue_type)
-                rate("send", "direct", queue)
-            rates.setdefault(("receive", client), []).append(rate("receive", client, queue))
+            for verb, client in (("send", writer), ("receive", reader)):
+                rates.setdefault((verb, client), []).append(rate(verb, client, queue))
             broker.delete(queue)
     for verb in ("send", "receive"):
         direct, ours = rates[verb, "direct"], rates[verb, "waypoint"]
         # The host's speed drifts, so a rate is compared with that of its own round.
         shares = [own / yardstick for own, yardstick in zip(ours, direct, strict=True)]
         row = f"direct {median(direct):,.0f}/s | waypoint {median(ours):,.0f}/s | {median(shares):.0%}"
-        show(f"{queue_type} | {size // 1024} KiB | {verb} | {row} | {min(shares):.0%} to {max(shares):.0%}")
+        low, _, high = quantiles(shares, method="inclusive")
+        spread = f"middle half {low:.0%} to {high:.0%} | all {min(shares):.0%} to {max(shares):.0%}"
+        show(f"{queue_type} | {size // 1024} KiB | {verb} | {row} | {spread}")
 
 
 def resident_mib(process: Process) -> float:
