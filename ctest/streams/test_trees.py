@@ -1,11 +1,13 @@
 """Distribution trees of relays, between the unchanged sampler and sink of the first example."""
 
+import contextlib
 import re
 import signal
 import struct
 import sys
 import time
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -100,7 +102,7 @@ def test_a_subtree_leaves_a_relay_that_dies_or_hangs(tree: Tree, number: int) ->
     assert "its parent is now" not in sinks[0].output
 
 
-def test_a_parent_that_speaks_again_is_kept_and_watched(programs: Programs, tree: Tree) -> None:
+def test_a_parent_that_has_come_back_is_watched_again(programs: Programs, tree: Tree) -> None:
     tree.relay("root")
     relay, sink = tree.relay("a", "root"), tree.sink("sink", "a b")
     tree.sampler()
@@ -110,7 +112,6 @@ def test_a_parent_that_speaks_again_is_kept_and_watched(programs: Programs, tree
     relay.signal(signal.SIGCONT)
     wait_for_level(programs, "sink", 3)
     flows(sink)
-    assert parent_of(sink, "a") == "a"
     relay.signal(signal.SIGSTOP)
     tree.relay("b", "root")
     sink.expect("its parent is now ipc://b")
@@ -348,19 +349,38 @@ def test_a_root_goes_past_any_epoch_that_a_child_of_its_version_names(programs: 
         eventually(lambda: greet() == POSITION.pack(stream, future + 1, 1))
 
 
-def test_the_channels_of_a_transport_share_connections_to_a_service(programs: Programs) -> None:
-    count = 200
-    connections: dict[bytes, bytes] = {}
+@contextlib.contextmanager
+def service_for(programs: Programs, subscribers: int) -> Iterator[zmq.Socket[bytes]]:
+    """Stands in for a relay's, with so many channels of one transport under it."""
     with zmq.Context() as context, context.socket(zmq.ROUTER) as service:
         service.linger, service.rcvtimeo = 0, int(LONG * 1000)
         service.bind("ipc://a.service")
-        programs.start(BUILD / "ctest/streams/bench-tree", "subscribe", str(count), "ipc://a", "parent=first")
+        programs.start(BUILD / "ctest/streams/bench-tree", "subscribe", str(subscribers), "ipc://a", "parent=first")
+        yield service
+
+
+def test_the_channels_of_a_transport_share_connections_to_a_service(programs: Programs) -> None:
+    count = 200
+    connections: dict[bytes, bytes] = {}
+    with service_for(programs, count) as service:
         while len(connections) < count:
             identity, tag, _ = service.recv_multipart()
             connections[tag] = identity
-            # One that hears nothing stops greeting.
-            service.send_multipart([identity, bytes(8), b""])
+            # One that gets no standing stops greeting.
+            service.send_multipart([identity, bytes(8), b"FMQT\x03\x01" + bytes(10)])
     assert sorted(Counter(connections.values()).values()) == [count - 128, 128]
+
+
+def test_greetings_do_not_pile_up_behind_other_replies(programs: Programs) -> None:
+    start, greetings = time.monotonic(), 0
+    with service_for(programs, 128) as service:
+        while greetings < 256 or time.monotonic() < start + 2:
+            if service.poll(20):
+                identity, _, frame = service.recv_multipart()
+                greetings += frame.startswith(b"FMQT")
+                service.send_multipart([identity, b"somebody", b"FMQA"])
+    # One more may go for each eighth of the timeout that passes in silence.
+    assert greetings <= 257 + 16 * (time.monotonic() - start)
 
 
 def test_each_tag_on_a_connection_has_its_own_place_in_the_history(programs: Programs) -> None:

@@ -19,6 +19,8 @@ pub struct Line {
     trunk: Option<Arc<Mutex<Trunk>>>,
     /// An answer is lost while the tap is on another trunk, even if it comes back to the same link.
     dials: u32,
+    /// The trunk's, at the last look.
+    other_frames: u64,
     exchange: Arc<Exchange>,
 }
 
@@ -30,6 +32,7 @@ impl Line {
             tap: Arc::new(Tap::new(spec.bulletin.alarm()?)),
             trunk: None,
             dials: 0,
+            other_frames: 0,
             exchange: Exchange::of(transport, timeout)?,
         })
     }
@@ -48,6 +51,12 @@ impl Line {
 
     fn hang_up(&mut self) {
         self.trunk.take().inspect(|trunk| lock(trunk).dismiss(&self.tap));
+    }
+
+    /// Whether the relay has sent something since the last call that a standing would have to wait behind.
+    pub fn is_busy(&mut self) -> bool {
+        let count = self.trunk.as_ref().map_or(0, |trunk| lock(trunk).other_frames);
+        std::mem::replace(&mut self.other_frames, count) != count
     }
 
     pub fn take_standing(&self) -> Option<Arc<[u8]>> {

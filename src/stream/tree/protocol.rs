@@ -62,6 +62,10 @@ impl<'a> Frame<'a> {
         matches!(bytes.strip_prefix(MAGIC), Some([0, ..]))
     }
 
+    pub fn is_standing(bytes: &[u8]) -> bool {
+        matches!(bytes.strip_prefix(MAGIC), Some([1, ..]))
+    }
+
     pub fn decode(bytes: &'a [u8]) -> Option<Self> {
         let (&[kind, detail, _], body) = bytes.strip_prefix(MAGIC)?.split_first_chunk()?;
         let (id, after_id) = body.split_first_chunk().map(|(id, rest)| (u64::from_le_bytes(*id), rest))?;

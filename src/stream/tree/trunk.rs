@@ -82,8 +82,10 @@ pub struct Trunk {
     /// It changes only once all that came by the link before has been delivered.
     link: Option<u64>,
     taps: HashMap<Tag, Arc<Tap>>,
-    /// Greetings since the relay last said anything.
+    /// Greetings on this link.
     unanswered: usize,
+    /// The frames other than standings that have come. An answer to a greeting may be waiting behind such.
+    pub other_frames: u64,
     ticks_since_greeting: u32,
     /// Since the last tick.
     has_heard: bool,
@@ -104,6 +106,7 @@ impl Trunk {
             link: None,
             taps: HashMap::new(),
             unanswered: 0,
+            other_frames: 0,
             ticks_since_greeting: 0,
             has_heard: false,
             is_retired: false,
@@ -164,7 +167,12 @@ impl Trunk {
                 tag = Tag::try_from(part.payload.bytes()).ok();
                 continue;
             }
-            (self.unanswered, self.has_heard) = (0, true);
+            self.has_heard = true;
+            if Frame::is_standing(part.payload.bytes()) {
+                self.unanswered = self.unanswered.saturating_sub(1);
+            } else {
+                self.other_frames += 1;
+            }
             match tag.take() {
                 Some(WATCH_TAG) => self.compare(part.payload.bytes()),
                 Some(tag) => self.taps.get(&tag).into_iter().for_each(|tap| tap.deliver(std::mem::take(&mut part))),
@@ -200,6 +208,10 @@ impl Trunk {
             }
             self.dealer.socket.abandon(&self.relay.service)?;
             return self.deliver().map(|()| true);
+        }
+        // Answers that the service has dropped must not end the greetings for ever.
+        if !self.has_heard {
+            self.unanswered = self.unanswered.min(MOST_UNANSWERED - 1);
         }
         // The answer to a greeting may wait behind what other channels read from the history.
         let (mut longest, most) = (0, if std::mem::take(&mut self.has_heard) { QUIET_TICKS } else { TICKS });

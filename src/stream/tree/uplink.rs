@@ -201,6 +201,9 @@ impl Uplink {
     /// Takes the next step. Returns when to call again, unless the line's alarm is raised before that.
     pub fn steer(&mut self, signs: Signs, now: Instant, progress: &dyn Fn() -> Progress) -> Result<Instant> {
         self.excuse_lateness(now);
+        if self.line().is_busy() {
+            self.asked_at = self.asked_at.and(Some(now));
+        }
         self.wake(now);
         let level = self.listen();
         self.stage = match std::mem::replace(&mut self.stage, Stage::New) {
