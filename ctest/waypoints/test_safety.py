@@ -60,17 +60,15 @@ def test_a_stalled_consumer_holds_a_window_and_its_death_loses_nothing(ends: End
 
 def test_a_consumer_that_is_stuck_with_most_of_the_window_holds_up_no_other(ends: Ends, broker: Broker) -> None:
     queue, sent = broker.create(), texts(100)
-    ends.waypoint(broker.url(queue), "a b", "--window", 4, name="last")
+    ends.waypoint(broker.url(queue), "a b", "--window", 8, name="last")
     stuck = ends.consumer("a")
     broker.fill(queue, ["first"])
     await_all(["first"], stuck)
     stuck.signal(signal.SIGSTOP)
-    broker.fill(queue, texts(3, "held"))
-    ends.await_figure("last", "unsettled", 3)
-    other = ends.consumer("b")
-    eventually(lambda: ends.report("last")["channels"][1]["peers"])
-    broker.fill(queue, sent)
-    await_all(sent, other)
+    # The window has yet to grow beyond these.
+    broker.fill(queue, texts(5, "held") + sent)
+    eventually(lambda: ends.figure("last", "unsettled") >= 4)
+    await_all(sent, ends.consumer("b"))
 
 
 def test_consumers_of_one_message_each_use_up_no_delivery_limit(ends: Ends, broker: Broker) -> None:

@@ -15,7 +15,7 @@ use fmq::message::{MAX_PARTS, Message, on_heap};
 use fmq::stream::journal::{Folder, Limits, Writer};
 use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Mutex, Notify, watch};
 
 use super::connection::Backoff;
 use super::hub::Hub;
@@ -36,6 +36,8 @@ pub struct Context {
     pub figures: Figures,
     /// Comes after each pause of the [pace](super::pace), which is finer than a timer.
     pub pulse: Arc<Notify>,
+    /// Held for an inquiry into a full segment. Two at once would each take the other's parts for a hopeless case.
+    pub inquiry: Mutex<()>,
     pub aside: RefCell<Aside>,
 }
 

@@ -174,9 +174,12 @@ impl Inlet {
     /// A destination that is stuck with more than that must not keep the rest from the others. Says if it gave any.
     async fn give_credit(&mut self, receiver: &mut Receiver, is_overdue: bool) -> Result<bool, Failure> {
         let ((most, most_bytes), is_starved) = (self.context.limits(), self.context.hub.is_starved());
-        let wanted = if is_starved { most } else { self.window.min(most) };
-        let (window, left) = (wanted.min(most_bytes / self.size.max(1)).max(1), receiver.credit() as usize);
-        let lot = if left == 0 && (is_starved || is_overdue) { 1 } else { window.div_ceil(2) };
+        let left = receiver.credit() as usize;
+        let is_awaited = left == 0 && self.context.hub.has_idle_lane();
+        let least = if is_awaited { self.under_way.len() + 1 } else { 1 };
+        let wanted = if is_starved { most } else { self.window.max(least).min(most) };
+        let window = wanted.min(most_bytes / self.size.max(1)).max(1);
+        let lot = if left == 0 && (is_starved || is_overdue || is_awaited) { 1 } else { window.div_ceil(2) };
         let lots = window.saturating_sub(self.under_way.len() + left) / lot;
         if lots > 0 {
             self.settle(receiver).await?;

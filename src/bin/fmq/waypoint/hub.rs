@@ -99,7 +99,7 @@ impl Hub {
         }
     }
 
-    /// Follows whether a message could go on now. It also wakes its reader when `is_starved` changes.
+    /// Follows whether a message could go on now. It also wakes its reader when a lane or `is_starved` changes.
     pub fn openness(&self) -> watch::Receiver<bool> {
         self.is_open.subscribe()
     }
@@ -164,6 +164,12 @@ impl Hub {
         self.is_starved.get()
     }
 
+    /// Whether a destination has nothing to do, and could take a message by itself.
+    pub fn has_idle_lane(&self) -> bool {
+        let is_idle = |lane: &Rc<Lane>| lane.is_ready.get() && lane.load.get() == 0;
+        self.distribution == Distribution::Balanced && self.lanes.borrow().iter().any(is_idle)
+    }
+
     pub fn set_starved(&self, lane: &Lane, is_starved: bool) {
         if lane.is_starved.replace(is_starved) != is_starved {
             self.is_starved.set(self.lanes.borrow().iter().any(|lane| lane.is_starved.get()));
@@ -186,6 +192,6 @@ impl Hub {
         let lanes = self.lanes.borrow();
         let ready = lanes.iter().filter(|lane| lane.is_ready.get()).count();
         let is_open = ready > 0 && (self.distribution == Distribution::Balanced || ready == lanes.len());
-        self.is_open.send_if_modified(|was_open| std::mem::replace(was_open, is_open) != is_open);
+        self.is_open.send_replace(is_open);
     }
 }

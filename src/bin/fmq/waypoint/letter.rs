@@ -29,6 +29,8 @@ pub struct Letter {
     pub size: usize,
     /// As it goes to a broker.
     encoded: Vec<u8>,
+    /// Where the properties start, or else the body.
+    bare_start: usize,
     body: Range<usize>,
     parts: Vec<Range<usize>>,
 }
@@ -54,7 +56,7 @@ impl Letter {
                 put_section(&mut encoded, SEQUENCE, LIST, parts.len(), |out| put_parts(out, parts));
             }
         }
-        Self { id, size, body: start..encoded.len(), encoded, parts: places }
+        Self { id, size, bare_start: DURABLE.len(), body: start..encoded.len(), encoded, parts: places }
     }
 
     /// Also how often it was delivered before. `None` if it is damaged. `ids` serves a message that has no id.
@@ -79,6 +81,7 @@ impl Letter {
                 put_bytes(out, STRING, id.to_string().as_bytes());
             }
         });
+        let bare_start = encoded.len();
         bare.iter().for_each(|section| encoded.extend_from_slice(section));
         let start = encoded.len();
         body.iter().for_each(|section| encoded.extend_from_slice(section));
@@ -88,7 +91,7 @@ impl Letter {
         let body = start..encoded.len();
         encoded.extend_from_slice(footer);
         let parts = find_parts(&encoded, body.clone())?;
-        Some((Self { id, size: parts.iter().map(Range::len).sum(), encoded, body, parts }, delivery_count))
+        Some((Self { id, size: parts.iter().map(Range::len).sum(), encoded, bare_start, body, parts }, delivery_count))
     }
 
     /// `None` if it is too long for AMQP's sizes.
@@ -96,9 +99,9 @@ impl Letter {
         u32::try_from(self.encoded.len()).is_ok().then_some(&self.encoded)
     }
 
-    /// What counts against a queue's limit.
-    pub fn body_size(&self) -> usize {
-        self.body.len()
+    /// What counts against a queue's limit: all but the header and the annotations.
+    pub fn bare_size(&self) -> usize {
+        self.encoded.len() - self.bare_start
     }
 
     pub fn encoded_body(&self) -> &[u8] {

@@ -153,6 +153,7 @@ impl Task for Waypoint {
         }
         let context = Rc::new(Context {
             pulse: Arc::default(),
+            inquiry: Default::default(),
             id: self.id.clone(),
             hub: Hub::new(self.distribution),
             window: self.window,

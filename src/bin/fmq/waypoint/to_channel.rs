@@ -145,6 +145,7 @@ impl Outlet {
 
     /// Copies with patience, while the other tasks go on.
     async fn inquire(&mut self, letter: Arc<Letter>) -> Result<Vec<Message>> {
+        let _turn = self.context.inquiry.lock().await;
         let transport = self.channel.transport().upgrade().ok_or(Error::TIMEOUT)?;
         let ((answer, answered), deadline) = (oneshot::channel(), Deadline::after(INQUIRY));
         let inquire = move || {

@@ -18,7 +18,7 @@ const PATIENCE: usize = 7;
 /// How often all must be refused between two probes that pass.
 const STRIKES: usize = 2;
 
-/// What rules out a lack of room. The sizes are those of bodies.
+/// What rules out a lack of room. The sizes are those that a queue counts.
 struct Trial {
     least_probe: usize,
     /// Those that may be given up.
@@ -72,7 +72,7 @@ impl Outlet {
             }
             depth = depth::ask(&self.queue).await;
         }
-        let sizes = || self.doubts.iter().map(|parcel| parcel.letter.body_size());
+        let sizes = || self.doubts.iter().map(|parcel| parcel.letter.bare_size());
         let (oldest, smallest) = (sizes().next().unwrap_or(0), sizes().min().unwrap_or(0));
         let trial = match depth {
             Some(0) => Trial { least_probe: 0, sizes: smallest..=usize::MAX },
@@ -101,7 +101,7 @@ impl Outlet {
             }
         }
         if let Some(at) = turn.checked_rem(self.doubts.len() - 1).map(|at| 1 + at) {
-            let is_large = self.doubts[at].letter.body_size() >= least;
+            let is_large = self.doubts[at].letter.bare_size() >= least;
             if self.retry(sender, at).await? && is_large {
                 return Ok(true);
             }
@@ -130,7 +130,7 @@ impl Outlet {
         }
         let is_bad = |at: usize, size| at < count && trial.sizes.contains(&size);
         let doubts = self.doubts.iter().cloned().enumerate();
-        let (bad, rest): (Vec<_>, Vec<_>) = doubts.partition(|(at, parcel)| is_bad(*at, parcel.letter.body_size()));
+        let (bad, rest): (Vec<_>, Vec<_>) = doubts.partition(|(at, parcel)| is_bad(*at, parcel.letter.bare_size()));
         let letters: Vec<_> = bad.iter().map(|(_, parcel)| &*parcel.letter).collect();
         self.context.set_aside(&letters, &format!("{}: {}", self.queue, self.refusal)).await;
         bad.iter().for_each(|(_, parcel)| self.lane.finish(parcel));
@@ -139,20 +139,20 @@ impl Outlet {
     }
 
     pub(super) fn has_witness(&self, least: usize) -> bool {
-        self.witness.as_ref().is_some_and(|witness| witness.body_size() >= least)
+        self.witness.as_ref().is_some_and(|witness| witness.bare_size() >= least)
     }
 
     /// Says whether the queue takes one of at least this size: the next message, or else a repeat of the witness.
     async fn probe(&mut self, sender: &mut Sender, least: usize) -> Result<bool, Failure> {
         if let Some(parcel) = self.lane.take() {
-            let (accepted, is_large) = (self.accepted, parcel.letter.body_size() >= least);
+            let (accepted, is_large) = (self.accepted, parcel.letter.bare_size() >= least);
             self.send_alone(sender, parcel).await?;
             if self.accepted > accepted && is_large {
                 return Ok(true);
             }
         }
         // One on which the connection fails is not tried again.
-        let Some(witness) = self.witness.take_if(|witness| witness.body_size() >= least) else { return Ok(false) };
+        let Some(witness) = self.witness.take_if(|witness| witness.bare_size() >= least) else { return Ok(false) };
         let answer = transmit(sender, self.outbox.clone(), &witness).await?;
         let outcome = tokio::select! {
             biased;

@@ -232,7 +232,7 @@ impl Outlet {
         };
         match refusal {
             None => {
-                if self.doubts.is_empty() || !self.has_witness(parcel.letter.body_size()) {
+                if self.doubts.is_empty() || !self.has_witness(parcel.letter.bare_size()) {
                     self.witness = Some(parcel.letter.clone());
                 }
                 self.accepted += 1;
