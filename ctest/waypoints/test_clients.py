@@ -23,7 +23,7 @@ SIZE_LIMIT = 1_000_000
 TLS_PORT = 5771
 PEER_PORT = 5772
 PICKY_PORT = 5773
-PEER = "/usr/bin/python3", "-I", Path(__file__).with_name("peer.py")
+PEER = "/usr/bin/python3", "-I", Path(__file__).with_name("odd_broker.py")
 LOGIN = {"FMQ_AMQP_PASSWORD": PASSWORD}
 
 

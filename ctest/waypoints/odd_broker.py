@@ -1,7 +1,7 @@
 """An AMQP peer that does what RabbitMQ never does. Debian's own Python runs it.
 
-peer.py PORT detaching    releases one message, detaches without closing at the next, and accepts the rest
-peer.py PORT picky        rejects each message "bad", and gives no reason
+odd_broker.py PORT detaching    releases one message, detaches without closing at the next, and accepts the rest
+odd_broker.py PORT picky        rejects each message "bad", and gives no reason
 """
 
 import sys
