@@ -14,7 +14,7 @@ use rustix::io::Errno;
 use super::network::{self, Network};
 use super::redirect::Placeholder;
 use super::spin::spin_then_sleep;
-use super::{liveness, pool};
+use super::{liveness, pool, rounds};
 use crate::os::{self, fork::Private};
 
 /// A listener without descriptors stays readable, and would take a whole core.
@@ -169,7 +169,8 @@ unsafe extern "C" fn libzmq_epoll_wait(epoll: c_int, events: *mut epoll_event, r
     });
     let timeout = (timeout as u32).min(next_look.as_millis() as u32 + 1) as c_int;
     // SAFETY: the caller's arguments are passed on.
-    let count = spin_then_sleep(timeout, |timeout| unsafe { libc::epoll_wait(epoll, events, room, timeout) });
+    let wait = |timeout| unsafe { libc::epoll_wait(epoll, events, room, timeout) };
+    let count = rounds::between_rounds(|| spin_then_sleep(timeout, wait));
     // SAFETY: the call filled that many.
     for event in unsafe { std::slice::from_raw_parts_mut(events, count.max(0) as usize) } {
         if event.events & (EPOLLIN | EPOLLOUT) as u32 != 0 {

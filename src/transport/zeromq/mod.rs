@@ -16,6 +16,7 @@ mod pace;
 mod pool;
 mod redirect;
 mod region;
+mod rounds;
 mod socket;
 mod spin;
 mod watch;

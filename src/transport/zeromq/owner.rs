@@ -176,11 +176,15 @@ impl Owner {
         loss
     }
 
+    pub fn has_partner_left(&self, links: &HashMap<RawFd, Link>) -> bool {
+        let is_alive = |link: &Link| matches!(link.stage(), Stage::Greeted | Stage::Up) && !link.has_ended;
+        self.partner.is_some_and(|partner| !(self.links.contains(&partner) && is_alive(&links[&partner])))
+    }
+
     /// Frees the place of a pair's peer, if that has left.
     pub fn vacate(&mut self, links: &mut HashMap<RawFd, Link>) {
-        let is_alive = |link: &Link| matches!(link.stage(), Stage::Greeted | Stage::Up) && !link.has_ended;
-        let has_left = |descriptor: &mut RawFd| !(self.links.contains(descriptor) && is_alive(&links[descriptor]));
-        if self.partner.take_if(has_left).is_some() {
+        if self.has_partner_left(links) {
+            self.partner = None;
             self.release_held(links);
         }
     }

@@ -86,6 +86,10 @@ impl Links {
         move || with_owner(id, count).unwrap_or(0)
     }
 
+    pub fn has_partner_left(&self) -> bool {
+        with_owner(self.0, |owner, links, _| owner.has_partner_left(links)) == Some(true)
+    }
+
     /// A pair socket can neither send nor receive, so libzmq is done with any peer that has left.
     pub fn vacate(&self) {
         with_owner(self.0, |owner, links, _| owner.vacate(links));

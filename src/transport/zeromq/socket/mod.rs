@@ -148,8 +148,13 @@ impl ZeromqSocket {
         if !(events.contains(Events::INPUT) || self.has_incoming || self.receives_in_turn()) {
             self.sources.note_silence(&self.links);
         }
-        if self.spec.socket_type == SocketType::Pair && events.is_empty() {
-            self.links.vacate();
+        if self.spec.socket_type == SocketType::Pair && events.is_empty() && self.links.has_partner_left() {
+            // libzmq ends a pipe in two steps. Between them it is silent too, but would drop a successor's messages.
+            super::rounds::await_current();
+            events = poll(&self.raw)?;
+            if events.is_empty() {
+                self.links.vacate();
+            }
         }
         Ok(events)
     }
