@@ -221,9 +221,10 @@ def test_a_killed_recorder_loses_only_its_last_batch(programs: Programs) -> None
         recording, numbers = fmq.Recording("run"), [-1]
         while numbers[-1] < number:
             numbers.append(tag_of(recording.read(LONG).parts)[1])
-    steps = [after - before for before, after in pairwise(numbers) if after != before + 1]
-    # Each eighth message is large, and ends a batch.
-    assert len(steps) <= KILLS and all(1 < step <= 9 for step in steps)
+    gaps = [range(before + 1, after) for before, after in pairwise(numbers) if after != before + 1]
+    assert len(gaps) <= KILLS and all(gaps)
+    # A batch, and the message in hand.
+    assert all(sum(len(part) for number in gap[:-1] for part in numbered(number)) <= 1 << 20 for gap in gaps)
     assert inspect(programs, "run")["damage"] == []
 
 
