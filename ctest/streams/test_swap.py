@@ -124,7 +124,8 @@ def test_a_full_disk_is_back_pressure(
         on_disk = [tag_of(record.parts)[1] for record in fmq.Recording(segments(disk)[0].parent)]
         assert on_disk and on_disk == list(range(len(on_disk)))
         (disk / "ballast").unlink()
-        more = send_until_blocked(push, count, lambda: bytes_in(disk) > 3.5e6)
+        # Up to a batch of the disk stays free.
+        more = send_until_blocked(push, count, lambda: bytes_in(disk) > 3e6)
         assert more > count
         assert receive(receiver.channel("pull", connect=ADDRESS), more) == list(range(more))
 
