@@ -180,7 +180,7 @@ def test_mistakes_are_named(programs: Programs) -> None:
 
 
 def test_a_full_disk_makes_the_recorder_wait(programs: Programs, transport: str, ends: fmq.Transport) -> None:
-    with small_disk("8m") as disk:
+    with small_disk("10m") as disk:
         (disk / "ballast").write_bytes(bytes(7 << 20))
         process = device(
             programs, transport, "fmq record", "type=pull,method=connect,rcvBufSize=10", "--recording", disk / "run"
@@ -193,7 +193,10 @@ def test_a_full_disk_makes_the_recorder_wait(programs: Programs, transport: str,
         recording = fmq.Recording(disk / "run")
         assert [tag_of(recording.read(LONG).parts)[1] for _ in range(count)] == list(range(count))
 
-        send_until_blocked(push, count, lambda: bytes_in(disk) > 8e6)
+        # Up to a batch of the disk stays free. A recorder that was only slow fills it meanwhile.
+        count = send_until_blocked(push, count, lambda: bytes_in(disk) > 9.3e6)
+        time.sleep(1)
+        send_until_blocked(push, count, lambda: True)
         process.signal(signal.SIGTERM)
         assert "are not in the recording" in process.wait(1).output
         assert inspect(programs, disk / "run")["damage"] == []
