@@ -27,8 +27,9 @@ from output import line_with
 
 MB = 1_000_000
 MOST_MESSAGES = 50_000_000
-# In seconds: one turn of a stream, and all of them.
-TURN, TURNS_LAST = 0.05, 5
+RUN_SECONDS = 0.25
+# What `getrusage` counts.
+BLOCK = 512
 # Linux 6.14 and later: write through the page cache, and give the pages back at once.
 RWF_DONTCACHE = 0x80
 Figures = dict[str, float]
@@ -124,41 +125,33 @@ class Bench:
 
     def replay(self, count: int) -> tuple[float, int]:
         """Messages a second, and the bytes that were not in the cache."""
-        before = read_by_children()
+        before = children_usage().ru_inblock
         with self.device("fmq replay", "type=push,method=bind", "--recording", "run") as replayer:
             line_with(replayer, "running")
             with self.sink(count) as sink:
                 rate = count / seconds_of(sink, f"Received {count - 1} messages")
-        return rate, read_by_children() - before
+        return rate, (children_usage().ru_inblock - before) * BLOCK
 
-    @contextlib.contextmanager
-    def stream(self, size: int, channel: str) -> Iterator[tuple[Process, Process]]:
-        """A sampler at full speed, stopped, and its sink. That one is there first, or a swap would start in use."""
-        with self.device("fairmq-sink", "type=pull,method=bind") as sink:
+    def stream(self, size: int, count: int, channel: str) -> tuple[float, int]:
+        """Seconds from a sampler's first send until its sink has all, and the bytes that the two wrote to the disk."""
+        before = children_usage().ru_oublock
+        with self.device("fairmq-sink", "type=pull,method=bind", "--max-iterations", count - 1) as sink:
             line_with(sink, "running")
-            with self.device("fairmq-bsampler", f"type=push,method=connect{channel}", "--msg-size", size) as sampler:
-                rates_of(sink, 2)
-                sampler.send_signal(signal.SIGSTOP)
-                try:
-                    yield sampler, sink
-                finally:
-                    sampler.send_signal(signal.SIGCONT)
+            flags = ("--msg-size", size, "--max-iterations", count - 1)
+            with self.device("fairmq-bsampler", f"type=push,method=connect{channel}", *flags) as sampler:
+                line_with(sampler, "Sending")
+                start = time.monotonic()
+                line_with(sink, f"Received {count - 1} messages")
+                seconds = time.monotonic() - start
+        return seconds, (children_usage().ru_oublock - before) * BLOCK
 
 
 def swap_for(size: int, count: int) -> str:
     return f",swapSize={2 * (size + 100) * count},swapDir=swap"
 
 
-def rates_of(sink: Process, seconds: int) -> list[float]:
-    return [float(line_with(sink, r"in: (\S+) ")[1]) for _ in range(seconds)]
-
-
-def read_by_children() -> int:
-    return resource.getrusage(resource.RUSAGE_CHILDREN).ru_inblock * 512
-
-
-def written_by(process: Process) -> int:
-    return int(re.findall(r"^write_bytes: (\d+)", Path(f"/proc/{process.pid}/io").read_text(), re.MULTILINE)[0])
+def children_usage() -> resource.struct_rusage:
+    return resource.getrusage(resource.RUSAGE_CHILDREN)
 
 
 def seconds_of(process: Process, start: str) -> float:
@@ -195,24 +188,27 @@ def measure_disk_rows(bench: Bench, total: int, sizes: list[int]) -> Figures:
     return figures
 
 
-def measure_unused_swap(plain: Bench, size: int) -> Figures:
-    """Two streams take short turns, since the machine's speed changes within seconds."""
-    swapping = Bench(plain.programs, plain.folder, plain.transport)
-    with plain.stream(size, "") as first, swapping.stream(size, ",swapSize=1GB,swapDir=unused") as second:
-        samplers, sinks = zip(first, second, strict=True)
-        written = written_by(samplers[1])
-        for sampler in itertools.islice(itertools.cycle(samplers), round(TURNS_LAST / TURN)):
-            sampler.send_signal(signal.SIGCONT)
-            time.sleep(TURN)
-            sampler.send_signal(signal.SIGSTOP)
-        written = written_by(samplers[1]) - written
-        # The first sink has also logged the two seconds in which the second stream started.
-        without, with_swap = rates_of(sinks[0], 2 + TURNS_LAST)[3:], rates_of(sinks[1], TURNS_LAST)[1:]
-    shutil.rmtree(plain.folder / "unused", ignore_errors=True)
+def measure_unused_swap(bench: Bench, size: int, runs: int) -> Figures:
+    """Many short runs take turns, since each start places its threads anew, and the machine's speed changes.
+
+    No run is left out, even if it has swapped. A second set with no swap shows the noise.
+    """
+    count = 1000
+    while (seconds := bench.stream(size, count, "")[0]) < RUN_SECONDS / 2:
+        count *= 2
+    count = round(count * RUN_SECONDS / seconds)
+    channels = {"no swap": "", "with a swap": ",swapSize=1GB,swapDir=unused", "no swap again": ""}
+    total_seconds, written = dict.fromkeys(channels, 0.0), 0
+    for order in itertools.islice(itertools.cycle(itertools.permutations(channels)), runs):
+        for name in order:
+            seconds, size_written = bench.stream(size, count, channels[name])
+            total_seconds[name] += seconds
+            written += size_written
+    plain = total_seconds.pop("no swap")
     return {
-        f"{size} B: no swap, M/s": 2 * statistics.mean(without) / 1e6,
-        f"{size} B: with a swap, % of that": 100 * sum(with_swap) / sum(without),
-        f"{size} B: swapped meanwhile, MB": written / MB,
+        f"{size} B: no swap, M/s": runs * count / plain / 1e6,
+        **{f"{size} B: {name}, % of that": 100 * plain / seconds for name, seconds in total_seconds.items()},
+        f"{size} B: swapped, % of the bytes": 100 * written / (runs * count * size),
     }
 
 
@@ -224,6 +220,7 @@ def main() -> None:
     parser.add_argument("--sizes", type=int, nargs="+", default=[64, 1024, 65536, MB], help="of the messages")
     parser.add_argument("--transport", default="shmem")
     parser.add_argument("--repetitions", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=24, help="of each kind in a repetition, for an unused swap")
     parser.add_argument("--only", choices=["disk", "unused"])
     arguments = parser.parse_args()
     results = defaultdict(list)
@@ -235,7 +232,7 @@ def main() -> None:
                 figures |= measure_disk_rows(bench, int(arguments.gigabytes * 1e9), arguments.sizes)
             if arguments.only != "disk":
                 for size in arguments.sizes:
-                    figures |= measure_unused_swap(bench, size)
+                    figures |= measure_unused_swap(bench, size, arguments.runs)
             for name, value in figures.items():
                 results[name].append(value)
     print("| Figure | Median | Range |\n|---|---|---|")

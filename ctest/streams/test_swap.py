@@ -1,5 +1,6 @@
 """Swap, through the library's calls."""
 
+import itertools
 import os
 import select
 import stat
@@ -80,6 +81,28 @@ def test_the_watermark_in_messages_is_the_queues_size(sender: fmq.Transport) -> 
     for _ in range(11):
         push.send(b"x", 0)
     eventually(lambda: segments("swap"))
+
+
+@pytest.mark.parametrize("way", ["send", "send_parts", "send_copies", "mixed"])
+def test_each_way_to_send_counts_towards_the_watermark_in_bytes(way: str) -> None:
+    with fmq.Transport("shmem", id="sender") as transport:
+        pull = transport.channel("pull", bind=ADDRESS, rcvBufSize=10_000)
+        push = transport.channel("push", connect=ADDRESS, sndBufSize=10_000, **SWAP)
+        ways = {
+            "send": lambda: push.send(bytes(1000)),
+            "send_parts": lambda: push.send_parts([bytes(500)] * 2),
+            "send_copies": lambda: push.send_copies(memoryview(bytes(1000)).cast("B", (1, 1000))),
+        }
+        turns = itertools.cycle(ways.values() if way == "mixed" else [ways[way]])
+        for _ in range(900):
+            next(turns)()
+        assert push.figure("swapped") == 0
+        for _ in range(600):
+            next(turns)()
+        # The watermark is exact to a quarter.
+        assert 250 <= push.figure("swapped") <= 500
+        for _ in range(1500):
+            assert sum(map(len, pull.receive_parts(LONG))) == 1000
 
 
 def test_order_holds_while_the_swap_comes_and_goes(sender: fmq.Transport, receiver: fmq.Transport) -> None:

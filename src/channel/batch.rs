@@ -44,7 +44,7 @@ impl Channel {
             let rest = &bytes[done * size..];
             let Some(next) = rest.get(..size) else { return Ok(0) };
             let sent = self.with_open(|open| {
-                let sent = open.socket.try_send_copies(rest, size);
+                let sent = open.socket.caught_up(&self.counters.sent).try_send_copies(rest, size);
                 self.counters.sent.add(sent as u64, sent * size);
                 open.has_just_sent |= sent > 0;
                 Ok(sent)

@@ -13,8 +13,8 @@ mod notices;
 mod opening;
 mod poll_set;
 mod poller;
+mod stack;
 mod transfer;
-mod wait;
 mod waits;
 
 use std::os::fd::{AsRawFd, RawFd};
@@ -33,14 +33,15 @@ pub use waits::{Stopwatch, Waits};
 
 use self::endpoint::Endpoint;
 use self::opening::{Naming, Probes};
-use self::wait::Waiter;
+use self::stack::Stack;
 use crate::directory::Names;
 use crate::error::{Error, Result, bail, error};
 use crate::message::Message;
 use crate::message::Position;
 use crate::os::fork::Lineage;
 use crate::os::{Beacon, Exclusive, Latch};
-use crate::transport::{Bulletin, Custody, Events, Receipt, Socket, SocketType, Status, Transport, Upward};
+use crate::transport::wait::Waiter;
+use crate::transport::{Bulletin, Custody, Events, Receipt, SocketType, Status, Transport, Upward};
 
 pub struct Channel {
     open: Exclusive<Open>,
@@ -57,7 +58,7 @@ pub struct Channel {
 }
 
 struct Open {
-    socket: Box<dyn Socket>,
+    socket: Stack,
     /// A property has changed what the socket should be made of.
     is_outdated: bool,
     /// How often it was made anew, with another descriptor.
@@ -174,7 +175,7 @@ impl Channel {
         self.with_open(|open| open.socket.send_marks(next, false))
     }
 
-    /// See [`Socket::forget_stream`].
+    /// See `Socket::forget_stream`.
     pub fn forget_stream(&self, stream: u64) -> Result<()> {
         self.with_open(|open| open.socket.forget_stream(stream))
     }

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use super::stack::Stack;
 use super::{Channel, ChannelConfig, Key, Open};
 use crate::directory::{Names, User};
 use crate::error::{Result, bail};
@@ -39,7 +40,7 @@ pub fn open_socket(
     naming: Naming<'_>,
     config: &ChannelConfig,
     names: &mut Names,
-) -> Result<Box<dyn Socket>> {
+) -> Result<Stack> {
     let Naming { name, label, identity, socket_type, bulletin } = naming;
     config.sequence.validate(socket_type)?;
     let spec = SocketSpec {
@@ -53,20 +54,20 @@ pub fn open_socket(
     };
     let timeout = config.sequence.parent_timeout();
     let mut uplink = config.sequence.parent.map(|choice| Uplink::new(transport, &spec, choice, timeout)).transpose()?;
-    let mut socket = match uplink.take_if(|_| socket_type == SocketType::Push) {
+    let socket = match uplink.take_if(|_| socket_type == SocketType::Push) {
         Some(uplink) => Box::new(Submitter::new(uplink, &spec)?),
         None => transport.open_socket(spec.clone())?,
     };
-    if config.swap.size > 0 {
-        socket = Box::new(Swap::wrap(socket, transport, name, &spec, &config.swap)?);
+    let stack = match config.swap.size {
+        0 => Stack::Other(socket),
+        _ => Stack::Swapping(Box::new(Swap::wrap(socket, transport, name, &spec, &config.swap)?)),
+    };
+    if spec.sequencing.is_none() {
+        return Ok(stack);
     }
-    if spec.sequencing.is_some() {
-        let history =
-            config.sequence.recording.as_ref().map(|it| open_history(it, transport, &spec, names)).transpose()?;
-        let branch = uplink.map(|uplink| Branch::new(uplink, bulletin));
-        socket = sequence::wrap(socket, &spec, &config.sequence, transport, history, branch)?;
-    }
-    Ok(socket)
+    let history = config.sequence.recording.as_ref().map(|it| open_history(it, transport, &spec, names)).transpose()?;
+    let branch = uplink.map(|uplink| Branch::new(uplink, bulletin));
+    sequence::wrap(stack.into_socket(), &spec, &config.sequence, transport, history, branch).map(Stack::Other)
 }
 
 fn open_history(

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use super::poll_set::PollSet;
-use super::wait::{self, Waitable, Waiter};
 use super::{Channel, Open, waits};
 use crate::error::{Result, bail};
 use crate::os::{self, Deadline};
+use crate::transport::wait::{self, Waitable, Waiter};
 use crate::transport::{Events, Transport, WindDown};
 
 /// While it waits, a poller counts as the one thread that uses each of its channels.

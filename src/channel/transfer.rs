@@ -2,11 +2,11 @@
 
 use rustix::event::{PollFd, PollFlags};
 
-use super::wait::{self, Waitable};
 use super::{Channel, Open, waits};
 use crate::error::{ErrorKind, Result, bail};
 use crate::message::{Message, check_part_count};
 use crate::os::{self, Deadline};
+use crate::transport::wait::{self, Waitable};
 use crate::transport::{Events, Sent, Socket};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,7 +48,7 @@ impl Channel {
                 }
                 check_part_count(parts.len())?;
                 let bytes = parts.iter().map(|part| part.payload.size()).sum();
-                match open.socket.try_send_first(parts)? {
+                match open.socket.try_send_first(parts, &self.counters.sent)? {
                     Sent::Yes => {}
                     refusal => open.send_slowly(self, parts, refusal, timeout)?,
                 }
@@ -99,7 +99,7 @@ impl Open {
         mut refusal: Sent,
         timeout: Timeout,
     ) -> Result<()> {
-        refusal = self.socket.follow_refusal(parts, refusal)?;
+        refusal = self.socket.follow_refusal(parts, refusal, &channel.counters.sent)?;
         let deadline = timeout.deadline(self.config.send_timeout_ms);
         // A socket that is blocked need not yet have looked at the parts.
         while refusal != Sent::Yes {

@@ -12,6 +12,7 @@ mod socket;
 pub mod stamp;
 mod status;
 mod upward;
+pub mod wait;
 mod wind_down;
 mod zeromq;
 

@@ -1,4 +1,4 @@
-//! What a channel needs from a transport's socket. Nothing here waits: that is done once, in `channel`.
+//! What a channel needs from a transport's socket. Nothing here waits: that is done once, in `wait`.
 
 use std::os::fd::BorrowedFd;
 use std::sync::Arc;
@@ -149,14 +149,6 @@ pub trait Socket: Send {
 
     /// Sends one or more parts as one message. They are all emptied, or else all left as they were.
     fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent>;
-    /// A short cut for a channel's first try, which may refuse for any reason. `follow_refusal` must then be next.
-    fn try_send_first(&mut self, parts: &mut [Message]) -> Result<Sent> {
-        self.try_send(parts)
-    }
-    /// Turns a refusal of `try_send_first` into what `try_send` would have said.
-    fn follow_refusal(&mut self, _parts: &mut [Message], refusal: Sent) -> Result<Sent> {
-        Ok(refusal)
-    }
     /// On a sequenced pub: tells the subscribers the next position of each stream. A socket that holds messages back does
     /// not, since the marks would overtake them.
     fn send_marks(&mut self, _next: &[Position], _is_last: bool) -> Result<()> {

@@ -19,9 +19,11 @@ use std::sync::{Arc, Condvar, Mutex};
 use std::thread::JoinHandle;
 
 pub use options::SwapOptions;
+pub use pace::Tally;
 
 use self::drainer::Drainer;
 use self::outlet::{Outlet, Stall};
+use self::pace::SwapSpeed;
 use self::shelf::Shelf;
 use self::state::{Shared, State};
 use super::journal::{Limits, Writer};
@@ -41,6 +43,8 @@ const LARGEST_SEGMENT: u64 = 64 << 20;
 pub struct Swap {
     /// It is here while the swap is not in use.
     outlet: Option<Outlet>,
+    /// What the channel has sent, as far as the swap knows.
+    seen: Tally,
     shared: Arc<Shared>,
     spiller: Option<JoinHandle<Writer>>,
     drainer: Option<JoinHandle<Drainer>>,
@@ -93,11 +97,13 @@ impl Swap {
         beacon.add(socket.descriptor())?;
         beacon.add(shared.news.poll_fd())?;
         let drainer = Drainer::new(&shared, main, receives)?;
+        let speed = SwapSpeed::on(transport.kind());
         transport.relief().join();
         let mut swap = Self {
             peer_count: socket.peer_count(),
             is_cheap_to_poll: socket.is_cheap_to_poll(),
-            outlet: Some(Outlet::new(socket, transport.clone(), options.clone())),
+            outlet: Some(Outlet::new(socket, transport.clone(), options.clone(), speed)),
+            seen: Tally::default(),
             shared: shared.clone(),
             spiller: None,
             drainer: None,
@@ -112,9 +118,26 @@ impl Swap {
             swap.hand_over(Stall::NoPeer);
         }
         let for_spiller = shared.clone();
-        swap.spiller = Some(os::spawn("fmq-swap-out", move || spiller::run(&for_spiller, writer))?);
+        swap.spiller = Some(os::spawn("fmq-swap-out", move || spiller::run(&for_spiller, writer, speed))?);
         swap.drainer = Some(os::spawn("fmq-swap-in", move || drainer.run(&shared))?);
         Ok(swap)
+    }
+
+    /// The transport's socket, if a channel that has sent so many bytes may send to it past the swap.
+    ///
+    /// The swap must then [catch up](Swap::catch_up) before it is given a message itself.
+    #[inline(always)]
+    pub fn short_cut(&mut self, bytes_sent: u64) -> Option<&mut dyn Socket> {
+        let outlet = self.outlet.as_mut().filter(|it| it.has_credit_after(bytes_sent.wrapping_sub(self.seen.bytes)))?;
+        Some(&mut *outlet.socket)
+    }
+
+    /// Takes the channel's totals. A message that it has counted and never sent passes for one that was read at once.
+    pub fn catch_up(&mut self, sent: Tally) {
+        let seen = std::mem::replace(&mut self.seen, sent);
+        if let Some(outlet) = &mut self.outlet {
+            outlet.count(sent.messages.saturating_sub(seen.messages), sent.bytes.wrapping_sub(seen.bytes));
+        }
     }
 
     #[inline(always)]
@@ -151,7 +174,6 @@ impl Swap {
         Ok(())
     }
 
-    #[inline(never)]
     fn send_or_stage(&mut self, parts: &mut [Message]) -> Result<Sent> {
         if self.outlet.is_none() {
             let mut state = lock(&self.shared.state);
@@ -216,7 +238,7 @@ impl Socket for Swap {
     }
 
     fn connect(&mut self, address: &Address) -> Result<()> {
-        self.with_outlet(|outlet| outlet.socket.connect(address).map(|()| outlet.connected.push(address.clone())))
+        self.with_outlet(|outlet| outlet.connect(address))
     }
 
     fn detach(&mut self, address: &Address, deadline: Deadline) -> Result<u64> {
@@ -229,26 +251,12 @@ impl Socket for Swap {
     }
 
     fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent> {
-        if let Some(outlet) = &mut self.outlet
-            && outlet.send_on_credit(parts)? == Sent::Yes
-        {
-            return Ok(Sent::Yes);
+        let size = outlet::size_of_parts(parts);
+        let sent = self.send_or_stage(parts)?;
+        if sent == Sent::Yes {
+            self.seen.add(1, size);
         }
-        self.send_or_stage(parts)
-    }
-
-    fn try_send_first(&mut self, parts: &mut [Message]) -> Result<Sent> {
-        match (&mut self.outlet, parts) {
-            (Some(outlet), parts @ [_]) => outlet.send_hopefully(parts),
-            _ => Ok(Sent::Blocked),
-        }
-    }
-
-    fn follow_refusal(&mut self, parts: &mut [Message], _: Sent) -> Result<Sent> {
-        if let (Some(outlet), [_]) = (&mut self.outlet, &*parts) {
-            outlet.uncount(parts);
-        }
-        self.try_send(parts)
+        Ok(sent)
     }
 
     fn try_receive(&mut self, into: &mut Message) -> Result<bool> {
@@ -256,7 +264,9 @@ impl Socket for Swap {
     }
 
     fn try_send_copies(&mut self, bytes: &[u8], size: usize) -> usize {
-        self.outlet.as_mut().map_or(0, |outlet| outlet.send_copies_on_credit(bytes, size))
+        let count = self.outlet.as_mut().map_or(0, |outlet| outlet.send_copies_on_credit(bytes, size));
+        self.seen.add(count as u64, (count * size) as u64);
+        count
     }
 
     fn try_receive_copies(&mut self, buffer: &mut [u8], size: usize) -> Option<usize> {

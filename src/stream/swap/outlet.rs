@@ -10,10 +10,11 @@ use std::time::Instant;
 use rustix::event::{PollFd, PollFlags};
 
 use super::SwapOptions;
-use super::pace::{Flow, Patience, SwapSpeed, Tally};
+use super::pace::{Flow, Patience, SHORTEST_NAP, SwapSpeed, Tally};
 use crate::error::{ErrorKind, Result, bail};
 use crate::message::{self, Message};
-use crate::os::{self, Deadline, Spinner};
+use crate::os::{self, Deadline};
+use crate::transport::wait::{Waitable, Waiter};
 use crate::transport::{Address, Events, Gauge, Place, Queue, Receipt, Sent, Socket, Transport};
 
 const DEFAULT_HIGH_BYTES: u64 = 32 << 20;
@@ -48,7 +49,7 @@ pub struct Outlet {
     pub connected: Vec<Address>,
     flow: Flow,
     patience: Patience,
-    spinner: Spinner,
+    waiter: Waiter,
     /// Receipts to make once so many messages have been sent.
     promised: VecDeque<(u64, Arc<OnceLock<Receipt>>)>,
     gauge: Gauge,
@@ -96,7 +97,7 @@ pub fn vacate(transport: &Transport, parts: &mut [Message]) -> Result<()> {
 }
 
 impl Outlet {
-    pub fn new(socket: Box<dyn Socket>, transport: Arc<Transport>, options: SwapOptions) -> Self {
+    pub fn new(socket: Box<dyn Socket>, transport: Arc<Transport>, options: SwapOptions, speed: SwapSpeed) -> Self {
         Self {
             gauge: socket.gauge(),
             socket,
@@ -109,106 +110,97 @@ impl Outlet {
             bound: Vec::new(),
             connected: Vec::new(),
             flow: Flow::new(),
-            patience: Patience::new(SwapSpeed::on(transport.kind())),
-            spinner: Spinner::default(),
+            patience: Patience::new(speed),
+            waiter: Waiter::default(),
             promised: VecDeque::new(),
             transport,
             options,
         }
     }
 
-    /// The path of an unused swap. It counts the message first, so that nothing is kept across the call.
-    ///
-    /// A refused message must be uncounted. One that fails may stay counted, and passes for one that was read at once.
+    /// Whether a send needs no look at the queue, after so many bytes that are yet to be counted.
     #[inline(always)]
-    pub fn send_hopefully(&mut self, parts: &mut [Message]) -> Result<Sent> {
-        let Tally { messages, bytes } = self.sent;
-        self.sent = Tally { messages: messages + 1, bytes: bytes + size_of_parts(parts) };
-        if bytes < self.credit_until { self.socket.try_send(parts) } else { Ok(Sent::Blocked) }
+    pub fn has_credit_after(&self, bytes: u64) -> bool {
+        self.sent.bytes + bytes < self.credit_until
     }
 
-    pub fn uncount(&mut self, parts: &[Message]) {
-        self.sent = Tally { messages: self.sent.messages - 1, bytes: self.sent.bytes - size_of_parts(parts) };
+    /// The socket has taken these.
+    pub fn count(&mut self, messages: u64, bytes: u64) {
+        self.sent.add(messages, bytes);
     }
 
-    /// With no credit left it is `Sent::Blocked`.
     #[inline(always)]
-    pub fn send_on_credit(&mut self, parts: &mut [Message]) -> Result<Sent> {
-        let sent = self.send_hopefully(parts);
-        if !matches!(sent, Ok(Sent::Yes)) {
-            self.uncount(parts);
+    fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent> {
+        let size = size_of_parts(parts);
+        let sent = self.socket.try_send(parts)?;
+        if sent == Sent::Yes {
+            self.count(1, size);
         }
-        sent
+        Ok(sent)
     }
 
-    /// The same for `Socket::try_send_copies`.
+    /// `Socket::try_send_copies`, as far as the credit goes.
     pub fn send_copies_on_credit(&mut self, bytes: &[u8], size: usize) -> usize {
         let allowed = (self.credit_until.saturating_sub(self.sent.bytes) as usize).next_multiple_of(size.max(1));
         let count = self.socket.try_send_copies(&bytes[..allowed.min(bytes.len())], size);
-        self.sent =
-            Tally { messages: self.sent.messages + count as u64, bytes: self.sent.bytes + (count * size) as u64 };
+        self.count(count as u64, (count * size) as u64);
         count
     }
 
     /// Sends, or else says what is in the way.
     pub fn offer(&mut self, parts: &mut [Message]) -> Result<Option<Stall>> {
-        if self.sent.bytes >= self.credit_until
+        if !self.has_credit_after(0)
             && let Some(stall) = self.renew_credit()
         {
             return Ok(Some(stall));
         }
-        let mut sent = self.send_on_credit(parts)?;
+        let mut sent = self.try_send(parts)?;
         if sent == Sent::NeedsImport {
             check_fit(&self.transport, parts)?;
             match parts.iter_mut().try_for_each(|part| self.transport.import(&mut part.payload, Deadline::Now)) {
                 Err(cause) if cause.kind() == ErrorKind::Timeout => return Ok(Some(Stall::SegmentFull)),
                 outcome => outcome?,
             }
-            sent = self.send_on_credit(parts)?;
+            sent = self.try_send(parts)?;
         }
         Ok((sent != Sent::Yes).then_some(Stall::QueueFull))
     }
 
-    /// Like [`Outlet::offer`], but it waits for a receiver that has lately been faster than the swap would be.
+    /// Like [`Outlet::offer`], but it waits for a peer that has just been dialled, and for a receiver that has lately
+    /// been faster than the swap would be.
     pub fn offer_patiently(&mut self, parts: &mut [Message]) -> Result<Option<Stall>> {
         let mut stall = self.offer(parts)?;
-        if stall != Some(Stall::QueueFull) {
-            return Ok(stall);
+        if stall == Some(Stall::NoPeer) {
+            let start = Instant::now();
+            let end = start + self.patience.allow_for_peer(start);
+            stall = self.offer_until(parts, Stall::NoPeer, Deadline::At(end))?;
         }
-        let start = Instant::now();
-        let end = start + self.patience.allow(start, self.sent);
-        if end > start {
-            let mut spinner = self.spinner;
-            spinner.spin(start, self.socket.is_cheap_to_poll(), || {
-                stall = self.offer(parts)?;
-                Result::<_>::Ok(stall != Some(Stall::QueueFull))
-            })?;
-            self.spinner = spinner;
+        if stall == Some(Stall::QueueFull) {
+            let start = Instant::now();
+            let end = start + self.patience.allow(start, self.sent);
+            stall = self.offer_until(parts, Stall::QueueFull, Deadline::At(end))?;
+            self.patience.spend(start, start.elapsed(), self.sent, stall.is_none());
         }
-        let is_slept_for = stall == Some(Stall::QueueFull);
-        while stall == Some(Stall::QueueFull) && Instant::now() < end {
-            self.pause(Deadline::At(end))?;
-            stall = self.offer(parts)?;
-        }
-        if is_slept_for && stall.is_none() {
-            self.spinner.note_wake_up(start);
-        }
-        self.patience.spend(start, start.elapsed(), self.sent, stall.is_none());
         Ok(stall)
     }
 
-    fn pause(&mut self, end: Deadline) -> Result<()> {
-        if self.socket.is_cheap_to_poll() {
-            std::thread::yield_now();
-            return Ok(());
+    /// Offers the parts for as long as that is what is in the way.
+    fn offer_until(&mut self, parts: &mut [Message], awaited: Stall, end: Deadline) -> Result<Option<Stall>> {
+        let mut waiter = self.waiter;
+        let mut offer = Offer { outlet: self, parts, awaited, stall: Some(awaited) };
+        let outcome = waiter.wait(&mut offer, end);
+        offer.outlet.waiter = waiter;
+        match outcome {
+            Err(cause) if cause.kind() != ErrorKind::Timeout => Err(cause),
+            _ => Ok(offer.stall),
         }
-        // The descriptor tells of room in messages, but not of room in bytes.
-        let has_credit = self.sent.bytes < self.credit_until;
-        if !self.socket.arm(Events::OUTPUT, true)?.is_empty() && has_credit {
-            return Ok(());
-        }
-        let until = if has_credit { end } else { end.min(Deadline::after(self.flow.nap(self.high_bytes()))) };
-        os::poll(&mut [PollFd::from_borrowed_fd(self.socket.descriptor(), PollFlags::IN)], until)
+    }
+
+    pub fn connect(&mut self, address: &Address) -> Result<()> {
+        self.socket.connect(address)?;
+        self.connected.push(address.clone());
+        self.patience.note_dial(Instant::now());
+        Ok(())
     }
 
     /// What is in the way after a stall: the queue must first fall to its low watermark.
@@ -305,5 +297,49 @@ impl Outlet {
         self.steps.push_back(self.sent);
         self.credit_until = self.sent.bytes.saturating_add(credit);
         None
+    }
+}
+
+/// A message that waits for a stall to end.
+struct Offer<'a> {
+    outlet: &'a mut Outlet,
+    parts: &'a mut [Message],
+    awaited: Stall,
+    stall: Option<Stall>,
+}
+
+impl Waitable for Offer<'_> {
+    fn attempt(&mut self) -> Result<bool> {
+        self.stall = self.outlet.offer(self.parts)?;
+        Ok(self.stall != Some(self.awaited))
+    }
+
+    fn is_cheap_to_attempt(&self) -> bool {
+        self.outlet.socket.is_cheap_to_poll()
+    }
+
+    fn awaits_reply_or_room(&self) -> bool {
+        true
+    }
+
+    /// The wait is too short for that to matter.
+    fn is_interrupted(&self) -> bool {
+        false
+    }
+
+    fn sleep(&mut self, end: Deadline, _patient: bool, _interruptible: bool) -> Result<()> {
+        let outlet = &mut *self.outlet;
+        if outlet.socket.is_cheap_to_poll() {
+            std::thread::yield_now();
+            return Ok(());
+        }
+        // The descriptor tells of room in messages, but not of room in bytes, nor of a peer.
+        let has_credit = outlet.has_credit_after(0);
+        if !outlet.socket.arm(Events::OUTPUT, true)?.is_empty() && has_credit {
+            return Ok(());
+        }
+        let nap = if self.awaited == Stall::NoPeer { SHORTEST_NAP } else { outlet.flow.nap(outlet.high_bytes()) };
+        let until = if has_credit { end } else { end.min(Deadline::after(nap)) };
+        os::poll(&mut [PollFd::from_borrowed_fd(outlet.socket.descriptor(), PollFlags::IN)], until)
     }
 }

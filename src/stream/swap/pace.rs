@@ -14,7 +14,7 @@ const PATIENCE: Duration = Duration::from_millis(5);
 const MOST_PATIENCE: Duration = Duration::from_millis(50);
 /// It waits much of its time if it runs for less than this many times as long.
 const RUNS_PER_WAIT: u32 = 8;
-const SHORTEST_NAP: Duration = Duration::from_micros(50);
+pub const SHORTEST_NAP: Duration = Duration::from_micros(50);
 /// Over this time, spilling and draining are compared.
 const LAP: Duration = Duration::from_millis(100);
 /// One lap may be a burst, or have begun before the receivers came.
@@ -25,6 +25,13 @@ const LAPS_TO_GIVE_WAY: u32 = 2;
 pub struct Tally {
     pub messages: u64,
     pub bytes: u64,
+}
+
+impl Tally {
+    #[inline(always)]
+    pub fn add(&mut self, messages: u64, bytes: u64) {
+        *self = Self { messages: self.messages + messages, bytes: self.bytes.wrapping_add(bytes) };
+    }
 }
 
 /// What a swap passes on while it is also being written. Slower receivers are not waited for.
@@ -93,11 +100,22 @@ pub struct Patience {
     saved: Duration,
     /// Lately, and with success.
     waited: Duration,
+    /// When the socket last connected, unless a send has waited for that.
+    dialled: Option<Instant>,
 }
 
 impl Patience {
     pub fn new(speed: SwapSpeed) -> Self {
-        Self { speed, last: (Instant::now(), Tally::default()), saved: PATIENCE, waited: Duration::ZERO }
+        Self { speed, last: (Instant::now(), Tally::default()), saved: PATIENCE, waited: Duration::ZERO, dialled: None }
+    }
+
+    pub fn note_dial(&mut self, now: Instant) {
+        self.dialled = Some(now);
+    }
+
+    /// A peer that is there answers within this, in which a fast sender could pass its watermarks many times.
+    pub fn allow_for_peer(&mut self, start: Instant) -> Duration {
+        self.dialled.take().filter(|&it| start - it < MOST_PATIENCE).map_or(Duration::ZERO, |_| PATIENCE)
     }
 
     /// For a wait that starts then.
@@ -123,22 +141,34 @@ pub struct Race {
     lap: (Instant, u64, u64),
     /// In a row.
     laps_led: u32,
+    /// When the drained messages were last seen to rise, and their count.
+    progress: (Instant, u64),
 }
 
 impl Race {
     pub fn new(speed: SwapSpeed) -> Self {
-        Self { speed, lap: (Instant::now(), 0, 0), laps_led: 0 }
+        let now = Instant::now();
+        Self { speed, lap: (now, 0, 0), laps_led: 0, progress: (now, 0) }
     }
 
     /// Takes the totals so far, and the size of a typical message. A sender that `is_held` by a full swap would lead.
     pub fn must_give_way(&mut self, now: Instant, (spilled, drained): (u64, u64), size: u64, is_held: bool) -> bool {
         let (start, spilled_before, drained_before) = self.lap;
-        if now - start >= LAP {
-            let count = drained - drained_before;
-            let is_fast = self.speed.time_for(count, count.saturating_mul(size)) >= now - start;
+        let (time, count) = (now - start, drained - drained_before);
+        let is_fast = self.speed.time_for(count, count.saturating_mul(size)) >= time;
+        // A backlog that is gone this soon is only a hiccup of the receivers, and giving way to it costs little.
+        let is_hiccup = is_fast
+            && time >= PATIENCE
+            && spilled.saturating_sub(drained) as f64 <= count as f64 * MOST_PATIENCE.div_duration_f64(time);
+        if time >= LAP || is_hiccup {
             let leads = self.laps_led == LAPS_TO_GIVE_WAY || is_held || spilled - spilled_before >= count;
             self.laps_led = if is_fast && leads { LAPS_TO_GIVE_WAY.min(self.laps_led + 1) } else { 0 };
             self.lap = (now, spilled, drained);
+        }
+        if drained > self.progress.1 {
+            self.progress = (now, drained);
+        } else if now - self.progress.0 >= MOST_PATIENCE {
+            self.laps_led = 0;
         }
         self.laps_led == LAPS_TO_GIVE_WAY
     }
@@ -195,5 +225,31 @@ mod tests {
         assert_eq!(verdicts(&[(300, 120); 3], true), [false; 3]);
         assert_eq!(verdicts(&[(190, 200); 3], false), [false; 3]);
         assert_eq!(verdicts(&[(190, 200); 3], true), [false, true, true]);
+    }
+
+    #[test]
+    fn a_sender_gives_way_soon_to_a_short_backlog_and_not_for_long_to_a_stalled_receiver() {
+        // The receivers take 10 messages of 1 MB in each step of 5 ms, until they stall. The sender keeps its lead.
+        let steps_given_way = |backlog: u64| {
+            let mut race = Race::new(SwapSpeed::on(TransportKind::Shmem));
+            let start = race.lap.0;
+            let gives_way = |&step: &u32| {
+                let drained = 10 * u64::from(step.min(50));
+                race.must_give_way(start + 5 * step * MS, (drained + backlog, drained), MB, false)
+            };
+            (1..100).filter(gives_way).collect::<Vec<_>>()
+        };
+        assert_eq!(steps_given_way(90), Vec::from_iter(2..60));
+        assert_eq!(steps_given_way(10_000), Vec::from_iter(40..60));
+    }
+
+    #[test]
+    fn only_the_first_send_after_a_dial_waits_for_the_peer() {
+        let (mut patience, now) = (Patience::new(SwapSpeed::on(TransportKind::Shmem)), Instant::now());
+        assert_eq!(patience.allow_for_peer(now), Duration::ZERO);
+        patience.note_dial(now);
+        assert_eq!([patience.allow_for_peer(now + MS), patience.allow_for_peer(now + MS)], [PATIENCE, Duration::ZERO]);
+        patience.note_dial(now);
+        assert_eq!(patience.allow_for_peer(now + MOST_PATIENCE), Duration::ZERO);
     }
 }

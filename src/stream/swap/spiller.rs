@@ -19,10 +19,10 @@ const RETRY: Duration = Duration::from_millis(20);
 const DRAINED_PER_SPILLED: u64 = 3;
 
 /// Returns the writer when the swap ends.
-pub fn run(shared: &Shared, mut writer: Writer) -> Writer {
+pub fn run(shared: &Shared, mut writer: Writer, speed: SwapSpeed) -> Writer {
     let (mut batch, mut deleted_below, mut handed) = (Staging::default(), 0, 0);
     let (mut due, mut not_before) = (None, Instant::now());
-    let mut race = Race::new(SwapSpeed::on(shared.transport.kind()));
+    let mut race = Race::new(speed);
     let mut state = lock(&shared.state);
     while state.phase != Phase::Ending {
         if let done = state.done

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::GRACE;
 use crate::error::{Error, Result};
 use crate::os::{self, Deadline, Latch, Spinner};
-use crate::transport::GRACE;
 
 /// How long a blocked sender holds out for a lot of room before it settles for any.
 const PATIENCE: Duration = Duration::from_millis(1);
