@@ -126,6 +126,32 @@ CASE(what_a_dropped_source_had_sent_is_still_received, STREAMS) {
     }
 }
 
+CASE(a_dropped_source_may_have_filled_the_queue_with_large_messages, STREAMS) {
+    enum { COUNT = 40, SIZE = 8 << 20 };
+    log_capture();
+    fmq_transport *transport = test_transport();
+    fmq_channel *push = channel_with(transport, "push", "linger=30000", "+link");
+    fmq_channel *pull = channel_with(transport, "pull", "linger=30000", "@link");
+    await_peers(push, 1);
+    fmq_message *message;
+    for (int sent = 0; sent < COUNT; sent++) {
+        CHECK_OK(fmq_message_new(transport, SIZE, &message));
+        CHECK_OK(fmq_channel_send(push, message, PATIENCE_MS));
+        fmq_message_free(message);
+    }
+    // It returns once all is written.
+    CHECK_OK(fmq_channel_detach(push, test_address("link"), NULL));
+    CHECK_OK(fmq_channel_detach(pull, test_address("link"), NULL));
+    CHECK_OK(fmq_message_new_empty(&message));
+    for (int received = 0; received < COUNT; received++)
+        CHECK_OK(fmq_channel_receive(pull, message, PATIENCE_MS));
+    CHECK_EQ(log_count("may lose"), 0);
+    fmq_message_free(message);
+    fmq_channel_free(pull);
+    fmq_channel_free(push);
+    fmq_transport_free(transport);
+}
+
 static void *receive_one(void *pull) {
     expect_numbers(pull, 1, 2);
     return NULL;

@@ -9,6 +9,7 @@ use super::ZeromqSocket;
 use crate::logging::log;
 use crate::os::Deadline;
 use crate::transport::Address;
+use crate::transport::zeromq::ffi::SocketOption;
 use crate::transport::zeromq::frame::Frame;
 use crate::transport::zeromq::link::Link;
 
@@ -16,8 +17,32 @@ const STEP: Duration = Duration::from_micros(200);
 /// libzmq's threads have acted on all that they were told once nothing has changed for this long.
 const SETTLING_TIME: Duration = Duration::from_millis(20);
 const CLOSING_TIME: Duration = Duration::from_secs(1);
-/// Other sources may stream all the while, and their messages must be taken too.
+/// Other sources may stream all the while, and their messages must be taken too. This limits what comes on top of
+/// full queues.
 const MOST_RESCUED_BYTES: usize = 256 << 20;
+/// The same for queues with no limit.
+const LONGEST_RESCUE: Duration = Duration::from_secs(10);
+
+/// How much more may be taken from libzmq.
+struct Room {
+    /// Messages that count for no bytes, since they may be in memory already.
+    queued: u64,
+    bytes: usize,
+    deadline: Deadline,
+}
+
+impl Room {
+    fn take(&mut self, frame: &Frame) {
+        match self.queued {
+            0 => self.bytes = self.bytes.saturating_sub(size_of::<Frame>() + frame.bytes().len()),
+            _ => self.queued -= u64::from(!frame.has_more()),
+        }
+    }
+
+    fn is_spent(&self) -> bool {
+        self.bytes == 0 || self.deadline.has_passed()
+    }
+}
 
 impl ZeromqSocket {
     /// Returns how many sent messages were dropped.
@@ -51,13 +76,18 @@ impl ZeromqSocket {
     }
 
     fn drain_input(&mut self, address: &Address, deadline: Deadline) -> io::Result<()> {
-        let mut room = MOST_RESCUED_BYTES;
+        let queues = (self.links.peer_counter()() + self.links.departed().len()) as u64;
+        let (queued, end) = match self.raw.get(SocketOption::ReceiveQueue)? {
+            0 => (u64::MAX, deadline.max(Deadline::after(LONGEST_RESCUE))),
+            size => (queues * size as u64, Deadline::Never),
+        };
+        let mut room = Room { queued, bytes: MOST_RESCUED_BYTES, deadline: end };
         while self.spec.socket_type.can_receive() {
             // A peer that reads the end of the stream closes its own, after all that it has written.
             let has_ended =
                 self.links.count_at(address, |link| link.is_up().then(|| link.shut(Shutdown::Write)).is_some()) == 0;
             self.rescue_input(&mut room)?;
-            if room == 0 || (deadline.has_passed() && !has_ended) {
+            if room.is_spent() || (deadline.has_passed() && !has_ended) {
                 log!(
                     Error,
                     "{}: dropping {address} may lose messages that are still on their way from it",
@@ -104,13 +134,13 @@ impl ZeromqSocket {
         Ok(left)
     }
 
-    fn rescue_input(&mut self, room: &mut usize) -> io::Result<()> {
+    fn rescue_input(&mut self, room: &mut Room) -> io::Result<()> {
         if self.receives_in_turn() {
             return Ok(());
         }
         let mut frame = Frame::EMPTY;
-        while (*room > 0 || self.rescued.back().is_some_and(Frame::has_more)) && self.raw.receive(&mut frame)? {
-            *room = room.saturating_sub(size_of::<Frame>() + frame.bytes().len());
+        while (!room.is_spent() || self.rescued.back().is_some_and(Frame::has_more)) && self.raw.receive(&mut frame)? {
+            room.take(&frame);
             // Its link may be gone by the time that it is received.
             self.sources.of(&mut frame, &self.links);
             self.rescued.push_back(std::mem::replace(&mut frame, Frame::EMPTY));
