@@ -58,6 +58,10 @@ def test_qc(programs: Programs, transport: str) -> None:
     check_example(programs, "examples-c/qc/topology.toml", transport)
 
 
+def test_destinations(programs: Programs, transport: str) -> None:
+    check_example(programs, "examples-c/destinations/topology.toml", transport)
+
+
 def test_record(programs: Programs, transport: str) -> None:
     check_example(programs, "examples-c/record/topology.toml", transport)
 
