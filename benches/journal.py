@@ -27,7 +27,7 @@ from output import line_with
 
 MB = 1_000_000
 MOST_MESSAGES = 50_000_000
-RUN_SECONDS = 0.25
+UNUSED_SWAP = ",swapSize=1GB,swapDir=unused"
 # What `getrusage` counts.
 BLOCK = 512
 # Linux 6.14 and later: write through the page cache, and give the pages back at once.
@@ -132,13 +132,13 @@ class Bench:
                 rate = count / seconds_of(sink, f"Received {count - 1} messages")
         return rate, (children_usage().ru_inblock - before) * BLOCK
 
-    def stream(self, size: int, count: int, channel: str) -> tuple[float, int]:
+    def stream(self, size: int, count: int, both_ends: str, swap: str = "") -> tuple[float, int]:
         """Seconds from a sampler's first send until its sink has all, and the bytes that the two wrote to the disk."""
-        before = children_usage().ru_oublock
-        with self.device("fairmq-sink", "type=pull,method=bind", "--max-iterations", count - 1) as sink:
+        before, limit = children_usage().ru_oublock, ("--max-iterations", count - 1)
+        with self.device("fairmq-sink", f"type=pull,method=bind{both_ends}", *limit) as sink:
             line_with(sink, "running")
-            flags = ("--msg-size", size, "--max-iterations", count - 1)
-            with self.device("fairmq-bsampler", f"type=push,method=connect{channel}", *flags) as sampler:
+            channel = f"type=push,method=connect{both_ends}{swap}"
+            with self.device("fairmq-bsampler", channel, "--msg-size", size, *limit) as sampler:
                 line_with(sampler, "Sending")
                 start = time.monotonic()
                 line_with(sink, f"Received {count - 1} messages")
@@ -188,27 +188,26 @@ def measure_disk_rows(bench: Bench, total: int, sizes: list[int]) -> Figures:
     return figures
 
 
-def measure_unused_swap(bench: Bench, size: int, runs: int) -> Figures:
+def measure_unused_swap(bench: Bench, size: int, runs: int, run_seconds: float, both_ends: str) -> Figures:
     """Many short runs take turns, since each start places its threads anew, and the machine's speed changes.
 
-    No run is left out, even if it has swapped. A second set with no swap shows the noise.
+    No run is left out, even if it has swapped.
     """
     count = 1000
-    while (seconds := bench.stream(size, count, "")[0]) < RUN_SECONDS / 2:
+    while (seconds := bench.stream(size, count, both_ends)[0]) < run_seconds / 2:
         count *= 2
-    count = round(count * RUN_SECONDS / seconds)
-    channels = {"no swap": "", "with a swap": ",swapSize=1GB,swapDir=unused", "no swap again": ""}
-    total_seconds, written = dict.fromkeys(channels, 0.0), 0
-    for order in itertools.islice(itertools.cycle(itertools.permutations(channels)), runs):
-        for name in order:
-            seconds, size_written = bench.stream(size, count, channels[name])
-            total_seconds[name] += seconds
-            written += size_written
-    plain = total_seconds.pop("no swap")
+    count = round(count * run_seconds / seconds)
+    results = defaultdict(list)
+    for swap in itertools.islice(itertools.cycle(["", UNUSED_SWAP, UNUSED_SWAP, ""]), 2 * runs):
+        results[swap].append(bench.stream(size, count, both_ends, swap))
+    (plain, _), (with_swap, written) = (zip(*results[swap], strict=True) for swap in ("", UNUSED_SWAP))
+    share = sum(plain) / sum(with_swap)
+    spread = statistics.stdev(first - share * second for first, second in zip(plain, with_swap, strict=True))
     return {
-        f"{size} B: no swap, M/s": runs * count / plain / 1e6,
-        **{f"{size} B: {name}, % of that": 100 * plain / seconds for name, seconds in total_seconds.items()},
-        f"{size} B: swapped, % of the bytes": 100 * written / (runs * count * size),
+        f"{size} B: no swap, M/s": runs * count / sum(plain) / 1e6,
+        f"{size} B: with a swap, % of that": 100 * share,
+        f"{size} B: two standard errors of that share": 200 * spread / statistics.mean(with_swap) / runs**0.5,
+        f"{size} B: written to the disk, % of the bytes": 100 * sum(written) / (runs * count * size),
     }
 
 
@@ -221,8 +220,11 @@ def main() -> None:
     parser.add_argument("--transport", default="shmem")
     parser.add_argument("--repetitions", type=int, default=3)
     parser.add_argument("--runs", type=int, default=24, help="of each kind in a repetition, for an unused swap")
+    parser.add_argument("--seconds", type=float, default=0.25, help="of each such run")
+    parser.add_argument("--properties", nargs="+", default=[], help="for both ends of those runs, such as sequence=on")
     parser.add_argument("--only", choices=["disk", "unused"])
     arguments = parser.parse_args()
+    both_ends = "".join(f",{it}" for it in arguments.properties)
     results = defaultdict(list)
     with tempfile.TemporaryDirectory(prefix="fmq-bench-", dir=arguments.folder) as folder:
         bench = Bench(arguments.programs.absolute(), Path(folder), arguments.transport)
@@ -232,7 +234,7 @@ def main() -> None:
                 figures |= measure_disk_rows(bench, int(arguments.gigabytes * 1e9), arguments.sizes)
             if arguments.only != "disk":
                 for size in arguments.sizes:
-                    figures |= measure_unused_swap(bench, size, arguments.runs)
+                    figures |= measure_unused_swap(bench, size, arguments.runs, arguments.seconds, both_ends)
             for name, value in figures.items():
                 results[name].append(value)
     print("| Figure | Median | Range |\n|---|---|---|")

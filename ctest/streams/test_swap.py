@@ -3,6 +3,7 @@
 import itertools
 import os
 import select
+import shutil
 import stat
 import threading
 from collections.abc import Iterator
@@ -83,22 +84,22 @@ def test_the_watermark_in_messages_is_the_queues_size(sender: fmq.Transport) -> 
     eventually(lambda: segments("swap"))
 
 
-@pytest.mark.parametrize("way", ["send", "send_parts", "send_copies", "mixed"])
-def test_each_way_to_send_counts_towards_the_watermark_in_bytes(way: str) -> None:
+@pytest.mark.parametrize("ways", ["one", "parts", "copies", "one parts copies"])
+def test_each_way_to_send_counts_towards_the_watermark_in_bytes(ways: str) -> None:
+    def send_kilobytes(count: int) -> None:
+        for way in itertools.islice(itertools.cycle(ways.split()), count):
+            if way == "copies":
+                push.send_copies(memoryview(bytes(1000)).cast("B", (1, 1000)))
+            else:
+                push.send([bytes(500)] * 2 if way == "parts" else bytes(1000))
+
     with fmq.Transport("shmem", id="sender") as transport:
         pull = transport.channel("pull", bind=ADDRESS, rcvBufSize=10_000)
         push = transport.channel("push", connect=ADDRESS, sndBufSize=10_000, **SWAP)
-        ways = {
-            "send": lambda: push.send(bytes(1000)),
-            "send_parts": lambda: push.send_parts([bytes(500)] * 2),
-            "send_copies": lambda: push.send_copies(memoryview(bytes(1000)).cast("B", (1, 1000))),
-        }
-        turns = itertools.cycle(ways.values() if way == "mixed" else [ways[way]])
-        for _ in range(900):
-            next(turns)()
+        eventually(lambda: push.peer_count)
+        send_kilobytes(900)
         assert push.figure("swapped") == 0
-        for _ in range(600):
-            next(turns)()
+        send_kilobytes(600)
         # The watermark is exact to a quarter.
         assert 250 <= push.figure("swapped") <= 500
         for _ in range(1500):
@@ -151,6 +152,27 @@ def test_a_full_disk_is_back_pressure(
         more = send_until_blocked(push, count, lambda: bytes_in(disk) > 3e6)
         assert more > count
         assert receive(receiver.channel("pull", connect=ADDRESS), more) == list(range(more))
+
+
+def test_closing_on_a_disk_that_has_filled_keeps_all(
+    sender: fmq.Transport, receiver: fmq.Transport, caplog: pytest.LogCaptureFixture
+) -> None:
+    with small_disk("16m") as disk:
+        settings = {**SWAP, "swapDir": str(disk)}
+        with sender.channel("push", bind=ADDRESS, **settings) as push:
+            count = send_until_blocked(push, 0, lambda: "No space left" in caplog.text)
+        assert f"{count} messages stay in" in caplog.text
+        with sender.channel("push", bind=ADDRESS, **settings):
+            assert receive(receiver.channel("pull", connect=ADDRESS), count) == list(range(count))
+
+
+def test_a_swap_that_has_drained_keeps_no_space(sender: fmq.Transport, receiver: fmq.Transport) -> None:
+    with small_disk("16m") as disk, sender.channel("push", bind=ADDRESS, **{**SWAP, "swapDir": str(disk)}) as push:
+        send(push, range(300))
+        eventually(lambda: shutil.disk_usage(disk).used > 9e6)
+        pull = receiver.channel("pull", connect=ADDRESS)
+        assert receive(pull, 300) == list(range(300))
+        eventually(lambda: shutil.disk_usage(disk).used < 100e3)
 
 
 def test_a_full_segment_makes_it_swap() -> None:

@@ -30,7 +30,10 @@ impl Stack {
     pub fn follow_refusal(&mut self, parts: &mut [Message], refusal: Sent, sent: &Counter) -> Result<Sent> {
         match self {
             Self::Other(_) => Ok(refusal),
-            Self::Swapping(_) => self.caught_up(sent).try_send(parts),
+            Self::Swapping(swap) => {
+                swap.catch_up(tally_of(sent));
+                swap.send_slowly(parts)
+            }
         }
     }
 
@@ -38,7 +41,7 @@ impl Stack {
     #[inline(always)]
     pub fn caught_up(&mut self, sent: &Counter) -> &mut dyn Socket {
         if let Self::Swapping(swap) = self {
-            swap.catch_up(Tally { messages: sent.messages(), bytes: sent.bytes() });
+            swap.catch_up(tally_of(sent));
         }
         &mut **self
     }
@@ -49,6 +52,10 @@ impl Stack {
             Self::Other(socket) => socket,
         }
     }
+}
+
+fn tally_of(counter: &Counter) -> Tally {
+    Tally { messages: counter.messages(), bytes: counter.bytes() }
 }
 
 impl Deref for Stack {

@@ -9,6 +9,7 @@ mod ending;
 mod options;
 mod outlet;
 mod pace;
+mod reserve;
 mod shelf;
 mod spiller;
 mod staging;
@@ -23,7 +24,7 @@ pub use pace::Tally;
 
 use self::drainer::Drainer;
 use self::outlet::{Outlet, Stall};
-use self::pace::SwapSpeed;
+use self::pace::{MOST_PATIENCE, SwapSpeed};
 use self::shelf::Shelf;
 use self::state::{Shared, State};
 use super::journal::{Limits, Writer};
@@ -135,7 +136,8 @@ impl Swap {
     /// Takes the channel's totals. A message that it has counted and never sent passes for one that was read at once.
     pub fn catch_up(&mut self, sent: Tally) {
         let seen = std::mem::replace(&mut self.seen, sent);
-        if let Some(outlet) = &mut self.outlet {
+        // A new one has had no credit, and the totals are those of the socket before it.
+        if let Some(outlet) = self.outlet.as_mut().filter(|it| it.has_credit_after(0)) {
             outlet.count(sent.messages.saturating_sub(seen.messages), sent.bytes.wrapping_sub(seen.bytes));
         }
     }
@@ -159,11 +161,11 @@ impl Swap {
     }
 
     /// Sends what waits. If that is all, the swap is out of use.
-    fn take_back(&mut self) -> Result<()> {
+    fn take_back(&mut self, latest: Deadline) -> Result<()> {
         let mut shared_outlet = lock(&self.shared.outlet);
         let mut state = lock(&self.shared.state);
         if let Some(outlet) = shared_outlet.as_mut().filter(|_| state.is_turn_of_waiting()) {
-            state.stall = state.waiting.pass_on(|parts| outlet.offer_patiently(parts))?;
+            state.stall = state.waiting.pass_on(|parts| outlet.offer_patiently(parts, latest))?;
             state.gives_way = false;
             outlet.keep_promises(state.backlog());
             match state.stall {
@@ -174,17 +176,31 @@ impl Swap {
         Ok(())
     }
 
+    /// `try_send`, after the short cut has refused.
+    #[inline(never)]
+    pub fn send_slowly(&mut self, parts: &mut [Message]) -> Result<Sent> {
+        let size = outlet::size_of_parts(parts);
+        let sent = self.send_or_stage(parts)?;
+        if sent == Sent::Yes {
+            self.seen.add(1, size);
+        }
+        Ok(sent)
+    }
+
     fn send_or_stage(&mut self, parts: &mut [Message]) -> Result<Sent> {
+        let mut latest = Deadline::Never;
         if self.outlet.is_none() {
             let mut state = lock(&self.shared.state);
             if (state.stall.is_some() && !state.gives_way) || !state.is_turn_of_waiting() {
                 return self.stage(&mut state, parts);
             }
             drop(state);
-            self.take_back()?;
+            // Each message that waits would otherwise get the whole patience.
+            latest = Deadline::after(MOST_PATIENCE);
+            self.take_back(latest)?;
         }
         if let Some(outlet) = &mut self.outlet {
-            let Some(stall) = outlet.offer_patiently(parts)? else { return Ok(Sent::Yes) };
+            let Some(stall) = outlet.offer_patiently(parts, latest)? else { return Ok(Sent::Yes) };
             self.hand_over(stall);
         }
         self.stage(&mut lock(&self.shared.state), parts)
@@ -252,11 +268,13 @@ impl Socket for Swap {
 
     fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent> {
         let size = outlet::size_of_parts(parts);
-        let sent = self.send_or_stage(parts)?;
-        if sent == Sent::Yes {
+        if let Some(outlet) = self.outlet.as_mut().filter(|it| it.has_credit_after(0))
+            && outlet.try_send(parts)? == Sent::Yes
+        {
             self.seen.add(1, size);
+            return Ok(Sent::Yes);
         }
-        Ok(sent)
+        self.send_slowly(parts)
     }
 
     fn try_receive(&mut self, into: &mut Message) -> Result<bool> {

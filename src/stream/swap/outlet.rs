@@ -130,7 +130,7 @@ impl Outlet {
     }
 
     #[inline(always)]
-    fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent> {
+    pub fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent> {
         let size = size_of_parts(parts);
         let sent = self.socket.try_send(parts)?;
         if sent == Sent::Yes {
@@ -168,17 +168,17 @@ impl Outlet {
 
     /// Like [`Outlet::offer`], but it waits for a peer that has just been dialled, and for a receiver that has lately
     /// been faster than the swap would be.
-    pub fn offer_patiently(&mut self, parts: &mut [Message]) -> Result<Option<Stall>> {
+    pub fn offer_patiently(&mut self, parts: &mut [Message], latest: Deadline) -> Result<Option<Stall>> {
         let mut stall = self.offer(parts)?;
         if stall == Some(Stall::NoPeer) {
             let start = Instant::now();
             let end = start + self.patience.allow_for_peer(start);
-            stall = self.offer_until(parts, Stall::NoPeer, Deadline::At(end))?;
+            stall = self.offer_until(parts, Stall::NoPeer, latest.min(Deadline::At(end)))?;
         }
         if stall == Some(Stall::QueueFull) {
             let start = Instant::now();
             let end = start + self.patience.allow(start, self.sent);
-            stall = self.offer_until(parts, Stall::QueueFull, Deadline::At(end))?;
+            stall = self.offer_until(parts, Stall::QueueFull, latest.min(Deadline::At(end)))?;
             self.patience.spend(start, start.elapsed(), self.sent, stall.is_none());
         }
         Ok(stall)

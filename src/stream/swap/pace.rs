@@ -11,7 +11,7 @@ const ZEROMQ_THREADS: usize = 4;
 /// Enough for a receiver that has lost its core for a time slice.
 const PATIENCE: Duration = Duration::from_millis(5);
 /// Of a sender that waits much of its time anyway, and so has no pace of its own to keep.
-const MOST_PATIENCE: Duration = Duration::from_millis(50);
+pub const MOST_PATIENCE: Duration = Duration::from_millis(50);
 /// It waits much of its time if it runs for less than this many times as long.
 const RUNS_PER_WAIT: u32 = 8;
 pub const SHORTEST_NAP: Duration = Duration::from_micros(50);

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::outlet::size_of_parts;
 use super::pace::{Race, SwapSpeed};
+use super::reserve::Reserve;
 use super::staging::{Amount, Staging, cost_of};
 use super::state::{self, Phase, Shared};
 use crate::error::{Result, bail};
@@ -15,14 +16,17 @@ use crate::stream::journal::Writer;
 const GATHERING: Duration = Duration::from_millis(2);
 /// Between tries on a full swap or disk.
 const RETRY: Duration = Duration::from_millis(20);
+/// Between looks at whether the reserve is still needed.
+const RESERVE_LOOK: Duration = Duration::from_secs(1);
 /// While the sender gives way.
 const DRAINED_PER_SPILLED: u64 = 3;
 
-/// Returns the writer when the swap ends.
+/// Returns the writer when the swap ends, and leaves it the reserve's space.
 pub fn run(shared: &Shared, mut writer: Writer, speed: SwapSpeed) -> Writer {
     let (mut batch, mut deleted_below, mut handed) = (Staging::default(), 0, 0);
     let (mut due, mut not_before) = (None, Instant::now());
     let mut race = Race::new(speed);
+    let mut reserve = None;
     let mut state = lock(&shared.state);
     while state.phase != Phase::Ending {
         if let done = state.done
@@ -37,6 +41,11 @@ pub fn run(shared: &Shared, mut writer: Writer, speed: SwapSpeed) -> Writer {
             state = lock(&shared.state);
             (deleted_below, state.disk_bytes) = (done, writer.size());
         }
+        if let Some(unneeded) = reserve.take_if(|_| state.backlog() == 0 && state.done == state.written) {
+            drop((state, unneeded));
+            state = lock(&shared.state);
+            continue;
+        }
         let now = Instant::now();
         due = shared.must_spill(&state).then(|| due.unwrap_or(now + GATHERING));
         if let (Some(_), Amount { messages, cost }) = (due, state.waiting.amount()) {
@@ -49,7 +58,8 @@ pub fn run(shared: &Shared, mut writer: Writer, speed: SwapSpeed) -> Writer {
         let start = due.map(|due| not_before.max(if shared.has_batch(&state) { now } else { due }));
         if start.is_none_or(|start| now < start) {
             if state.phase != Phase::Ending && state.done == deleted_below {
-                state = state::wait(&shared.for_spiller, state, start.map(|start| start - now));
+                let most = start.map(|start| start - now).or(reserve.as_ref().map(|_| RESERVE_LOOK));
+                state = state::wait(&shared.for_spiller, state, most);
             }
             continue;
         }
@@ -58,6 +68,10 @@ pub fn run(shared: &Shared, mut writer: Writer, speed: SwapSpeed) -> Writer {
         writer.expect_reader(std::mem::replace(&mut handed, state.handed) != state.handed);
         drop(state);
 
+        reserve.get_or_insert_with(|| {
+            let Amount { messages, cost } = batch.amount();
+            Reserve::take(&shared.folder, &shared.most_in_memory(cost / messages))
+        });
         if writer.size() == 0 && shared.throttle.allows("start") {
             log!(
                 Info,

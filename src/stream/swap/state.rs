@@ -98,10 +98,20 @@ impl Shared {
         outlet::high_bytes(&self.options, &self.transport, 0)
     }
 
+    /// What may wait for the disk.
+    fn slack(&self) -> u64 {
+        SLACK.max(self.high_bytes() / 4)
+    }
+
+    /// What closing may have to store of messages of that size: with the transport's queue, and without.
+    pub fn most_in_memory(&self, size: u64) -> [u64; 2] {
+        let waiting = self.slack() + 2 * size;
+        [waiting.saturating_add(self.high_bytes()), waiting]
+    }
+
     /// Whether one more message may wait.
     pub fn has_room(&self, state: &State) -> bool {
-        let high = self.high_bytes();
-        let room = SLACK.max(high / 4).saturating_add(if state.stands_in_for_queue() { high } else { 0 });
+        let room = self.slack().saturating_add(if state.stands_in_for_queue() { self.high_bytes() } else { 0 });
         state.waiting.is_empty() || state.waiting.amount().cost + state.spilling.cost < room
     }
 
