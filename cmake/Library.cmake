@@ -26,7 +26,7 @@ if(FMQ_SANITIZE)
   list(APPEND rustc_flags -Zsanitizer=address -Zexternal-clangrt)
   # Under the second sanitizer, gfortran takes the address of an empty array for a load through a null pointer.
   add_compile_options("-fsanitize=address$<$<COMPILE_LANGUAGE:C,CXX>:,undefined>"
-    -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    -fno-sanitize-recover=all -fno-omit-frame-pointer -g1)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
