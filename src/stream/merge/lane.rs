@@ -124,6 +124,11 @@ impl Lane {
         if is_mark { Verdict::Spent } else { Verdict::Due }
     }
 
+    /// Whether it has followed that epoch, and gone on to a later one.
+    pub fn has_left(&self, epoch: u64) -> bool {
+        self.past.iter().any(|it| it.epoch == epoch)
+    }
+
     /// Whether something is missing ahead of what is held.
     pub fn has_hole(&self) -> bool {
         self.held.first_key_value().is_some_and(|(first, _)| *first > self.next)

@@ -117,7 +117,8 @@ impl Order {
                 continue;
             }
             let lane = &mut self.lanes[self.current];
-            if end >= lane.next && lane.judge(end, true, &self.reporter) == Verdict::Early {
+            if (end >= lane.next || lane.has_left(end.epoch)) && lane.judge(end, true, &self.reporter) == Verdict::Early
+            {
                 self.hold(end, Vec::new());
             }
         }
