@@ -2,6 +2,8 @@
 
 import shutil
 import struct
+import threading
+import time
 from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
@@ -138,3 +140,44 @@ def test_the_server_keeps_the_place_of_each_of_many_readers(
         dealer.connect("ipc://served")
     for number in range(2):
         assert [ask(dealer) for dealer in dealers] == [number] * len(dealers)
+
+
+@pytest.mark.parametrize("is_closing", [False, True])
+def test_each_of_more_streams_than_a_queue_holds_gets_its_mark(
+    context: zmq.Context[zmq.Socket[bytes]], is_closing: bool
+) -> None:
+    """Neither the other marks nor a stalled subscriber are in its way."""
+    streams = range(1, 301)
+    stalled, healthy = context.socket(zmq.SUB), context.socket(zmq.SUB)
+    stalled.rcvhwm = 1
+    with fmq.Transport("zeromq") as own, own.channel("pub") as pub:
+        properties = {"sequence": "keep", "trustPeers": "true", "sndBufSize": "40", "linger": str(int(LONG * 2000))}
+        for key, value in (properties | {"heartbeatMs": "0" if is_closing else "auto"}).items():
+            pub.set(key, value)
+        pub.attach("@ipc://live")
+
+        def publish(stream: int, size: int) -> None:
+            message = own.message(bytes(size))
+            message.position = fmq.Position(stream, 1, 0)
+            pub.send(message)
+
+        for stream in streams:
+            publish(stream, 1)
+        for sub in (stalled, healthy):
+            sub.subscribe(b"")
+            sub.connect("ipc://live")
+            while not sub.poll(10):
+                publish(streams[0], 1)
+        for _ in range(10):
+            publish(streams[0], 1 << 20)
+        closing = threading.Thread(target=pub.close if is_closing else None)
+        closing.start()
+        unmarked, give_up = set(streams), time.monotonic() + LONG
+        while unmarked and time.monotonic() < give_up and healthy.poll(LONG * 1000):
+            _, _, is_mark, stream, _, _ = FRAME.unpack(healthy.recv_multipart()[0])
+            if is_mark:
+                unmarked.discard(stream)
+        stalled.close()
+        healthy.close()
+        closing.join()
+    assert not unmarked

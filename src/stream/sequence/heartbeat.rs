@@ -4,6 +4,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
+use super::marks::BETWEEN_SHARES;
 use crate::error::Result;
 use crate::os;
 
@@ -21,10 +22,11 @@ pub struct Heartbeat {
 
 impl Heartbeat {
     /// `activity` gives a value that changes with each message and each peer. An `interval` is kept to, whatever that does.
+    /// `beat` sends a share of the marks, and says whether there are more.
     pub fn start<T: PartialEq>(
         interval: Option<Duration>,
         activity: impl Fn() -> T + Send + 'static,
-        beat: impl Fn() + Send + 'static,
+        beat: impl Fn() -> bool + Send + 'static,
     ) -> Result<Self> {
         let (alive, ended) = mpsc::channel();
         let thread = os::spawn("fmq-heartbeat", move || {
@@ -37,8 +39,8 @@ impl Heartbeat {
                 }
                 let due = if is_busy { BUSY_INTERVAL } else { ((now - changed_at) / 2).min(LONGEST_INTERVAL) };
                 if interval.is_some() || now - beaten_at >= due {
-                    beat();
-                    beaten_at = now;
+                    while beat() && ended.recv_timeout(BETWEEN_SHARES) == Err(RecvTimeoutError::Timeout) {}
+                    beaten_at = Instant::now();
                 }
             }
         })?;

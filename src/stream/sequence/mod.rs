@@ -3,6 +3,7 @@
 //! The transports carry the positions. [`super::merge`] does the ordering.
 
 mod heartbeat;
+mod marks;
 mod options;
 mod receiver;
 mod sender;

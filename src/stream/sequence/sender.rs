@@ -1,6 +1,5 @@
 //! Gives each message that a socket sends its position.
 
-use std::collections::HashMap;
 use std::os::fd::{AsRawFd, BorrowedFd, RawFd};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -8,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::heartbeat::Heartbeat;
+use super::marks::{BETWEEN_SHARES, Kept, Round};
 use super::{Mode, Options};
 use crate::error::{Result, bail};
 use crate::logging::log;
@@ -18,6 +18,11 @@ use crate::transport::{
     Address, Backlog, Buffers, Custody, Events, Gauge, PeerCount, Receipt, Sent, Socket, SocketSpec, stamp,
 };
 
+/// Those of the kept streams, and of its own.
+const ALL_MARKS: usize = MAX_STREAMS + 1;
+/// While closing waits for a queue.
+const BETWEEN_ROUNDS: Duration = Duration::from_millis(50);
+
 pub struct Sender {
     heartbeat: Option<Heartbeat>,
     shared: Arc<Shared>,
@@ -27,6 +32,10 @@ pub struct Sender {
     attached: usize,
     /// Until the last mark has gone.
     owes_mark: bool,
+    /// While it closes: whether messages were still queued, and when the next marks are due.
+    closing: Option<(bool, Deadline)>,
+    /// Of the marks that its owner gives it.
+    given: Round,
     descriptor: RawFd,
     is_cheap_to_poll: bool,
     peer_count: PeerCount,
@@ -44,9 +53,10 @@ struct Outlet {
     socket: Box<dyn Socket>,
     /// Of the next message of its own stream.
     next: Position,
-    /// The same for the kept stream that was sent last, and for the other kept ones.
-    last_kept: Option<Position>,
-    other_kept: HashMap<u64, Position>,
+    kept: Kept,
+    round: Round,
+    /// The most marks that go at once.
+    share: usize,
     /// Subscribers are told of its own stream before the first message.
     announces: bool,
 }
@@ -65,16 +75,19 @@ impl Sender {
             has_one_peer: spec.sequencing.is_some_and(|it| it.has_one_peer),
             attached: 0,
             owes_mark,
+            closing: None,
+            given: Round::default(),
             descriptor: socket.descriptor().as_raw_fd(),
             is_cheap_to_poll: socket.is_cheap_to_poll(),
             peer_count: socket.peer_count(),
             gauge: socket.gauge(),
             shared: Arc::new(Shared {
                 outlet: Exclusive::new(Outlet {
+                    share: share_of(spec.buffers, socket.is_cheap_to_poll()),
                     socket,
                     next,
-                    last_kept: None,
-                    other_kept: HashMap::new(),
+                    kept: Kept::default(),
+                    round: Round::default(),
                     announces: !keeps_positions,
                 }),
                 sent: AtomicU64::new(0),
@@ -87,7 +100,7 @@ impl Sender {
                 options.heartbeat_ms.map(|ms| Duration::from_millis(ms.into())),
                 move || (watched.sent.load(Relaxed), peer_count()),
                 // The next beat tries again, and the channel's own calls report what is wrong with the socket.
-                move || _ = shared.outlet.visit(|outlet| outlet.map_or(Ok(()), |it| it.send_marks(false))),
+                move || shared.outlet.visit(|it| it.map_or(Ok(false), |it| it.send_marks(false))).unwrap_or(false),
             )?);
         }
         Ok(sender)
@@ -108,6 +121,38 @@ impl Sender {
         self.with(|outlet| attach(&mut *outlet.socket))?;
         self.attached += 1;
         Ok(())
+    }
+
+    /// On zeromq, a full queue misses marks as it has missed messages, and one subscriber may never empty its own. So
+    /// rounds are repeated until one has begun with no message queued.
+    fn send_last_marks(&mut self) {
+        let is_queued = !self.is_cheap_to_poll
+            && (self.gauge)().outgoing.is_some_and(|it| it.messages > 0)
+            && self.ready(Events::OUTPUT).is_ok();
+        let due = self.closing.filter(|&(was_queued, _)| was_queued == is_queued).map(|(_, due)| due);
+        if due.is_some_and(|due| !due.has_passed()) {
+            return;
+        }
+        let sent = self.with(|outlet| {
+            if due.is_none() {
+                outlet.round.done = 0;
+            }
+            outlet.send_marks(true)
+        });
+        // Closing reports what is left in the queues, whatever became of the marks.
+        let has_more = sent.unwrap_or(false);
+        self.owes_mark = has_more || is_queued;
+        self.closing = Some((is_queued, Deadline::after(if has_more { BETWEEN_SHARES } else { BETWEEN_ROUNDS })));
+    }
+}
+
+/// A shmem queue has the subscriber's places too, and gets marks only when it is empty. libzmq may take a queue that
+/// is empty to be half full.
+fn share_of(buffers: Buffers, is_shmem: bool) -> usize {
+    match buffers.send_queue as usize {
+        0 => ALL_MARKS,
+        places if is_shmem => places,
+        places => places.div_ceil(4),
     }
 }
 
@@ -137,26 +182,27 @@ impl Outlet {
         parts[0].position = None;
         match kept {
             None => self.next.number += 1,
-            Some(kept) => {
-                if let Some(other) = self.last_kept.replace(kept.next()).filter(|last| last.stream != kept.stream) {
-                    self.other_kept.remove(&kept.stream);
-                    self.other_kept.extend((self.other_kept.len() < MAX_STREAMS).then_some((other.stream, other)));
-                }
-            }
+            Some(kept) => self.kept.note(kept.next()),
         }
         sent
     }
 
-    fn send_marks(&mut self, is_last: bool) -> Result<()> {
-        let own = (self.announces || self.next.number > 0).then_some(self.next);
-        let marks: Vec<_> = own.into_iter().chain(self.last_kept).chain(self.other_kept.values().copied()).collect();
-        self.socket.send_marks(&marks, is_last)
+    /// Sends the next share, and says whether its round has more.
+    fn send_marks(&mut self, is_last: bool) -> Result<bool> {
+        let (kept, has_own) = (&self.kept.ends, self.announces || self.next.number > 0);
+        // On shmem the last ones go whether or not there is room.
+        let most = if is_last && self.socket.is_cheap_to_poll() { ALL_MARKS } else { self.share };
+        let places = self.round.share(kept.len() + usize::from(has_own), most);
+        let marks: Vec<_> = places.map(|place| *kept.get(place).unwrap_or(&self.next)).collect();
+        self.socket.send_marks(&marks, is_last).map(|()| self.round.done > 0)
     }
 }
 
 impl Socket for Sender {
     fn set_buffers(&mut self, buffers: Buffers) -> Result<()> {
-        self.with(|outlet| outlet.socket.set_buffers(buffers))
+        self.with(|outlet| {
+            outlet.socket.set_buffers(buffers).map(|()| outlet.share = share_of(buffers, self.is_cheap_to_poll))
+        })
     }
 
     fn bind(&mut self, address: &Address) -> Result<()> {
@@ -181,14 +227,16 @@ impl Socket for Sender {
         Ok(sent)
     }
 
+    /// Of many, each call sends the next share.
     fn send_marks(&mut self, next: &[Position], is_last: bool) -> Result<()> {
-        self.with(|outlet| outlet.socket.send_marks(next, is_last))
+        let most = self.with(|outlet| Ok(outlet.share))?;
+        let marks: Vec<_> = self.given.share(next.len(), most).map(|place| next[place]).collect();
+        self.with(|outlet| outlet.socket.send_marks(&marks, is_last))
     }
 
     fn forget_stream(&mut self, stream: u64) -> Result<()> {
         self.with(|outlet| {
-            outlet.last_kept.take_if(|last| last.stream == stream);
-            outlet.other_kept.remove(&stream);
+            outlet.kept.forget(stream);
             Ok(())
         })
     }
@@ -233,14 +281,10 @@ impl Socket for Sender {
     fn backlog(&mut self) -> Backlog {
         self.heartbeat = None;
         if self.owes_mark {
-            // On zeromq, a full queue would miss the mark as it has missed the messages.
-            let is_queued = !self.is_cheap_to_poll && (self.gauge)().outgoing.is_some_and(|it| it.messages > 0);
-            if is_queued && self.ready(Events::OUTPUT).is_ok() {
-                return Backlog::Draining;
-            }
-            self.owes_mark = false;
-            // Closing reports what is left in the queues, whatever became of the marks.
-            let _ = self.with(|outlet| outlet.send_marks(true));
+            self.send_last_marks();
+        }
+        if self.owes_mark {
+            return Backlog::Draining;
         }
         self.with(|outlet| Ok(outlet.socket.backlog())).unwrap_or(Backlog::None)
     }
