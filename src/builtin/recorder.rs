@@ -138,8 +138,8 @@ impl Task for Recorder {
     fn run(&mut self, machine: &Machine) -> Result<()> {
         let mut writer = self.writer.take().map_or_else(|| self.open(), Ok)?;
         if let Some((address, transport)) = self.to_serve.take() {
-            let path = self.folder.path().to_owned();
-            let serving = Serving::start(&transport, &address, move || Box::new(Recorded::new(&path)));
+            let recorded = Recorded::new(self.folder.path());
+            let serving = Serving::start(&transport, &address, move || Box::new(recorded.another()));
             self.serving = Some(serving.map_err(|cause| cause.at("--serve"))?);
             writer.expect_reader(true);
         }

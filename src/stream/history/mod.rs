@@ -6,6 +6,8 @@ mod client;
 mod protocol;
 mod recorded;
 mod server;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 use std::fmt::{self, Display};
@@ -53,7 +55,7 @@ impl Wish {
 /// What a read came to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Recall {
-    /// With no parts, it has forgotten that message and all before it in its stream.
+    /// With no parts, it has forgotten that message and all before it in its stream. The number may be one below 0.
     Message(Position),
     /// It has done a share of its search, and is to be called again.
     Busy,

@@ -2,7 +2,7 @@
 //!
 //! An index is derived from its segment. Whatever its file lacks, after a crash or damage, is made up by a scan.
 
-use std::collections::HashSet;
+use std::collections::{HashSet, VecDeque};
 use std::io::{BufReader, Read};
 
 use super::folder::{self, Folder};
@@ -12,7 +12,7 @@ use super::{Record, Start};
 use crate::error::Result;
 
 /// The bytes of a segment within which each stream has one entry.
-const STRETCH: u64 = 1 << 20;
+pub const STRETCH: u64 = 1 << 20;
 
 /// Chooses the messages that get an entry: the first of each stream and epoch in each stretch.
 #[derive(Default)]
@@ -110,6 +110,19 @@ fn stored_entries(folder: &Folder, segment: u64) -> Vec<Entry> {
     entries
 }
 
+/// The offsets of the batches with which a stream begins in each stretch of a segment, and then that of the last entry.
+pub fn stops(folder: &Folder, segment: u64, stream: u64) -> Result<VecDeque<u64>> {
+    let entries = entries_of(folder, segment)?;
+    let own = entries.iter().filter(|entry| entry.record.position.stream == stream);
+    Ok(own.chain(entries.last()).map(|entry| entry.offset).collect())
+}
+
+/// None, if the segment has been deleted.
+pub fn entries_of(folder: &Folder, segment: u64) -> Result<Vec<Entry>> {
+    let Some(mut segment) = Segment::open(folder, segment)? else { return Ok(Vec::new()) };
+    Ok(Survey::of(folder, &mut segment)?.entries)
+}
+
 /// The entry to scan from in order to reach `start`, with its segment's place in the list.
 ///
 /// It is the last one that is not past `start`, or else the first that is. For a position, only the entries of its
@@ -132,8 +145,7 @@ pub fn locate(folder: &Folder, segments: &[u64], start: Start) -> Result<Option<
         let middle = low.midpoint(high);
         let mut nearest = None;
         for at in (low..=middle).rev() {
-            let Some(mut segment) = Segment::open(folder, segments[at])? else { continue };
-            let entries: Vec<_> = Survey::of(folder, &mut segment)?.entries.into_iter().filter(counts).collect();
+            let entries: Vec<_> = entries_of(folder, segments[at])?.into_iter().filter(counts).collect();
             if !entries.is_empty() {
                 nearest = Some((at, entries));
                 break;

@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::folder::Folder;
 use super::format::{Batch, Rows, SEGMENT_HEADER, Stride};
 use super::growth::Growth;
-use super::index::{self, Survey};
+use super::index::{self, STRETCH, Survey};
 use super::segment::{Segment, Step};
 use super::{Damage, DamageKind, Found, Record, Start};
 use crate::error::{Result, bail};
@@ -35,6 +35,8 @@ pub struct Reader {
     sizes: Vec<usize>,
     /// Messages are skipped until one has at least this index and is at this start.
     target: Option<(u64, Start)>,
+    /// The segment and the stream that [`Reader::leap`] was last called for, and its stops that are left.
+    stops: ((u64, u64), VecDeque<u64>),
     /// The segment and the bytes of the torn tail that has been reported.
     known_tail: Option<(u64, Range<u64>)>,
     growth: Option<Growth>,
@@ -74,6 +76,7 @@ impl Reader {
             rows: Rows::default(),
             sizes: Vec::new(),
             target: None,
+            stops: Default::default(),
             known_tail: None,
             growth: None,
         })
@@ -102,6 +105,7 @@ impl Reader {
         }
         (self.segment, self.next_index, self.later) = (None, None, segments.into());
         (self.batch, self.rows, self.target) = (Batch::default(), Rows::default(), Some((0, start)));
+        self.stops.1.clear();
         if let Some((at, entry)) = place {
             self.later.drain(..at);
             if let Some(mut segment) = Segment::open(&self.folder, self.later[0])? {
@@ -114,6 +118,44 @@ impl Reader {
             }
         }
         Ok(true)
+    }
+
+    /// Like [`Reader::seek`], but it goes only as far as the index leads, so no read has far to search.
+    pub fn approach(&mut self, start: Start) -> Result<bool> {
+        let is_found = self.seek(start)?;
+        self.target = self.target.map(|(floor, own)| (floor, if is_found { Start::First } else { own }));
+        Ok(is_found)
+    }
+
+    /// After a message: goes past those stretches of its segment that come next and have nothing of that stream.
+    pub fn leap(&mut self, stream: u64) -> Result<()> {
+        let (Some(segment), (subject, stops)) = (&mut self.segment, &mut self.stops) else { return Ok(()) };
+        let here = self.batch.offset;
+        let drop_passed = |stops: &mut VecDeque<u64>| {
+            while stops.front().is_some_and(|stop| stop / STRETCH < here / STRETCH) {
+                stops.pop_front();
+            }
+        };
+        drop_passed(stops);
+        if stops.is_empty() || *subject != (segment.name, stream) {
+            (*stops, *subject) = (index::stops(&self.folder, segment.name, stream)?, (segment.name, stream));
+            drop_passed(stops);
+            // An index that ends before here is not asked again in this stretch.
+            stops.extend(stops.is_empty().then_some(here));
+        }
+        if stops[0] > here {
+            // In a segment of its own, since the present batch must stay loaded if this fails.
+            let mut fresh = Segment::open(&self.folder, segment.name)?;
+            let batch = fresh.as_mut().map(|it| it.refresh().and_then(|()| it.whole_batch_at(stops[0]))).transpose()?;
+            match batch.flatten().filter(|batch| Some(batch.first_index) >= self.next_index) {
+                Some(batch) => {
+                    (self.segment, self.offset, self.next_index) = (fresh, batch.offset, Some(batch.first_index));
+                    (self.batch, self.rows) = (Batch::default(), Rows::default());
+                }
+                None => stops.push_front(here),
+            }
+        }
+        Ok(())
     }
 
     /// Like [`Reader::seek`], for a place that a person has named.
@@ -133,6 +175,17 @@ impl Reader {
     /// The newest message, as of now. It does not move the reader.
     pub fn newest(&self) -> Result<Option<Record>> {
         self.newest_of(&self.folder.segments()?)
+    }
+
+    /// The epoch in which a stream was recorded last.
+    pub fn newest_epoch(&self, stream: u64) -> Result<Option<u64>> {
+        for name in self.folder.segments()?.into_iter().rev() {
+            let mut positions = index::entries_of(&self.folder, name)?.into_iter().map(|entry| entry.record.position);
+            if let Some(last) = positions.rfind(|position| position.stream == stream) {
+                return Ok(Some(last.epoch));
+            }
+        }
+        Ok(None)
     }
 
     fn newest_of(&self, segments: &[u64]) -> Result<Option<Record>> {
