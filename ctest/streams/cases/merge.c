@@ -199,3 +199,27 @@ CASE(pollers_and_event_loops_follow_a_replay_with_no_publisher, STREAMS) {
     fmq_poller_free(poller);
     finish(0);
 }
+
+CASE(the_deleted_end_of_an_epoch_is_logged, STREAMS) {
+    enum { SENT = 4000 };
+    start("200KB");
+    send_to(rig.tape, EPOCH, 0, 10);
+    // Another stream pushes that epoch out.
+    for (uint64_t number = 0; number < SENT; number++) {
+        fmq_message *message = pattern_message(rig.transport, 100, number);
+        CHECK_OK(fmq_message_set_position(message, 1, EPOCH, number));
+        CHECK_OK(fmq_channel_send(rig.tape, message, PATIENCE_MS));
+        fmq_message_free(message);
+    }
+    send_to(rig.tape, EPOCH + 1, 0, 10);
+    publish(EPOCH + 2, 0, 10);
+    uint64_t adc;
+    CHECK_OK(fmq_stream_id("adc", &adc));
+    subscribe(test_format("replayFrom=%016llx:%d:9", (unsigned long long)adc, EPOCH + 2));
+    expect_all(9, 10);
+    subscribe(test_format("replayFrom=%016llx:%d:5", (unsigned long long)adc, EPOCH));
+    expect_all(0, 10);
+    expect_all(0, 10);
+    CHECK_EQ(log_count("are lost, and cannot be counted"), COUNT(rig.subs));
+    finish(0);
+}

@@ -1,8 +1,10 @@
 //! How long a merge waits for what is missing, and when it gives up.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::order::Order;
 use super::{Live, Merge, Step};
 use crate::error::Result;
 use crate::message::{Message, Position};
@@ -11,6 +13,19 @@ use crate::message::{Message, Position};
 const WATCH_INTERVAL: Duration = Duration::from_millis(10);
 /// An answer wakes the caller. This is for one that does not come.
 const PENDING_INTERVAL: Duration = Duration::from_millis(50);
+
+/// Stands in for an empty socket, when that never comes: what a hole has waited for may be in the socket, unread.
+///
+/// Peers are read in turns. Once one has brought a queue's length, all that was queued at the start has been read.
+pub(super) struct Sweep {
+    began_at: Duration,
+    peers: Arc<[u32]>,
+    /// Messages by source, and the most of them.
+    counts: HashMap<u32, u64>,
+    most: u64,
+    /// The streams that have had repeats. Their path has a longer backlog, and is on its way to the hole.
+    catching_up: HashSet<u64>,
+}
 
 impl Merge {
     /// Skips a hole that no path can fill, or for which there is no room to wait.
@@ -41,13 +56,15 @@ impl Merge {
         let mut wake_at = None;
         if !self.order.waiting.is_empty() {
             if now >= self.watched_at + WATCH_INTERVAL {
-                let peers = live.peers().into();
+                let peers: Arc<[u32]> = live.peers().into();
                 // A peer that had left before the socket was found empty has brought all that it will.
                 if !self.order.is_full() && live.receive(into)? {
                     return self.admit(live, into);
                 }
-                self.watched_at = now;
-                self.stop_waiting(&peers, now);
+                self.forget_departed(&peers);
+                self.note_stalls(now);
+                self.stop_waiting(&peers, now, &HashSet::new());
+                (self.watched_at, self.sweep) = (now, None);
                 return Ok(Step::Again);
             }
             wake_at = Some(self.watched_at + WATCH_INTERVAL);
@@ -68,19 +85,70 @@ impl Merge {
         Ok(Step::Nothing)
     }
 
-    /// Forgets the paths that have ended, and those that a hole has waited for in vain. They count again when they speak.
-    fn stop_waiting(&mut self, peers: &Arc<[u32]>, now: Duration) {
+    /// For the first part of a live arrival, before it is admitted.
+    #[inline]
+    pub(super) fn watch_while_busy(&mut self, live: &mut impl Live, first: &Message) {
+        if self.order.waiting.is_empty() {
+            self.sweep = None;
+            return;
+        }
+        if let Some(sweep) = &mut self.sweep {
+            let count = sweep.counts.entry(first.source).or_default();
+            *count += 1;
+            sweep.most = sweep.most.max(*count);
+            let is_repeat = |it: &Position| self.order.lane_of(it.stream).is_some_and(|lane| *it < lane.next);
+            sweep.catching_up.extend(first.position.filter(|it| !first.is_mark && is_repeat(it)).map(|it| it.stream));
+        }
+        let now = live.now();
+        if now < self.noted_at + WATCH_INTERVAL {
+            return;
+        }
+        self.note_stalls(now);
+        let Order { waiting, lanes, settings, .. } = &self.order;
+        if !waiting.iter().any(|&at| lanes[at].has_waited(settings.gap_timeout, now)) {
+            self.sweep = None;
+        } else if self.sweep.is_none() {
+            let (peers, counts, catching_up) = (live.peers().into(), HashMap::new(), HashSet::new());
+            self.sweep = Some(Sweep { began_at: now, peers, counts, most: 0, catching_up });
+        }
+    }
+
+    /// Once it is through, gives up on what had been waited for long enough at its start.
+    #[inline]
+    pub(super) fn end_sweep(&mut self, live: &mut impl Live) -> Step {
+        let length = self.order.settings.queue_length;
+        let Some(sweep) = self.sweep.take_if(|sweep| sweep.most >= length) else { return Step::Nothing };
+        self.note_stalls(live.now());
+        self.stop_waiting(&sweep.peers, sweep.began_at, &sweep.catching_up);
+        Step::Again
+    }
+
+    fn forget_departed(&mut self, peers: &[u32]) {
+        if !self.order.is_full() {
+            for &at in &self.order.waiting {
+                self.order.lanes[at].paths.retain(|(source, _)| peers.binary_search(source).is_ok());
+            }
+        }
+    }
+
+    /// Starts the clock of each new hole, and gives another lane its turn to be found hopeless.
+    fn note_stalls(&mut self, now: Duration) {
         let has_progressed = self.replay.as_mut().is_some_and(|replay| std::mem::take(&mut replay.has_progressed));
-        let is_drained = !self.order.is_full();
-        for turn in 0..self.order.waiting.len() {
-            let at = self.order.waiting[turn];
+        for &at in &self.order.waiting {
             let lane = &mut self.order.lanes[at];
-            lane.paths.retain(|(source, _)| !is_drained || peers.binary_search(source).is_ok());
+            let known = lane.stalled.filter(|&(place, _)| place == lane.next && !has_progressed);
+            lane.stalled = known.or(Some((lane.next, now)));
+        }
+        self.order.waiting.rotate_left(self.order.waiting.len().min(1));
+        self.noted_at = now;
+    }
+
+    /// Forgets the paths that a hole had waited for in vain by that time. They count again when they speak.
+    fn stop_waiting(&mut self, peers: &Arc<[u32]>, time: Duration, spared: &HashSet<u64>) {
+        for &at in &self.order.waiting {
+            let lane = &mut self.order.lanes[at];
             let next = lane.next;
-            let since =
-                lane.stalled.filter(|&(place, _)| place == next && !has_progressed).map_or(now, |(_, since)| since);
-            lane.stalled = Some((next, since));
-            if !lane.has_hole() || now - since < self.order.settings.gap_timeout {
+            if !lane.has_waited(self.order.settings.gap_timeout, time) || spared.contains(&next.stream) {
                 continue;
             }
             lane.paths.retain(|(_, progress)| *progress > next);
@@ -101,6 +169,5 @@ impl Merge {
                 return;
             }
         }
-        self.order.waiting.rotate_left(self.order.waiting.len().min(1));
     }
 }

@@ -34,6 +34,8 @@ pub struct Lane {
     pub excused: Arc<[u32]>,
     /// How far the history has got.
     pub recalled: Option<Position>,
+    /// The history no longer knows where the epochs before this one ended.
+    pub forgotten_before: u64,
     /// It has waited for the history in vain, and does not again until that has answered this.
     pub overdue: Option<Wish>,
     /// A mark has no parts.
@@ -57,6 +59,7 @@ impl Lane {
             paths: Vec::new(),
             excused: Arc::default(),
             recalled: None,
+            forgotten_before: 0,
             overdue: None,
             held: BTreeMap::new(),
             past: Vec::new(),
@@ -134,6 +137,11 @@ impl Lane {
         self.held.first_key_value().is_some_and(|(first, _)| *first > self.next)
     }
 
+    /// Whether its hole had been waited for that long at that time.
+    pub fn has_waited(&self, timeout: Duration, time: Duration) -> bool {
+        self.has_hole() && self.stalled.is_some_and(|(_, since)| time >= since + timeout)
+    }
+
     /// Whether a live path may yet bring the next message.
     pub fn has_lagging_path(&self) -> bool {
         self.paths.iter().any(|(_, progress)| *progress <= self.next)
@@ -170,6 +178,9 @@ impl Lane {
             return;
         }
         if self.has_begun && first.epoch != self.next.epoch {
+            if self.next.epoch < self.forgotten_before {
+                reporter.unknown_end(self.next, first.epoch);
+            }
             push_bounded(&mut self.past, self.next);
             self.next = Position { number: 0, ..first };
             reporter.restart(self.next);

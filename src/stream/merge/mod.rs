@@ -16,6 +16,7 @@ use std::time::Duration;
 
 pub use report::{Figures, Reporter};
 
+use self::holes::Sweep;
 use self::lane::Verdict;
 use self::order::{Order, Path};
 use self::replay::Replay;
@@ -52,6 +53,8 @@ pub struct Settings {
     pub stream: Option<u64>,
     pub gap_timeout: Duration,
     pub most_held_bytes: usize,
+    /// The most messages of one peer that wait unread.
+    pub queue_length: u64,
     /// After this, the history of a silent stream is looked at for a tail that the live path has lost.
     pub first_probe: Duration,
     /// Whenever the live path falls silent, [`Merge::hear_of`] is called. A lone stream then needs no probe.
@@ -66,6 +69,7 @@ impl Default for Settings {
             stream: None,
             gap_timeout: Duration::ZERO,
             most_held_bytes: 64 << 20,
+            queue_length: 2000,
             first_probe: Duration::from_millis(250),
             is_told_ends: false,
         }
@@ -87,7 +91,10 @@ pub struct Merge {
     rest: Vec<Message>,
     /// The lane whose history has gone past a hole, and waits until that is settled.
     overtaken: Option<usize>,
+    /// When holes were last looked at with the socket empty, and when at all.
     watched_at: Duration,
+    noted_at: Duration,
+    sweep: Option<Sweep>,
     pause: Option<Duration>,
 }
 
@@ -110,6 +117,8 @@ impl Merge {
             rest: Vec::new(),
             overtaken: None,
             watched_at: Duration::ZERO,
+            noted_at: Duration::ZERO,
+            sweep: None,
             pause: None,
         }
     }
@@ -175,6 +184,10 @@ impl Merge {
         self.order.lanes.iter().filter(|lane| lane.has_begun).map(|lane| lane.next)
     }
 
+    pub fn set_queue_length(&mut self, length: u64) {
+        self.order.settings.queue_length = length;
+    }
+
     /// Goes before the last receive ahead of a sleep.
     pub fn arm(&mut self) -> Result<()> {
         self.replay.as_mut().map_or(Ok(()), |replay| replay.history.arm())
@@ -224,7 +237,11 @@ impl Merge {
                 step = self.skip_hopeless(live);
             }
             if let Step::Nothing = step {
+                step = self.end_sweep(live);
+            }
+            if let Step::Nothing = step {
                 step = if !self.order.is_full() && live.receive(into)? {
+                    self.watch_while_busy(live, into);
                     self.admit(live, into)?
                 } else {
                     self.watch(live, into)?
@@ -296,7 +313,7 @@ impl Merge {
     fn join(&mut self, position: Position) {
         let Some(replay) = &mut self.replay else { return };
         let has_hole = self.order.waiting.iter().any(|&lane| self.order.lanes[lane].has_hole());
-        if !(replay.is_reading || replay.is_opening(&self.order) || has_hole) {
+        if !(replay.is_reading || replay.is_opening() || has_hole) {
             replay.rest();
             if std::mem::take(&mut self.is_replaying) {
                 self.order.reporter.turn(false, position);
@@ -313,7 +330,8 @@ impl Merge {
 
     fn recall(&mut self, live: &mut impl Live, into: &mut Message) -> Step {
         let Some(replay) = &mut self.replay else { return Step::Nothing };
-        if !replay.is_reading && !self.order.waiting.is_empty() {
+        replay.note_lanes(&self.order);
+        if !replay.is_reading && (!self.order.waiting.is_empty() || replay.is_opening()) {
             replay.consider(&mut self.order, live.now());
         }
         self.overtaken.take_if(|lane| !self.order.lanes[*lane].is_passed_by_history());
@@ -333,9 +351,14 @@ impl Merge {
         let is_forgotten = self.rest.is_empty();
         let position = if is_forgotten { position.next() } else { position };
         let verdict = self.order.arrive(Path::History, position, is_forgotten);
-        // It is back, but far behind by now.
-        if self.order.lanes.get_mut(self.order.current).is_some_and(|lane| lane.overdue.take().is_some()) {
-            replay.rest();
+        if let Some(lane) = self.order.lanes.get_mut(self.order.current) {
+            if is_forgotten {
+                lane.forgotten_before = position.epoch;
+            }
+            // It is back, but far behind by now.
+            if lane.overdue.take().is_some() {
+                replay.rest();
+            }
         }
         if verdict == Verdict::Spent {
             self.rest.clear();

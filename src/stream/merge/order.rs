@@ -87,6 +87,10 @@ impl Order {
         true
     }
 
+    pub fn lane_of(&self, stream: u64) -> Option<&Lane> {
+        self.by_stream.get(&stream).map(|&at| &self.lanes[at])
+    }
+
     fn origin_of(&self, stream: u64) -> Option<Origin> {
         self.settings.origin.filter(|origin| match origin {
             Origin::Position(origin) => origin.stream == stream,

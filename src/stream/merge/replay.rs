@@ -19,6 +19,8 @@ pub struct Replay {
     pub history: Box<dyn History>,
     /// What the history was last asked for, unless it rests.
     wish: Option<Wish>,
+    /// For the one stream that has an origin, until that has a lane or is known not to be there. Others may go first.
+    sought: Option<Wish>,
     /// It is read until it comes to its end.
     pub is_reading: bool,
     /// It has not come to its end since its last message. A search that starts anew for each stream is no progress.
@@ -40,6 +42,7 @@ impl Replay {
         let mut replay = Self {
             history,
             wish: None,
+            sought: None,
             is_reading: false,
             is_searching: true,
             has_progressed: false,
@@ -53,14 +56,17 @@ impl Replay {
         let origin = order.settings.origin;
         match origin {
             Some(Origin::Position(origin)) if order.turn_to(origin) => replay.serve(order, order.current),
-            Some(origin) => replay.ask(Wish { stream: order.settings.stream, origin }),
+            Some(origin) => {
+                replay.ask(Wish { stream: order.settings.stream, origin });
+                replay.sought = replay.wish.filter(|wish| wish.stream.is_some());
+            }
             None => {}
         }
         replay
     }
 
     pub fn is_resting(&self) -> bool {
-        self.wish.is_none()
+        self.wish.is_none() && self.sought.is_none()
     }
 
     pub fn rest(&mut self) {
@@ -70,21 +76,26 @@ impl Replay {
     }
 
     /// It is still finding out which streams the history has, or where a number lies.
-    pub fn is_opening(&self, order: &Order) -> bool {
-        self.wish.is_some_and(|wish| wish.stream.is_none() || order.lanes.is_empty())
+    pub fn is_opening(&self) -> bool {
+        self.sought.is_some() || self.wish.is_some_and(|wish| wish.stream.is_none())
+    }
+
+    /// A lane asks for itself.
+    #[inline]
+    pub fn note_lanes(&mut self, order: &Order) {
+        self.sought.take_if(|wish| wish.stream.and_then(|stream| order.lane_of(stream)).is_some());
     }
 
     /// Until a hole shows, it has nothing to read and nothing to probe for.
     pub fn is_needless(&self, order: &Order) -> bool {
         order.settings.is_told_ends
-            && !(self.is_reading || self.is_opening(order))
+            && !(self.is_reading || self.is_opening())
             && order.lanes.len() <= 1
             && order.lanes.iter().all(|lane| lane.overdue.is_none())
     }
 
     pub fn probe(&mut self, order: &Order) {
-        if !(self.is_reading || self.is_opening(order)) && order.lanes.get(order.current).is_some_and(|it| it.has_begun)
-        {
+        if !(self.is_reading || self.is_opening()) && order.lanes.get(order.current).is_some_and(|it| it.has_begun) {
             self.serve(order, order.current);
         }
     }
@@ -120,10 +131,13 @@ impl Replay {
         let needy = self.whose_turn(order.waiting.iter().copied().filter(|&at| order.lanes[at].awaits_history()));
         let retry_at = self.ended_at + needy.map_or(self.retry, |_| self.retry.min(LONGEST_RETRY_FOR_HOLE));
         match needy {
-            None if !self.is_opening(order) => return self.consider_probe(order, now),
+            None if !self.is_opening() => return self.consider_probe(order, now),
             _ if now < retry_at => return Some(retry_at),
             Some(lane) => self.serve(order, lane),
-            None => self.is_reading = true,
+            None => match self.sought {
+                Some(sought) if self.wish != self.sought => self.ask(sought),
+                _ => self.is_reading = true,
+            },
         }
         None
     }
@@ -173,7 +187,9 @@ impl Replay {
     /// After [`Recall::End`].
     pub fn note_end(&mut self, order: &Order, now: Duration) {
         (self.is_reading, self.ended_at, self.retry) = (false, now, (self.retry * 2).min(LONGEST_RETRY));
-        if self.is_opening(order) && self.trouble.is_none() && !order.lanes.is_empty() {
+        let was_opening = self.is_opening() && self.sought.is_none_or(|sought| self.wish == Some(sought));
+        if was_opening && self.trouble.is_none() && !order.lanes.is_empty() {
+            self.sought = None;
             self.rest();
         }
     }

@@ -100,6 +100,18 @@ impl Reporter {
         }
     }
 
+    /// Nothing is left that could tell how many messages followed, or whether any did.
+    pub fn unknown_end(&self, position: Position, later_epoch: u64) {
+        if self.throttle.allows("unknown end") {
+            log!(
+                Warn,
+                "{}: its recording no longer has what came before epoch {later_epoch}: any messages from position \
+                 {position} up to that epoch are lost, and cannot be counted",
+                self.label
+            );
+        }
+    }
+
     /// Messages come from the recording from here on, or else from the live stream again.
     pub fn turn(&self, is_replaying: bool, position: Position) {
         self.figures.replaying.set(is_replaying.into());

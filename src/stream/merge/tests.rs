@@ -384,3 +384,105 @@ fn it_tells_how_far_each_stream_has_got() {
     child.settle();
     assert_eq!(Vec::from_iter(child.merge.positions()), [at(1), other.next()]);
 }
+
+/// A receiver whose socket is never empty, since peer 2 fills it with a stream of its own.
+struct Flooded {
+    merge: Merge,
+    wire: Wire,
+    flood: Position,
+}
+
+impl Flooded {
+    const QUEUE: u64 = 50;
+
+    fn new(settings: Settings, history: Option<Box<dyn History>>) -> Self {
+        logging::Output::Console.set_threshold(Severity::Nolog);
+        let settings = Settings { gap_timeout: Duration::from_millis(100), queue_length: Self::QUEUE, ..settings };
+        let merge = Merge::new(settings, history, Reporter::new("test", &Arc::default()));
+        Self { merge, wire: Wire { peers: vec![1, 2], ..Wire::default() }, flood: Position { stream: 2, ..at(0) } }
+    }
+
+    fn bring(&mut self, source: u32, position: Position) {
+        self.wire.arrived.push_back(Message { source, position: Some(position), ..Message::default() });
+    }
+
+    /// The numbers of stream 1 that come out in so many receives, 10 ms apart, and how many are lost so far.
+    fn run(&mut self, receives: u64) -> (Vec<u64>, u64) {
+        let (mut part, mut came) = (Message::default(), Vec::new());
+        for _ in 0..receives {
+            self.bring(2, self.flood);
+            (self.flood, self.wire.now) = (self.flood.next(), self.wire.now + Duration::from_millis(10));
+            assert!(self.merge.receive(&mut self.wire, &mut part).unwrap());
+            came.extend(part.position.filter(|it| it.stream == 1 && !part.more).map(|it| it.number));
+        }
+        (came, self.merge.order.reporter.figures().lost.get())
+    }
+}
+
+#[test]
+fn a_busy_socket_ends_the_wait_for_a_gap_or_for_an_old_epoch() {
+    for (source, later, lost) in [(1, at(2), 1), (3, Position { epoch: 8, ..at(0) }, 0)] {
+        let mut it = Flooded::new(Settings::default(), None);
+        it.bring(1, at(0));
+        it.bring(source, later);
+        assert_eq!(it.run(2 * Flooded::QUEUE), (vec![0, later.number], lost));
+    }
+}
+
+#[test]
+fn what_waits_unread_in_a_busy_socket_is_no_gap() {
+    let mut it = Flooded::new(Settings::default(), None);
+    it.bring(1, at(0));
+    it.bring(1, at(2));
+    assert_eq!(it.run(Flooded::QUEUE), (vec![0], 0));
+    it.bring(2, at(1));
+    assert_eq!(it.run(5), (vec![1, 2], 0));
+    // Nor is what a path with a longer backlog is on its way to.
+    (3..12).chain([13]).for_each(|number| it.bring(1, at(number)));
+    for number in 3..13 {
+        assert_eq!(it.run(Flooded::QUEUE / 2).1, 0);
+        it.bring(2, at(number));
+    }
+    assert_eq!(it.run(Flooded::QUEUE), (vec![12, 13], 0));
+}
+
+/// A served recording of stream 1, whose first reads fail.
+struct Distant {
+    failures: usize,
+    wish: Option<Wish>,
+    next: u64,
+}
+
+impl History for Distant {
+    fn seek(&mut self, wish: Wish) {
+        (self.wish, self.next) = (Some(wish), 0);
+    }
+
+    fn read(&mut self, parts: &mut Vec<Message>, _: Allocate<'_>) -> Result<Recall> {
+        if self.failures > 0 {
+            self.failures -= 1;
+            bail!(NotFound, "it has not connected yet");
+        }
+        if self.next == 3 || !self.wish.unwrap().covers(at(self.next)) {
+            return Ok(Recall::End);
+        }
+        (*parts, self.next) = (parts_of(at(self.next)), self.next + 1);
+        Ok(Recall::Message(at(self.next - 1)))
+    }
+
+    fn rest(&mut self) {
+        self.wish = None;
+    }
+}
+
+#[test]
+fn the_stream_to_replay_is_not_forgotten_over_a_live_one() {
+    for has_hole in [false, true] {
+        let settings = Settings { origin: Some(Origin::Start), stream: Some(1), ..Settings::default() };
+        let mut it = Flooded::new(settings, Some(Box::new(Distant { failures: 5, wish: None, next: 0 })));
+        if has_hole {
+            [0, 2].into_iter().for_each(|number| it.bring(1, Position { stream: 3, ..at(number) }));
+        }
+        assert_eq!(it.run(4 * Flooded::QUEUE), (vec![0, 1, 2], has_hole.into()));
+    }
+}

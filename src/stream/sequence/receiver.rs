@@ -18,6 +18,8 @@ use crate::transport::{
 
 /// A host that stays away for longer than it was asked to has not waited for a gap to fill.
 const MOST_LATENESS: Duration = Duration::from_millis(100);
+/// The messages that are taken to be in a queue with no limit.
+const ENDLESS_QUEUE: u64 = 1 << 16;
 
 pub struct Receiver {
     inlet: Inlet,
@@ -63,6 +65,7 @@ impl Receiver {
             // Thousands of children may share one relay's history.
             first_probe: options.parent.map_or(Settings::default().first_probe, |_| options.parent_timeout() / 2),
             is_told_ends: branch.is_some(),
+            queue_length: queue_length(spec.buffers),
             ..Settings::default()
         };
         let clock = (Duration::ZERO, Instant::now(), MOST_LATENESS);
@@ -88,6 +91,14 @@ impl Receiver {
     fn take_staged(&mut self, into: &mut Message) {
         self.has_staged = false;
         into.receive_from(std::mem::take(&mut self.staged));
+    }
+}
+
+/// It does not know the sender's part, and takes that to be the default.
+fn queue_length(buffers: Buffers) -> u64 {
+    match buffers.receive_queue {
+        0 => ENDLESS_QUEUE,
+        own => u64::from(own) + u64::from(Buffers::DEFAULT.send_queue),
     }
 }
 
@@ -156,7 +167,7 @@ impl Live for Inlet {
 
 impl Socket for Receiver {
     fn set_buffers(&mut self, buffers: Buffers) -> Result<()> {
-        self.inlet.socket.set_buffers(buffers)
+        self.inlet.socket.set_buffers(buffers).map(|()| self.merge.set_queue_length(queue_length(buffers)))
     }
 
     fn bind(&mut self, address: &Address) -> Result<()> {
