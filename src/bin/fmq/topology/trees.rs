@@ -171,7 +171,7 @@ fn give_default(end: &mut End, key: Key, value: &str) {
 
 /// The hosts of the relays for children on these hosts, and each child's parents among them.
 ///
-/// The lowest level serves each host apart, if each has several subscribers.
+/// The lowest level serves each host apart, if each has several subscribers. Any other takes the hosts in turn.
 fn level_above(children: &[Host], fan_out: usize, is_lowest: bool) -> (Vec<Host>, Vec<Vec<usize>>) {
     let (mut groups, mut numbers) = (Vec::<Vec<usize>>::new(), HashMap::new());
     for (child, host) in children.iter().enumerate() {
@@ -179,18 +179,38 @@ fn level_above(children: &[Host], fan_out: usize, is_lowest: bool) -> (Vec<Host>
         groups.resize_with(groups.len().max(number + 1), Vec::new);
         groups[number].push(child);
     }
+    let mut places: Vec<_> = groups.iter().map(|group| vec![&children[group[0]]]).collect();
     if !is_lowest || groups.iter().any(|group| group.len() < 2) {
-        groups = vec![(0..children.len()).collect()];
+        (groups, places) = (vec![(0..children.len()).collect()], vec![places.concat()]);
     }
     let (mut hosts, mut parents) = (Vec::new(), vec![Vec::new(); children.len()]);
-    for group in groups {
+    for (group, places) in groups.iter().zip(places) {
         let (first, count) = (hosts.len(), group.len().div_ceil(fan_out).max(2));
-        hosts.extend(group[..count].iter().map(|&child| children[child].clone()));
+        hosts.extend(places.iter().cycle().take(count).map(|&host| host.clone()));
         for (at, &child) in group.iter().enumerate() {
-            // The children of a relay that dies spread over the others.
-            let (usual, step) = (at % count, 1 + at / count % (count - 1));
-            parents[child] = vec![first + usual, first + (usual + step) % count];
+            // The children of a relay that dies spread over the others, on other hosts if there are any.
+            let usual = at % count;
+            let other = |turn| (usual + 1 + (at / count + turn) % (count - 1)) % count;
+            let is_elsewhere = |&relay: &usize| places.len() == 1 || relay % places.len() != usual % places.len();
+            let second = (0..count).map(other).find(is_elsewhere).unwrap_or(other(0));
+            parents[child] = vec![first + usual, first + second];
         }
     }
     (hosts, parents)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn upper_relays_spread_over_the_hosts_and_no_child_has_both_parents_on_one() {
+        for (host_count, each, fan_out) in [(3, 2, 4), (2, 20, 4), (3, 11, 2), (9, 1, 3)] {
+            let children: Vec<_> = (0..host_count * each).map(|at| Host::Number(at / each)).collect();
+            let (hosts, parents) = level_above(&children, fan_out, false);
+            let load = |host| hosts.iter().filter(|&it| *it == Host::Number(host)).count();
+            assert!((0..host_count).all(|host| load(host) <= hosts.len().div_ceil(host_count)));
+            assert!(parents.iter().all(|pair| hosts[pair[0]] != hosts[pair[1]]));
+        }
+    }
 }
