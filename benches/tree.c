@@ -69,9 +69,12 @@ static fmq_channel *open_channel(const char *type, const char *address, char **p
 static void publish(fmq_channel *channel) {
     struct note note = {0};
     for (uint64_t pause_us; scanf("%" SCNu64 "%" SCNu64 "%" SCNu64, &note.phase, &note.count, &pause_us) == 3;) {
-        for (note.index = 0; note.index < note.count; note.index++, note.number++) {
-            if (pause_us > 0 && note.index > 0)
-                nanosleep(&(struct timespec){pause_us / 1000000, pause_us % 1000000 * 1000}, NULL);
+        // By the clock, since the time that sends and wake-ups take would lower a high rate.
+        uint64_t due_ns = now_ns();
+        for (note.index = 0; note.index < note.count; note.index++, note.number++, due_ns += pause_us * 1000) {
+            struct timespec due = {due_ns / 1000000000, due_ns % 1000000000};
+            if (pause_us > 0)
+                clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &due, NULL);
             fmq_message *message;
             note.sent_ns = now_ns();
             check(fmq_message_new_from(transport, &note, sizeof note, &message));
@@ -96,9 +99,9 @@ static void report(struct phase *phase, const struct subscriber *all, size_t cou
     }
     qsort(phase->latencies, phase->sampled, sizeof(uint64_t), by_value);
     printf("{\"first_ns\": %" PRIu64 ", \"end_ns\": %" PRIu64 ", \"median_ns\": %" PRIu64 ", \"p99_ns\": %" PRIu64
-           ", \"slowest_ns\": %" PRIu64 ", \"moves\": %" PRIu64 "}\n",
+           ", \"slowest_ns\": %" PRIu64 ", \"moves\": %" PRIu64 ", \"samples\": %zu}\n",
            phase->first_ns, end_ns, phase->latencies[phase->sampled / 2], phase->latencies[phase->sampled * 99 / 100],
-           phase->slowest_ns, moves);
+           phase->slowest_ns, moves, phase->sampled);
 }
 
 // Says whether that ends the subscriber's part in the note's phase.

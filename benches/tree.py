@@ -126,7 +126,9 @@ class Audience:
 
 def latency(reports: list[Report]) -> str:
     medians = sorted(it["median_ns"] for it in reports)
-    return f"median {medians[len(medians) // 2] / 1e6:.2f} ms, 99% {max(it['p99_ns'] for it in reports) / 1e6:.2f} ms"
+    median, tail = medians[len(medians) // 2] / 1e6, max(it["p99_ns"] for it in reports) / 1e6
+    pooling = f"; the median of {len(reports)} processes' medians, and the worst 99%" if len(reports) > 1 else ""
+    return f"median {median:.2f} ms, 99% {tail:.2f} ms ({sum(it['samples'] for it in reports):,} samples{pooling})"
 
 
 class Bench:
@@ -137,6 +139,7 @@ class Bench:
         # One host plays them all, so the pace goes by their number.
         self.rate = options.rate or min(100, DELIVERIES / self.subscribers)
         self.paced = max(3, round(self.rate * options.seconds))
+        self.timed = max(self.paced, options.samples)
         processes = -(-self.subscribers // PER_PROCESS)
         self.shares = [len(range(at, self.subscribers, processes)) for at in range(processes)]
 
@@ -180,7 +183,7 @@ class Bench:
         print(f"The root sends to {connections(0)} connections: its children, and the probe of its level")
         print(f"Memory of a subscriber: {sum(farm.resident_kib() for farm in farms) / self.subscribers:.0f} KiB")
         start = ticks()
-        audience.send(self.paced)
+        audience.send(self.timed)
         reports = audience.reports()
         busy, total = (now - then for now, then in zip(ticks(), start, strict=True))
         print(f"That takes {busy / total:.0%} of the host's cores")
@@ -203,7 +206,7 @@ class Bench:
         publisher = Program(stack, self.ends, "publish", "pub", address(0), "sndBufSize=0", sequence)
         farms = [Program(stack, self.ends, "subscribe", share, address(0), sequence) for share in self.shares]
         audience = Audience(publisher, farms, self.rate)
-        audience.send(self.paced)
+        audience.send(self.timed)
         print(f"A flat pub socket, with {sequence}")
         print(f"Latency of all subscribers: {latency(audience.reports())}")
         audience.floods(self.flood, self.subscribers)
@@ -215,6 +218,7 @@ def main() -> None:
     parser.add_argument("--subscribers", type=int, default=10_000)
     parser.add_argument("--rate", type=float, help=f"messages a second; by default {DELIVERIES:,} deliveries")
     parser.add_argument("--seconds", type=float, default=1.5, help="of each paced phase")
+    parser.add_argument("--samples", type=int, default=120, help="the fewest messages whose latency is timed")
     parser.add_argument("--flood", type=int, default=300, help="messages in each flood; 0 for no flood or flat pub")
     parser.add_argument("--kills", type=int, default=5, help="on each lower level; the relay then starts again")
     parser.add_argument("--hang", action="store_true", help="stop the relays instead of killing them")

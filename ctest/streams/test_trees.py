@@ -2,9 +2,12 @@
 
 import contextlib
 import re
+import select
 import signal
+import socket
 import struct
 import sys
+import threading
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -14,6 +17,7 @@ from typing import Any
 import pytest
 import zmq
 
+import fmq
 from fmq_testing import BUILD, LONG, PROJECT, Process, Programs, check_example, eventually, kill, pids_of, write
 
 EXAMPLE = BUILD / "examples-c/1-1"
@@ -85,6 +89,20 @@ def channel_of(programs: Programs, device: str, name: str) -> dict[str, Any]:
 
 def wait_for_level(programs: Programs, device: str, level: int) -> None:
     eventually(lambda: channel_of(programs, device, "data[0]")["figures"]["level"] == level)
+
+
+@contextlib.contextmanager
+def caller_of(relay: str) -> Iterator[zmq.Socket[bytes]]:
+    with zmq.Context() as context, context.socket(zmq.DEALER) as caller:
+        caller.linger, caller.rcvtimeo = 0, int(LONG * 1000)
+        caller.connect(f"ipc://{relay}.service")
+        yield caller
+
+
+def greet(caller: zmq.Socket[bytes], positions: bytes = b"") -> bytes:
+    """Returns the ends that the relay tells."""
+    caller.send(b"FMQT\x04" + bytes(11) + positions)
+    return caller.recv()[24:]
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP, signal.SIGTERM])
@@ -285,6 +303,164 @@ def test_the_stream_goes_on_under_a_restarted_root(tree: Tree) -> None:
         assert numbers(sink.stdout) == [*range(1, 21), *range(1, 31)]
 
 
+@pytest.mark.parametrize("news", ["before the new epoch", "after it", "before the relay comes"])
+def test_a_subtree_that_lagged_behind_a_dead_root_counts_a_gap(programs: Programs, news: str) -> None:
+    tree = Tree(programs, "shmem")
+    old, _ = tree.relay("old"), tree.relay("new", inlet="new-in")
+    lagging, sink = tree.relay("lagging", "old new"), tree.sink("sink", "lagging", PATIENT)
+    tree.sampler("old", 20, rate=0).wait()
+    sink.expect("Hello 20")
+    with caller_of("old") as caller:
+        stream, epoch, _ = POSITION.unpack(greet(caller))
+    if news == "before the relay comes":
+        lagging.signal(signal.SIGSTOP)
+    old.signal(signal.SIGKILL)
+    if news != "before the new epoch":
+        tree.sampler("new", 21, rate=0).wait()
+    if news == "after it":
+        sink.expect("Hello 21")
+    with caller_of("new") as sibling:
+        greet(sibling, POSITION.pack(stream, epoch, 30))
+    lagging.signal(signal.SIGCONT)
+    sink.expect(r"a gap: 10 messages from position \S+:20 on")
+    if news == "before the new epoch":
+        tree.sampler("new", 21, rate=0).wait()
+    sink.expect("Hello 21")
+    assert numbers(sink.stdout) == [*range(1, 21), *range(1, 22)]
+
+
+def test_a_tree_that_has_split_between_two_roots_joins_again(tree: Tree) -> None:
+    tree.relay("spare", inlet="spare-in")
+    early = tree.relay("a", "main spare")
+    early.expect("its parent is now ipc://spare")
+    tree.relay("main")
+    tree.relay("b", "main")
+    early.expect("ERROR.*split between the roots ipc://main and ipc://spare")
+    early.expect("its parent is now ipc://main")
+    sinks = [tree.sink(f"sink-{name}", name) for name in "ab"]
+    tree.sampler("a", 20, rate=0).wait()
+    eventually(lambda: all(numbers(sink.stdout) == list(range(1, 21)) for sink in sinks))
+
+
+def test_two_addresses_of_one_root_are_no_split(programs: Programs) -> None:
+    tree = Tree(programs, "zeromq")
+    tree.relay("root")
+    sink = tree.sink("sink", "alias root", "replayFrom=start,parentTimeoutMs=100")
+    sink.expect("its parent is now ipc://root")
+    for suffix in "", ".service":
+        Path(f"alias{suffix}").symlink_to(f"root{suffix}")
+    tree.sampler()
+    flows(sink)
+
+
+@pytest.mark.parametrize("got", [0, 9])
+def test_a_gap_at_the_end_of_a_stream_reaches_the_subscribers(programs: Programs, got: int) -> None:
+    tree = Tree(programs, "zeromq")
+    inlet = "name=data-in,type=sub,method=connect,address=ipc://in,sequence=on,trustPeers=true"
+    tree.start("root", ["fmq", "relay"], inlet, "name=data-out,type=pub,method=bind,address=ipc://root")
+    tree.relay("a", "root")
+    sink = tree.sink("sink", "a", PATIENT)
+    wait_for_level(programs, "sink", 3)
+    with zmq.Context() as context, context.socket(zmq.XPUB) as publisher:
+        publisher.linger, publisher.rcvtimeo = 0, int(LONG * 1000)
+        publisher.bind("ipc://in")
+        publisher.recv()
+        publisher.send(b"FMQS\x01\x01\0\0" + POSITION.pack(1, 1, 0))
+        for number in range(got):
+            publisher.send_multipart([b"FMQS\x01\0\0\0" + POSITION.pack(1, 1, number), b"Hello %d" % number])
+        publisher.send(b"FMQS\x01\x01\0\0" + POSITION.pack(1, 1, 12))
+        sink.expect(f"a gap: {12 - got} messages")
+    assert numbers(sink.stdout) == list(range(got))
+
+
+@contextlib.contextmanager
+def slow_ways_to(relay: str) -> Iterator[None]:
+    """Gives a relay the further names slow1 and slow2, by which 2 MB take over 0.6 s to or from its service."""
+    listeners = [socket.create_server(f"slow{at}.service", family=socket.AF_UNIX) for at in (1, 2)]
+    must_end = threading.Event()
+
+    def carry(source: socket.socket, target: socket.socket) -> None:
+        with contextlib.suppress(OSError):
+            while chunk := source.recv(1 << 16):
+                target.sendall(chunk)
+                time.sleep(len(chunk) / 3e6)
+        with contextlib.suppress(OSError):
+            target.shutdown(socket.SHUT_RDWR)
+
+    def accept() -> None:
+        with contextlib.ExitStack() as stack:
+            while not must_end.is_set():
+                for listener in select.select(listeners, [], [], 0.05)[0]:
+                    near, far = map(stack.enter_context, (listener.accept()[0], socket.socket(socket.AF_UNIX)))
+                    far.connect_ex(f"{relay}.service")
+                    for ends in (near, far), (far, near):
+                        threading.Thread(target=carry, args=ends, daemon=True).start()
+
+    for at in 1, 2:
+        Path(f"slow{at}").symlink_to(relay)
+    thread = threading.Thread(target=accept)
+    thread.start()
+    try:
+        yield
+    finally:
+        must_end.set()
+        thread.join()
+        for listener in listeners:
+            listener.close()
+
+
+@pytest.mark.parametrize("way", ["from a producer", "through a relay", "from the history", "from an ending relay"])
+def test_a_message_gets_over_a_link_that_takes_longer_than_the_timeout(programs: Programs, way: str) -> None:
+    tree, message = Tree(programs, "zeromq"), bytes(2_000_000)
+    tree.relay("root")
+    middle = tree.relay("middle", "root", "--leave-timeout 30")
+    slow: dict[str, Any] = {"connect": "ipc://slow1,ipc://slow2", "parent": "first", "parentTimeoutMs": 300}
+    near: dict[str, Any] = {"connect": "ipc://root", "parent": "first"}
+    with slow_ways_to("middle"), caller_of("middle") as caller, fmq.Transport("zeromq") as transport:
+        if way == "through a relay":
+            inlet = f"name=data-in,type=sub,parentTimeoutMs=300,{tree.under('slow1 slow2')}"
+            tree.start("a", ["fmq", "relay"], inlet, "name=data-out,type=pub,method=bind,address=ipc://a")
+        up = {"from a producer": slow, "through a relay": {**near, "connect": "ipc://a"}}.get(way, near)
+        producer = transport.channel("push", linger=0, **up)
+        # Until its first answer, a parent has more time. The last one waits for the receipt of the one before it.
+        for count, each in enumerate([b"first", message, b"last"], 1):
+            producer.send(each)
+            eventually(lambda: greet(caller).endswith(struct.pack("<Q", count)))  # noqa: B023
+        if up is near:
+            subscriber = transport.channel("sub", replayFrom="1", gapTimeoutMs=10**6, **slow)
+            if way == "from an ending relay":
+                eventually(lambda: channel_of(programs, "middle", "data-out[0]")["peers"])
+                middle.signal(signal.SIGTERM)
+            assert bytes(subscriber.receive(timeout=LONG)) == message
+
+
+def test_a_receipt_from_before_a_reset_keeps_no_relay_busy(programs: Programs) -> None:
+    tree = Tree(programs, "zeromq")
+    root = tree.relay("root")
+    inlet = f"name=data-in,type=sub,parentTimeoutMs=60000,{tree.under('root')}"
+    relay = tree.start("a", ["fmq", "relay"], inlet, "name=data-out,type=pub,method=bind,address=ipc://a")
+    eventually(lambda: channel_of(programs, "a", "data-in[0]")["figures"]["level"])
+    root.signal(signal.SIGSTOP)
+    with caller_of("a") as producer:
+        producer.send(b"FMQT\x04\x02\0\0" + POSITION.pack(1, 1, 0) + struct.pack("<QQ", 1, 0))
+        greet(producer)
+    programs.run("fmq", "ctl", "--device", "a", "state", "DEVICE_READY")
+    root.signal(signal.SIGCONT)
+    with caller_of("root") as caller:
+        eventually(lambda: greet(caller))
+    programs.run("fmq", "ctl", "--device", "a", "state", "RUNNING")
+
+    def rests() -> bool:
+        def ticks() -> int:
+            return sum(map(int, Path(f"/proc/{relay.pid}/stat").read_text().rpartition(")")[2].split()[11:13]))
+
+        before = ticks()
+        time.sleep(0.3)
+        return ticks() == before
+
+    eventually(rests)
+
+
 def test_a_relay_without_a_history_keeps_nobody_waiting(tree: Tree) -> None:
     tree.relay("root", flags="--history-size 0")
     witness = tree.sink("witness", "root", "replayFrom=live")
@@ -320,6 +496,35 @@ def test_a_stalled_subscriber_gets_the_end_of_a_stream_from_the_history(programs
     assert "reads the recording" in sink.output
 
 
+def test_an_ending_relay_stays_while_a_slow_subscriber_works(programs: Programs, tree: Tree) -> None:
+    count, root = 3000, tree.relay("root", flags="--leave-timeout 2")
+    tree.sampler("root", count, rate=0).wait()
+    with fmq.Transport(tree.transport) as transport:
+        # One reply of the history has them all, so it has nothing to ask for meanwhile.
+        subscriber = transport.channel("sub", connect="ipc://root", parent="first", replayFrom="start")
+        got = [bytes(subscriber.receive(timeout=LONG))]
+        root.signal(signal.SIGTERM)
+        end = time.monotonic() + 2.3
+        while time.monotonic() < end:
+            got.append(bytes(subscriber.receive(timeout=LONG)))
+            time.sleep(0.02)
+        assert root.is_running
+        got += [bytes(subscriber.receive(timeout=LONG)) for _ in range(count - len(got))]
+    assert got == [b"Hello %d" % (it + 1) for it in range(count)]
+    assert "ERROR" not in root.wait(None).output
+
+
+def test_a_relay_that_leaves_a_stalled_subscriber_says_so_whoever_else_greets_it(programs: Programs) -> None:
+    root, _ = stall(programs, 10, "--leave-timeout 1")
+    root.signal(signal.SIGTERM)
+    with caller_of("root") as stranger:
+        while root.is_running:
+            with contextlib.suppress(zmq.Again):
+                stranger.send(b"FMQT\x04" + bytes(11), zmq.DONTWAIT)
+            time.sleep(0.05)
+    root.expect("ERROR.*1 of its 1 children may lack the end")
+
+
 def test_a_stalled_subscriber_soon_learns_of_an_end_that_no_history_has(programs: Programs) -> None:
     count = 3000
     _, sink = stall(programs, count, "--history-size 0")
@@ -331,22 +536,15 @@ def test_a_stalled_subscriber_soon_learns_of_an_end_that_no_history_has(programs
 def test_a_root_goes_past_any_epoch_that_a_child_of_its_version_names(programs: Programs) -> None:
     tree, future = Tree(programs, "zeromq"), 2**63
     root = tree.relay("root")
-    with zmq.Context() as context, context.socket(zmq.DEALER) as child:
-        child.linger = 0
-        child.connect("ipc://root.service")
-
-        def greet(positions: bytes = b"") -> bytes:
-            child.send(b"FMQT\x03" + bytes(11) + positions)
-            return child.recv()[16:]
-
+    with caller_of("root") as child:
         child.send(b"FMQT\x01" + bytes(11))
         root.expect("a child speaks another version")
         tree.sampler(count=1).wait()
-        eventually(greet)
-        stream, _, _ = POSITION.unpack(greet())
-        greet(POSITION.pack(stream ^ 1, 1, 1) + POSITION.pack(stream, future, 1))
+        own = eventually(lambda: greet(child))
+        stream, _, _ = POSITION.unpack(own)
+        greet(child, POSITION.pack(stream ^ 1, 1, 1) + POSITION.pack(stream, future, 1))
         tree.sampler(count=1).wait()
-        eventually(lambda: greet() == POSITION.pack(stream, future + 1, 1))
+        eventually(lambda: greet(child) == own + POSITION.pack(stream, future + 1, 1))
 
 
 @contextlib.contextmanager
@@ -367,7 +565,7 @@ def test_the_channels_of_a_transport_share_connections_to_a_service(programs: Pr
             identity, tag, _ = service.recv_multipart()
             connections[tag] = identity
             # One that gets no standing stops greeting.
-            service.send_multipart([identity, bytes(8), b"FMQT\x03\x01" + bytes(10)])
+            service.send_multipart([identity, bytes(8), b"FMQT\x04\x01" + bytes(10)])
     assert sorted(Counter(connections.values()).values()) == [count - 128, 128]
 
 
@@ -387,9 +585,7 @@ def test_each_tag_on_a_connection_has_its_own_place_in_the_history(programs: Pro
     tree = Tree(programs, "zeromq")
     tree.relay("root")
     tree.sampler(count=1).wait()
-    with zmq.Context() as context, context.socket(zmq.DEALER) as child:
-        child.linger, child.rcvtimeo = 0, int(LONG * 1000)
-        child.connect("ipc://root.service")
+    with caller_of("root") as child:
 
         def read_on(tag: bytes) -> bytes:
             child.send_multipart([tag, b"FMQR\x01" + bytes(35)])
@@ -518,7 +714,7 @@ def test_the_example(programs: Programs, transport: str) -> None:
 
 @pytest.mark.parametrize("more", ["--flood 200", "--flood 0 --hang"])
 def test_many_subscribers_get_each_message_once(programs: Programs, more: str) -> None:
-    flags = f"--subscribers 64 --seconds 0.3 --kills 1 {more}"
+    flags = f"--subscribers 64 --seconds 0.3 --samples 30 --kills 1 {more}"
     assert (
         "each message once" in programs.run(sys.executable, PROJECT / "benches/tree.py", BUILD, *flags.split()).stdout
     )

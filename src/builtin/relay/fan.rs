@@ -39,7 +39,7 @@ impl Fan {
             let next = self.next.next();
             std::mem::replace(&mut self.next, next)
         });
-        self.remember(position, parts)?;
+        self.remember(|memory| memory.add(position, parts))?;
         for output in &self.outputs[1..] {
             let share = |part: &Message| part.payload.share().map(|payload| Message { payload, ..*part });
             let shared = parts.iter().try_for_each(|part| share(part).map(|copy| self.copies.push(copy)));
@@ -50,14 +50,22 @@ impl Fan {
         self.outputs[0].send(parts, Timeout::Ms(-1)).map(drop)
     }
 
-    fn remember(&self, position: Position, parts: &[Message]) -> Result<()> {
+    /// Tells the children of messages up to `end` that this relay has missed. No later one may come to show them that.
+    pub fn pass_end(&self, end: Position) -> Result<()> {
+        if self.remember(|memory| memory.note_end(end))? {
+            self.outputs.iter().try_for_each(|output| output.send_marks(&[end]))?;
+        }
+        Ok(())
+    }
+
+    fn remember<T>(&self, change: impl FnOnce(&mut Memory) -> T) -> Result<T> {
         let mut memory = lock(&self.memory);
-        memory.add(position, parts);
+        let outcome = change(&mut memory);
         // A mark would send children to a history that knows nothing of the stream.
         while let Some(stream) = memory.evict_surplus() {
             self.outputs.iter().try_for_each(|output| output.forget_stream(stream))?;
         }
-        Ok(())
+        Ok(outcome)
     }
 
     /// Unlike a standing, they cannot overtake a message.
@@ -66,15 +74,24 @@ impl Fan {
             return Ok(());
         }
         self.marked_at = Some(Instant::now());
-        let ends = lock(&self.memory).ends(&[]);
+        let ends: Vec<_> = lock(&self.memory).ends().collect();
         self.outputs.iter().try_for_each(|output| output.send_marks(&ends))
     }
 
-    /// A child has got that far. If another root numbered that, this one goes on in a later epoch, whatever its clock says.
-    pub fn go_past(&mut self, position: Position) {
-        if position.stream == self.next.stream && position.epoch > self.next.epoch {
-            self.next = Position { epoch: position.epoch.saturating_add(1), number: 0, ..position };
+    /// At the root: a child has got that far. If another root numbered that, this one goes on in a later epoch, whatever
+    /// its clock says, and the children that have had less learn what they lack.
+    pub fn go_past(&mut self, position: Position) -> Result<()> {
+        let own = self.next;
+        if position.stream != own.stream || position.epoch == own.epoch {
+            return Ok(());
         }
+        self.pass_end(position)?;
+        if position.epoch > own.epoch {
+            self.next = Position { epoch: position.epoch.saturating_add(1), number: 0, ..position };
+            // The child has missed what this root has published meanwhile.
+            self.pass_end(own)?;
+        }
+        Ok(())
     }
 
     pub fn children(&self) -> usize {

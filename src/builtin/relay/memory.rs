@@ -31,6 +31,8 @@ pub struct Memory {
 struct Stream {
     newest: Position,
     newest_index: u64,
+    /// Where an earlier epoch has ended, if that was learned too late for the history.
+    earlier_end: Option<Position>,
     /// Of the messages that are left, whose positions rise.
     indices: VecDeque<u64>,
 }
@@ -44,11 +46,37 @@ impl Memory {
         self.bytes
     }
 
-    /// The next position of each stream. Those of `others` that it has had nothing of get the number 0.
-    pub fn ends(&self, others: &[u64]) -> Vec<Position> {
+    /// The next position of each stream.
+    pub fn ends(&self) -> impl Iterator<Item = Position> {
+        self.streams.values().map(|stream| stream.newest.next())
+    }
+
+    /// The ends of earlier epochs come first. Those of `others` that it has had nothing of get the number 0.
+    pub fn standing(&self, others: &[u64]) -> Vec<Position> {
         let unseen = others.iter().filter(|stream| !self.streams.contains_key(stream));
         let unseen = unseen.map(|&stream| Position { stream, epoch: 0, number: 0 });
-        self.streams.values().map(|stream| stream.newest.next()).chain(unseen).collect()
+        self.streams.values().filter_map(|stream| stream.earlier_end).chain(self.ends()).chain(unseen).collect()
+    }
+
+    pub fn is_ahead_of(&self, next: Position) -> bool {
+        self.streams.get(&next.stream).is_some_and(|stream| stream.newest >= next)
+    }
+
+    /// There were messages up to `end`, which it may never get. Says whether that is news.
+    pub fn note_end(&mut self, end: Position) -> bool {
+        let Some(last) = end.number.checked_sub(1).map(|number| Position { number, ..end }) else { return false };
+        match self.streams.get_mut(&end.stream) {
+            Some(stream) if stream.newest >= last => {
+                let is_news = end.epoch < stream.newest.epoch && stream.earlier_end < Some(end);
+                stream.earlier_end = if is_news { Some(end) } else { stream.earlier_end };
+                is_news
+            }
+            _ => {
+                // With no parts, it tells a reader that the history has nothing more up to there.
+                self.add(last, &[]);
+                true
+            }
+        }
     }
 
     /// The newest message stays even if it is over the limit alone.
@@ -58,9 +86,12 @@ impl Memory {
         let stream = match self.streams.entry(position.stream) {
             Entry::Occupied(known) if known.get().newest < position => known.into_mut(),
             Entry::Occupied(_) => return,
-            Entry::Vacant(new) => {
-                new.insert(Stream { newest: position, newest_index: index, indices: VecDeque::new() })
-            }
+            Entry::Vacant(new) => new.insert(Stream {
+                newest: position,
+                newest_index: index,
+                earlier_end: None,
+                indices: VecDeque::new(),
+            }),
         };
         if stream.indices.is_empty() {
             self.emptied.remove(&stream.newest_index);
@@ -189,7 +220,7 @@ mod tests {
                     evicted.extend(std::iter::from_fn(|| memory.evict_surplus()));
                 }
             }
-            assert_eq!(memory.ends(&[]).len(), known);
+            assert_eq!(memory.ends().count(), known);
             assert!(evicted.into_iter().eq(1..=LAST + 1 - known as u64));
             assert_eq!(memory.find(Wish { stream: Some(LAST), origin: Origin::Start }, 0).is_some(), limit > 0);
         }

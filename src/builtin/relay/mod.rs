@@ -1,5 +1,6 @@
 //! The relay, a node of a distribution tree. One whose input has no `parent` is the root.
 
+mod departure;
 mod fan;
 mod memory;
 mod service;
@@ -9,9 +10,10 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use self::departure::Departure;
 use self::fan::Fan;
 use self::memory::Memory;
-use self::service::{Departure, Service};
+use self::service::Service;
 use super::intake::Intake;
 use super::{Builtin, SEVERAL, Task, sub_channels};
 use crate::channel::{Channel, Key, Method, Poller, Timeout};
@@ -19,16 +21,17 @@ use crate::config::{Kind, Value};
 use crate::device::{BURST, Device, Machine, State};
 use crate::error::{ErrorKind, Result, bail};
 use crate::logging::log;
+use crate::message::Position;
 use crate::os::{Deadline, lock};
 use crate::stream::sequence::Mode;
-use crate::transport::{Events, SocketType, TransportKind};
+use crate::transport::{Events, Notice, NoticeKind, SocketType, TransportKind};
 
 /// Messages between two looks at the service.
 const RUN_OF_MESSAGES: usize = 256;
 /// A child learns where the streams end by its greetings, so marks to each of thousands would only add to the load.
 const HEARTBEAT_MS: &str = "5000";
-/// In this time a child that has been told where the streams end asks for what it lacks.
-const QUIET: Duration = Duration::from_millis(600);
+/// Between looks for a gap at the end of a stream, which wakes no poller.
+const GAP_LOOK_MS: i32 = 250;
 const DEPARTURE_STEP: Duration = Duration::from_millis(2);
 
 pub const RELAY: Builtin = Builtin {
@@ -37,7 +40,12 @@ pub const RELAY: Builtin = Builtin {
         ("out-channel", Kind::List, Some("data-out"), "The pub channels whose sub-channels each get every message."),
         ("history-size", Kind::Bytes, Some("67108864"), "Keep this much of the latest messages, for the children."),
         ("stream", Kind::Text, Some("tree"), "At the root: the stream of the messages that come with no position."),
-        ("leave-timeout", Kind::Uint16, Some("5"), "At the end, serve the children for up to so many seconds."),
+        (
+            "leave-timeout",
+            Kind::Uint16,
+            Some("5"),
+            "At the end, leave children that make no progress for so many seconds.",
+        ),
     ],
     channels: &[("data-in", 0..=*SEVERAL.end()), ("data-out", SEVERAL)],
     build: Relay::build,
@@ -46,6 +54,7 @@ pub const RELAY: Builtin = Builtin {
 struct Relay {
     /// A root may have producers alone.
     intake: Option<Intake>,
+    inputs: Vec<Arc<Channel>>,
     fan: Fan,
     /// `None` in a relay that was built only to check the configuration.
     service: Option<Service>,
@@ -72,6 +81,7 @@ impl Relay {
         }
         Ok(Box::new(Self {
             intake,
+            inputs,
             fan,
             service,
             poller,
@@ -83,10 +93,15 @@ impl Relay {
     /// Says whether there was a message.
     fn pass_one_down(&mut self) -> Result<bool> {
         let Some(intake) = &mut self.intake else { return Ok(false) };
-        let published = match intake.message_within(Timeout::Ms(0)) {
+        let parts = match intake.message_within(Timeout::Ms(0)) {
             Err(cause) if cause.kind() == ErrorKind::Timeout => return Ok(false),
-            received => self.fan.publish(received?),
+            received => received?,
         };
+        // A gap at the end of an epoch goes into the history ahead of the next one.
+        if parts[0].position.is_some_and(|it| it.number == 0) {
+            pass_gaps(&self.inputs, &self.fan)?;
+        }
+        let published = self.fan.publish(parts);
         intake.release();
         published.map(|()| true)
     }
@@ -96,6 +111,17 @@ impl Relay {
         repeat(BURST, || service.answer_one(&mut self.fan))?;
         service.return_receipts()
     }
+}
+
+fn pass_gaps(inputs: &[Arc<Channel>], fan: &Fan) -> Result<()> {
+    for input in inputs {
+        while let Ok(Notice { kind, position, count, .. }) = input.next_notice(Deadline::Now) {
+            if kind == NoticeKind::Gap {
+                fan.pass_end(Position { number: position.number.saturating_add(count), ..position })?;
+            }
+        }
+    }
+    Ok(())
 }
 
 fn repeat(most: usize, mut step: impl FnMut() -> Result<bool>) -> Result<()> {
@@ -154,9 +180,13 @@ impl Task for Relay {
     fn run(&mut self, machine: &Machine) -> Result<()> {
         while !machine.must_yield() {
             repeat(RUN_OF_MESSAGES, || self.pass_one_down())?;
+            pass_gaps(&self.inputs, &self.fan)?;
             self.serve()?;
             self.history_bytes.store(lock(&self.fan.memory).bytes() as u64, Relaxed);
-            self.poller.wait(-1)?;
+            match self.poller.wait(GAP_LOOK_MS) {
+                Err(cause) if cause.kind() == ErrorKind::Timeout => {}
+                waited => waited?,
+            }
         }
         Ok(())
     }
@@ -166,15 +196,21 @@ impl Drop for Relay {
     /// Its children are told to move. Those that cannot still get the end of the stream.
     fn drop(&mut self) {
         let Some(service) = &mut self.service else { return };
-        let deadline = Deadline::after(self.leave_timeout);
-        service.departure = Some(Departure::new());
+        // A broken output shows in the children that never finish.
+        let _ = pass_gaps(&self.inputs, &self.fan);
         while let children @ 1.. = self.fan.children() {
-            if service.departure.as_ref().is_some_and(|it| it.needed_at.elapsed() > QUIET && it.idle.len() >= children)
-            {
+            let departure = service.departure.get_or_insert_with(Departure::new);
+            let (unfinished, is_late) =
+                (departure.unfinished(children), departure.progressed_at.elapsed() >= self.leave_timeout);
+            if unfinished == 0 && (is_late || departure.is_quiet()) {
                 break;
             }
-            if deadline.has_passed() {
-                log!(Info, "the relay leaves, though not all of its {children} children have said that they are done");
+            if is_late {
+                log!(
+                    Error,
+                    "the relay leaves, though {unfinished} of its {children} children may lack the end of a stream; \
+                     they have made no progress within --leave-timeout"
+                );
                 break;
             }
             if !service.answer_one(&mut self.fan).unwrap_or(false) {

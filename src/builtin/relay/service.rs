@@ -2,10 +2,11 @@
 //!
 //! It runs on the relay's own thread, so a relay that hangs or is stopped gives no answer.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::departure::Departure;
 use super::fan::Fan;
 use super::memory::Cursor;
 use crate::builtin::serving::{Caller, bind_router, receive_request, send_reply};
@@ -13,9 +14,9 @@ use crate::channel::{Channel, Method, parse_endpoints};
 use crate::error::{ErrorKind, Result};
 use crate::logging::{Throttle, log};
 use crate::message::{self, Payload, Position};
-use crate::os::lock;
+use crate::os::{self, lock};
 use crate::stream::history::{History, Server, is_empty_reply, read_message};
-use crate::stream::tree::protocol::{Frame, WATCH_TAG};
+use crate::stream::tree::protocol::{Frame, Progress};
 use crate::stream::tree::service_of;
 use crate::transport::Transport;
 
@@ -27,6 +28,7 @@ type Open = Box<dyn FnMut() -> Box<dyn History> + Send>;
 
 pub struct Service {
     pub router: Arc<Channel>,
+    identity: u64,
     /// `None` at the root.
     parent: Option<Arc<Channel>>,
     server: Server<Open>,
@@ -45,14 +47,6 @@ struct Producer {
     next: Position,
 }
 
-/// What a relay that is about to leave knows of its children.
-pub struct Departure {
-    /// When one last took something from the history, or may have learned that it must.
-    pub needed_at: Instant,
-    /// Those that have had nothing to read since.
-    pub idle: HashSet<Vec<u8>>,
-}
-
 impl Service {
     /// Binds beside each address at which the relay publishes.
     pub fn bind(zeromq: &Arc<Transport>, fan: &Fan, parent: Option<Arc<Channel>>) -> Result<Self> {
@@ -68,6 +62,7 @@ impl Service {
             router: bind_router(zeromq, "service", &addresses.join(",")).map_err(|cause| {
                 cause.at("beside each of its addresses a relay needs the next port, or the path with .service added")
             })?,
+            identity: os::random(),
             parent,
             server: Server::new(Box::new(move || Box::new(Cursor::new(&memory)))),
             producers: HashMap::new(),
@@ -86,13 +81,15 @@ impl Service {
         let bytes = request.payload.bytes();
         let reply = match Frame::decode(bytes) {
             Some(Frame::Greeting { id, progress }) => {
-                progress.next.iter().for_each(|&position| fan.go_past(position));
-                if progress.wants_marks {
-                    fan.send_marks()?;
-                }
-                self.departure.iter_mut().for_each(|it| it.note_greeting(child.name()));
-                let (level, above) = (self.level()?, self.streams_above()?);
-                Some(Frame::Standing { id, level, ends: lock(&fan.memory).ends(&above) }.encode())
+                self.note_greeting(&child, &progress, fan)?;
+                let (level, ends) = (self.level()?, lock(&fan.memory).standing(&self.streams_above()?));
+                // Counting them takes a while, and only a root's matter.
+                let has_children = level == 1 && fan.children() > 0;
+                Some(Frame::Standing { id, level, has_children, relay: self.identity, ends }.encode())
+            }
+            Some(Frame::Backlog) => {
+                self.departure.iter_mut().for_each(|it| it.note_behind(child.name(), &[]));
+                None
             }
             // The producer is about to move, and tries again there.
             Some(Frame::Submission { .. }) if self.departure.is_some() => None,
@@ -110,7 +107,8 @@ impl Service {
 
     /// Hands the root's receipts down to the children that their producers are under.
     pub fn return_receipts(&mut self) -> Result<()> {
-        let Some(parent) = self.parent.as_ref().filter(|_| !self.producers.is_empty()) else { return Ok(()) };
+        // Even with no producers: one that is left from before a `RESET TASK` would keep the input ready for ever.
+        let Some(parent) = &self.parent else { return Ok(()) };
         while let Some(receipt) = parent.with_upward(|up| Ok(up.take_receipt()))?.flatten() {
             if let Some(Frame::Receipt { next }) = Frame::decode(receipt.payload.bytes())
                 && let Some(Producer { child, .. }) = self.producers.get(&next.stream)
@@ -119,6 +117,19 @@ impl Service {
             }
         }
         Ok(())
+    }
+
+    fn note_greeting(&mut self, child: &Caller, progress: &Progress, fan: &mut Fan) -> Result<()> {
+        if self.parent.is_none() {
+            progress.next.iter().try_for_each(|&position| fan.go_past(position))?;
+        }
+        if let Some(departure) = &mut self.departure {
+            match progress.next.iter().any(|&next| lock(&fan.memory).is_ahead_of(next)) {
+                true => departure.note_behind(child.name(), &progress.next),
+                false => departure.note_idle(child.name(), progress.is_idle_child),
+            }
+        }
+        if progress.wants_marks { fan.send_marks() } else { Ok(()) }
     }
 
     fn level(&self) -> Result<u8> {
@@ -138,7 +149,7 @@ impl Service {
         let reply = self.server.answer(child, request, &mut on_heap);
         let (name, is_foreign) = (self.router.name(), Frame::is_foreign(request));
         match (&reply, &mut self.departure) {
-            (Some(reply), Some(departure)) if !is_empty_reply(reply) => *departure = Departure::new(),
+            (Some(reply), Some(departure)) if !is_empty_reply(reply) => departure.note_reply(),
             (None, _) if is_foreign && self.complaints.allows("version") => {
                 log!(Error, "{name}: a child speaks another version, and is ignored; run one release in all of a tree")
             }
@@ -172,19 +183,6 @@ impl Service {
             parts.clear();
         }
         Ok(*next)
-    }
-}
-
-impl Departure {
-    pub fn new() -> Self {
-        Self { needed_at: Instant::now(), idle: HashSet::new() }
-    }
-
-    /// The answer may be the first that the child hears of what it lacks, so it gets time to ask for that.
-    fn note_greeting(&mut self, child: &[u8]) {
-        if child != WATCH_TAG && self.idle.insert(child.into()) {
-            self.needed_at = Instant::now();
-        }
     }
 }
 

@@ -105,7 +105,13 @@ fn queue_length(buffers: Buffers) -> u64 {
 impl Inlet {
     #[inline(always)]
     fn next(&mut self, merge: &mut Merge, into: &mut Message) -> Result<bool> {
-        Ok(merge.receive(self, into)? || (self.branch.is_some() && self.steer(merge, into)?))
+        let has_come = merge.receive(self, into)?;
+        match &self.branch {
+            Some(branch) if has_come => branch.note_taken(),
+            Some(_) => return self.steer(merge, into),
+            None => {}
+        }
+        Ok(has_come)
     }
 
     #[inline(never)]

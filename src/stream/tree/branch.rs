@@ -1,13 +1,15 @@
 //! A subscriber's part in a tree: its socket is connected to one parent, and that parent's history fills its holes.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::protocol::Progress;
+use super::trunk::Tap;
 use super::uplink::{Signs, Uplink};
 use crate::error::{ErrorKind, Result};
 use crate::message::{Message, Payload, Position};
-use crate::os::{Beacon, Deadline, Latch, lock};
+use crate::os::{Beacon, Deadline, lock};
 use crate::stream::history::{Allocate, History, Recall, Wire, Wish};
 use crate::stream::merge::Merge;
 use crate::transport::{Address, Bulletin, Socket, Upward};
@@ -16,8 +18,8 @@ pub struct Branch {
     /// The receiver's merge has it too, on the same thread.
     uplink: Arc<Mutex<Uplink>>,
     bulletin: Arc<Bulletin>,
-    /// The parent's link has begun or ended, or the line has news.
-    alarm: Arc<Latch>,
+    /// Its alarm says that the parent's link has begun or ended, or that the line has news.
+    tap: Arc<Tap>,
     connected: Option<Address>,
     /// The peers that the socket had before, which take a moment to leave.
     abandoned: Vec<u32>,
@@ -44,7 +46,7 @@ impl Branch {
     /// The socket that it steers posts to that bulletin.
     pub fn new(mut uplink: Uplink, bulletin: &Arc<Bulletin>) -> Self {
         Self {
-            alarm: uplink.line().alarm().clone(),
+            tap: uplink.line().tap().clone(),
             uplink: Arc::new(Mutex::new(uplink)),
             bulletin: bulletin.clone(),
             connected: None,
@@ -57,7 +59,7 @@ impl Branch {
 
     /// Adds what calls for steering, besides the pause.
     pub fn signal_through(&self, beacon: &Beacon) -> Result<()> {
-        beacon.add(self.alarm.poll_fd())
+        beacon.add(self.tap.alarm.poll_fd())
     }
 
     pub fn history(&self) -> Box<dyn History> {
@@ -76,27 +78,34 @@ impl Branch {
     pub fn detach(&mut self, socket: &mut dyn Socket, address: &Address, deadline: Deadline) -> Result<u64> {
         let mut uplink = lock(&self.uplink);
         uplink.remove(address);
-        self.alarm.raise();
+        self.tap.alarm.raise();
         self.connected.take_if(|_| uplink.parent().is_none()).map_or(Ok(0), |old| socket.detach(&old, deadline))
+    }
+
+    /// The owner gets a message, by whichever path.
+    #[inline(always)]
+    pub fn note_taken(&self) {
+        self.tap.has_taken.store(true, Relaxed);
     }
 
     /// For a receiver that has found nothing, and is not in the middle of a message.
     pub fn steer(&mut self, socket: &mut dyn Socket, merge: &Merge) -> Result<Turn> {
         let (has_spoken, mut uplink) = (std::mem::take(&mut self.has_spoken), lock(&self.uplink));
+        self.tap.has_run_out.store(true, Relaxed);
         if has_spoken {
             let mut positions = merge.positions();
             uplink.line().note_message(positions.next().filter(|_| positions.next().is_none()));
         }
-        let (has_news, wants_marks) = (self.alarm.is_raised(), merge.wants_marks());
+        let (has_news, wants_marks) = (self.tap.alarm.is_raised(), merge.wants_marks());
         if has_news {
-            self.alarm.lower();
+            self.tap.alarm.lower();
         } else if self.due.is_none() && !wants_marks {
             return Ok(Turn::None);
         }
         let signs = Signs { has_spoken, is_linked: self.bulletin.has_peer_besides(&self.abandoned) };
         // After a failure it is not left dozing.
         let now = *self.due.insert(Instant::now());
-        let due = uplink.steer(signs, now, &|| Progress::new(merge.positions(), wants_marks))?;
+        let due = uplink.steer(signs, now, &|| Progress::new(merge.positions(), wants_marks, true))?;
         self.due = if wants_marks { Some(due) } else { uplink.doze() };
         let turn = match uplink.ends.take() {
             Some(ends) => Turn::Told(ends),
@@ -159,7 +168,12 @@ impl History for Inherited {
 
     fn read(&mut self, parts: &mut Vec<Message>, allocate: Allocate<'_>) -> Result<Recall> {
         let mut uplink = lock(&self.0);
+        // The answer to a search's first greeting must not wait behind a long reply.
+        if uplink.is_searching() && uplink.has_ungreeted_link() {
+            return Ok(Recall::Pending);
+        }
         let outcome = uplink.history.read(parts, allocate);
+        uplink.awaits_reply = matches!(outcome, Ok(Recall::Pending));
         uplink.is_catching_up |= matches!(outcome, Ok(Recall::Message(_)));
         match outcome {
             // The uplink deals with a parent that has gone, and tells of it.
@@ -176,6 +190,8 @@ impl History for Inherited {
     }
 
     fn rest(&mut self) {
-        lock(&self.0).history.rest();
+        let mut uplink = lock(&self.0);
+        uplink.awaits_reply = false;
+        uplink.history.rest();
     }
 }

@@ -102,6 +102,12 @@ impl Candidates {
         }
     }
 
+    /// Those that it was given ahead of that one, if their order counts.
+    pub fn ahead_of(&self, address: &Address) -> &[Arc<Candidate>] {
+        let place = self.known.iter().position(|it| !it.is_found && it.address == *address);
+        &self.known[..place.filter(|_| self.choice == Choice::First).unwrap_or(0)]
+    }
+
     /// All that are known, in the order in which to try them. The directory is asked for more.
     pub fn round(&mut self) -> Result<VecDeque<Arc<Candidate>>> {
         if !self.prefixes.is_empty() && self.scout.is_none() && self.next_scouting.has_passed() {

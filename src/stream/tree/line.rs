@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use super::candidates::Candidate;
 use super::exchange::Exchange;
-use super::trunk::{TICKS, Tap, Trunk, Watch};
+use super::trunk::{Digest, TICKS, Tap, Trunk, Watch};
 use crate::error::Result;
 use crate::message::{Message, Position};
 use crate::os::{Latch, lock};
@@ -27,14 +27,20 @@ pub struct Line {
 impl Line {
     /// It leads nowhere yet. The alarm is that of the socket's bulletin.
     pub fn new(transport: &Arc<Transport>, spec: &SocketSpec, timeout: Duration) -> Result<Self> {
-        Ok(Self {
-            label: format!("{}: parent", spec.label),
-            tap: Arc::new(Tap::new(spec.bulletin.alarm()?)),
-            trunk: None,
-            dials: 0,
-            other_frames: 0,
-            exchange: Exchange::of(transport, timeout)?,
-        })
+        Ok(Self::on(Exchange::of(transport, timeout)?, format!("{}: parent", spec.label), spec.bulletin.alarm()?))
+    }
+
+    /// One more for the same channel.
+    pub fn twin(&self) -> Self {
+        Self::on(self.exchange.clone(), self.label.clone(), self.alarm().clone())
+    }
+
+    fn on(exchange: Arc<Exchange>, label: String, alarm: Arc<Latch>) -> Self {
+        Self { label, tap: Arc::new(Tap::new(alarm)), trunk: None, dials: 0, other_frames: 0, exchange }
+    }
+
+    pub fn tap(&self) -> &Arc<Tap> {
+        &self.tap
     }
 
     pub fn alarm(&self) -> &Arc<Latch> {
@@ -78,7 +84,7 @@ impl Line {
     }
 
     /// Has the trunk raise the alarm if the relay falls silent, or tells of another level or other ends.
-    pub fn begin_watch(&self, level: u8, ends: u64) {
+    pub fn begin_watch(&self, level: u8, ends: Digest) {
         lock(&self.tap.inbox).watch = Some(Watch { level, ends });
     }
 

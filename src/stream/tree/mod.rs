@@ -7,6 +7,8 @@ mod branch;
 mod candidates;
 mod exchange;
 mod line;
+mod lookout;
+mod patience;
 pub mod protocol;
 mod submitter;
 mod trunk;

@@ -7,9 +7,10 @@ use std::collections::VecDeque;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use super::SOON;
+use super::patience::{Flight, RoundTrips};
 use super::protocol::{Frame, Progress};
 use super::uplink::{Signs, Uplink};
 use crate::error::{Result, bail};
@@ -25,8 +26,6 @@ use crate::transport::{
 const BATCH_BYTES: usize = 1 << 20;
 /// No further message is taken while so much waits.
 const MOST_BYTES: usize = 64 << 20;
-/// A batch may be one huge message, so the wait for its receipt doubles up to this.
-const LONGEST_PATIENCE: Duration = Duration::from_secs(8);
 
 pub struct Submitter {
     shared: Arc<Shared>,
@@ -53,12 +52,6 @@ struct Outbox {
     /// 0 is no limit.
     capacity: usize,
     is_closed: bool,
-}
-
-/// The batch that is on its way.
-struct Flight {
-    sent_at: Instant,
-    patience: Duration,
 }
 
 impl Outbox {
@@ -121,13 +114,13 @@ impl Submitter {
 
 impl Shared {
     fn submit(&self) {
-        let (mut flight, complaints) = (None, Throttle::default());
+        let (mut flight, mut trips, complaints) = (None, RoundTrips::new(), Throttle::default());
         loop {
             self.work.lower();
             if lock(&self.outbox).is_closed {
                 return;
             }
-            if let Err(cause) = self.step(&mut flight).and_then(|due| self.work.wait(Deadline::At(due))) {
+            if let Err(cause) = self.step(&mut flight, &mut trips).and_then(|due| self.work.wait(Deadline::At(due))) {
                 if complaints.allows("failure") {
                     log!(Error, "{}: {cause}", self.label);
                 }
@@ -137,7 +130,7 @@ impl Shared {
     }
 
     /// Returns when to go on.
-    fn step(&self, flight: &mut Option<Flight>) -> Result<Instant> {
+    fn step(&self, flight: &mut Option<Flight>, trips: &mut RoundTrips) -> Result<Instant> {
         let (mut uplink, now, mut has_spoken) = (lock(&self.uplink), Instant::now(), false);
         while let Some(receipt) = uplink.line().take_receipt() {
             if let Some(Frame::Receipt { next }) = Frame::decode(receipt.payload.bytes()) {
@@ -149,20 +142,19 @@ impl Shared {
         let due = uplink.steer(signs, now, &Progress::default)?;
         if has_spoken {
             self.room.raise();
+            flight.take().into_iter().for_each(|it| trips.land(it, now));
         }
-        if has_spoken || uplink.is_searching() {
+        if uplink.is_searching() {
             *flight = None;
-        }
-        if !uplink.is_searching() && flight.as_ref().is_none_or(|it| now >= it.sent_at + it.patience) {
-            let patience = flight.take().map_or(uplink.interval(), |it| (it.patience * 2).min(LONGEST_PATIENCE));
-            let batch = lock(&self.outbox).batch();
+        } else if flight.as_ref().is_none_or(|it| now >= it.due) {
+            let (before, batch) = (flight.take(), lock(&self.outbox).batch());
             if let Some(batch) = batch
                 && uplink.line().send(&batch)?
             {
-                *flight = Some(Flight { sent_at: now, patience });
+                *flight = Some(trips.launch(before, batch.len(), uplink.interval(), now));
             }
         }
-        Ok(flight.as_ref().map_or(due, |it| due.min(it.sent_at + it.patience)))
+        Ok(flight.as_ref().map_or(due, |it| due.min(it.due)))
     }
 }
 

@@ -1,11 +1,14 @@
 //! One connection to a relay's service, which the channels of a transport share. Each has a *tap* on it.
 //!
 //! The trunk also keeps watch for the channels that are at ease. It greets the relay once for all of them, and wakes
-//! only those that have something to do. So a healthy subscriber has no timer, and sends nothing.
+//! only those that have something to do. So a healthy subscriber has no timer, and sends nothing. It also speaks
+//! for a channel that is too far behind to be steered, so that a relay that is about to leave stays for that.
 
 use std::collections::{HashMap, VecDeque};
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::os::fd::{AsFd, BorrowedFd};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use super::candidates::Candidate;
@@ -30,6 +33,9 @@ pub struct Tap {
     /// Raised for each frame, when the link begins or ends, and for what the watch finds.
     pub alarm: Arc<Latch>,
     pub inbox: Mutex<Inbox>,
+    /// Since the trunk last looked: the channel's owner has taken a message, and it has found none.
+    pub has_taken: AtomicBool,
+    pub has_run_out: AtomicBool,
 }
 
 #[derive(Default)]
@@ -49,17 +55,34 @@ pub struct Inbox {
 /// What a channel was last told by its parent.
 pub struct Watch {
     pub level: u8,
-    /// The [`digest`] of the ends.
-    pub ends: u64,
+    pub ends: Digest,
 }
 
-pub fn digest(ends: &[Position]) -> u64 {
-    BuildHasherDefault::<DefaultHasher>::default().hash_one(ends)
+/// Of the ends in a standing.
+#[derive(Clone, Copy, Default)]
+pub struct Digest {
+    all_but_last: u64,
+    last: Option<Position>,
+}
+
+impl Digest {
+    pub fn of(ends: &[Position]) -> Self {
+        let others = &ends[..ends.len().saturating_sub(1)];
+        Self {
+            all_but_last: BuildHasherDefault::<DefaultHasher>::default().hash_one(others),
+            last: ends.last().copied(),
+        }
+    }
 }
 
 impl Tap {
     pub fn new(alarm: Arc<Latch>) -> Self {
-        Self { tag: os::random().max(1).to_le_bytes(), alarm, inbox: Mutex::default() }
+        let tag = os::random().max(1).to_le_bytes();
+        Self { tag, alarm, inbox: Mutex::default(), has_taken: false.into(), has_run_out: false.into() }
+    }
+
+    fn has_worked_nonstop(&self) -> bool {
+        self.has_taken.swap(false, Relaxed) & !self.has_run_out.swap(false, Relaxed)
     }
 
     fn deliver(&self, frame: Message) {
@@ -86,6 +109,7 @@ pub struct Trunk {
     unanswered: usize,
     /// The frames other than standings that have come. An answer to a greeting may be waiting behind such.
     pub other_frames: u64,
+    ticks: u32,
     ticks_since_greeting: u32,
     /// Since the last tick.
     has_heard: bool,
@@ -107,6 +131,7 @@ impl Trunk {
             taps: HashMap::new(),
             unanswered: 0,
             other_frames: 0,
+            ticks: 0,
             ticks_since_greeting: 0,
             has_heard: false,
             is_retired: false,
@@ -189,10 +214,11 @@ impl Trunk {
     /// Hands the answer to the trunk's own greeting to the watched channels to which it is news.
     fn compare(&self, answer: &[u8]) {
         let Some(Frame::Standing { level, ends, .. }) = Frame::decode(answer) else { return };
-        let (told, answer) = (digest(&ends), Arc::<[u8]>::from(answer));
+        let (told, answer) = (Digest::of(&ends), Arc::<[u8]>::from(answer));
         for tap in self.taps.values() {
             let Inbox { watch: Some(watch), silence, reached, standing, .. } = &mut *lock(&tap.inbox) else { continue };
-            let knows_ends = watch.ends == told || reached.is_some_and(|next| ends == [next]);
+            let knows_ends = watch.ends.all_but_last == told.all_but_last
+                && (watch.ends.last == told.last || reached.is_some_and(|next| told.last == Some(next)));
             (*silence, *standing) = (0, (watch.level != level || !knows_ends).then(|| answer.clone()));
             if standing.is_some() {
                 tap.alarm.raise();
@@ -227,6 +253,11 @@ impl Trunk {
         if longest.min(self.ticks_since_greeting) >= QUIET_TICKS {
             self.ticks_since_greeting = 0;
             self.send_tagged(&WATCH_TAG, &Frame::Greeting { id: WATCH_ID, progress: Progress::default() }.encode())?;
+        }
+        self.ticks = self.ticks.wrapping_add(1);
+        if self.ticks.is_multiple_of(QUIET_TICKS) {
+            let behind: Vec<_> = self.taps.values().filter(|tap| tap.has_worked_nonstop()).map(|tap| tap.tag).collect();
+            behind.iter().try_for_each(|tag| self.send_tagged(tag, &Frame::Backlog.encode()).map(drop))?;
         }
         Ok(true)
     }

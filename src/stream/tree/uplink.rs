@@ -12,8 +12,10 @@ use std::time::{Duration, Instant};
 
 use super::candidates::{Candidate, Candidates};
 use super::line::Line;
+use super::lookout::Lookout;
+use super::patience::Allowance;
 use super::protocol::{Frame, Progress, WATCH_ID};
-use super::trunk::digest;
+use super::trunk::Digest;
 use super::{Choice, SOON};
 use crate::error::Result;
 use crate::logging::{Throttle, log};
@@ -45,15 +47,20 @@ pub struct Uplink {
     due: Instant,
     /// Since when a greeting has had no good answer.
     asked_at: Option<Instant>,
+    allowance: Allowance,
     /// Where a relay's streams end, for the owner to take. None is told before a relay has had a way up.
     pub ends: Option<Vec<Position>>,
-    /// The digest of those that were told last.
-    known_ends: u64,
+    /// Those that were told last.
+    known_ends: Digest,
+    /// The relay that has told them.
+    relay: u64,
     has_had_way_up: bool,
     /// Those that the last standing named.
     pub streams: Vec<u64>,
     /// The history has given a message since the last steering.
     pub is_catching_up: bool,
+    /// The history has been asked, and has yet to answer.
+    pub awaits_reply: bool,
     /// A search has just reached one of its first candidates.
     pub has_new_history: bool,
     stage: Stage,
@@ -74,6 +81,13 @@ struct Tenure {
     was_linked: bool,
     /// The parent has told a good level.
     has_answered: bool,
+    lookout: Lookout,
+}
+
+impl Tenure {
+    fn new(since: Instant, was_linked: bool, has_answered: bool) -> Self {
+        Self { since, was_linked, has_answered, lookout: Lookout::default() }
+    }
 }
 
 struct Search {
@@ -85,12 +99,30 @@ struct Search {
     until: Instant,
     /// That one has said that it has no way up.
     is_refused: bool,
+    /// It has answered at all, so it still serves its history.
+    is_alive: bool,
     /// It has been given more time, since it is linked.
     is_reprieved: bool,
     /// The level that it had, if the parent's only fault was silence.
     left_level: Option<u8>,
     /// The last round in which the line had a link.
     linked_in: Option<u32>,
+}
+
+impl Search {
+    fn new(now: Instant) -> Self {
+        Self {
+            since: now,
+            untried: VecDeque::new(),
+            rounds: 0,
+            until: now,
+            is_refused: true,
+            is_alive: false,
+            is_reprieved: false,
+            left_level: None,
+            linked_in: None,
+        }
+    }
 }
 
 /// What the owner has seen of the parent.
@@ -114,11 +146,14 @@ impl Uplink {
             next_greeting: Instant::now(),
             due: Instant::now(),
             asked_at: None,
-            known_ends: 0,
+            allowance: Allowance::new(timeout / 4 * 3),
+            known_ends: Digest::default(),
             ends: None,
+            relay: 0,
             has_had_way_up: false,
             streams: Vec::new(),
             is_catching_up: false,
+            awaits_reply: false,
             has_new_history: false,
             stage: Stage::New,
             figures: Arc::default(),
@@ -132,6 +167,11 @@ impl Uplink {
 
     pub fn has_line(&self) -> bool {
         self.history.wire.link().is_some()
+    }
+
+    /// The line has got a link since the last steering.
+    pub fn has_ungreeted_link(&self) -> bool {
+        self.history.wire.link().is_some_and(|link| self.link != Some(link))
     }
 
     pub fn add(&mut self, address: &Address) -> Result<()> {
@@ -162,7 +202,8 @@ impl Uplink {
     pub fn doze(&mut self) -> Option<Instant> {
         if let (Stage::Keeping(tenure @ Tenure { has_answered: true, .. }), None) = (&self.stage, self.asked_at) {
             self.history.wire.begin_watch(self.level() - 1, self.known_ends);
-            self.due = (!tenure.was_linked).then(|| tenure.since + self.linking_time(tenure))?;
+            let link_due = (!tenure.was_linked).then(|| tenure.since + self.linking_time(tenure));
+            self.due = link_due.into_iter().chain(tenure.lookout.due()).min()?;
         }
         Some(self.due)
     }
@@ -205,9 +246,10 @@ impl Uplink {
             self.asked_at = self.asked_at.and(Some(now));
         }
         self.wake(now);
+        self.allowance.update(now, self.is_searching() || self.asked_at.is_some_and(|at| now - at >= self.interval()));
         let level = self.listen();
         self.stage = match std::mem::replace(&mut self.stage, Stage::New) {
-            Stage::New => self.keep(Tenure { since: now, was_linked: false, has_answered: false }, signs, level, now),
+            Stage::New => self.keep(Tenure::new(now, false, false), signs, level, now),
             Stage::Keeping(tenure) => self.keep(tenure, signs, level, now),
             Stage::Searching(search) => self.search(search, signs, level, now),
         }?;
@@ -250,18 +292,21 @@ impl Uplink {
     /// The level that the relay at the end of the line has told since the last call.
     fn listen(&mut self) -> Option<u8> {
         let standing = self.line().take_standing()?;
-        let Frame::Standing { id, level, ends } = Frame::decode(&standing)? else { return None };
+        let Frame::Standing { id, level, relay, ends, .. } = Frame::decode(&standing)? else { return None };
         self.dialled.as_ref().filter(|it| id == it.1 || id == WATCH_ID)?;
+        self.relay = relay;
         self.has_had_way_up |= level > 0;
-        (self.streams, self.known_ends) = (ends.iter().map(|end| end.stream).collect(), digest(&ends));
+        (self.streams, self.known_ends) = (ends.iter().map(|end| end.stream).collect(), Digest::of(&ends));
         self.ends = self.has_had_way_up.then_some(ends);
         Some(if level < MOST_LEVELS { level } else { 0 })
     }
 
     fn greet(&mut self, now: Instant, progress: &dyn Fn() -> Progress) -> Result<()> {
         self.next_greeting = now + self.interval();
-        if let Some((_, id)) = self.dialled {
-            self.line().send(&Frame::Greeting { id, progress: progress() }.encode())?;
+        if let Some((relay, id)) = &self.dialled {
+            let mut progress = progress();
+            progress.is_idle_child &= self.parent() == Some(&relay.address) && !self.awaits_reply;
+            self.history.wire.send(&Frame::Greeting { id: *id, progress }.encode())?;
             self.asked_at.get_or_insert(now);
         }
         Ok(())
@@ -289,29 +334,39 @@ impl Uplink {
             false if age >= self.linking_time(tenure) => Some("gets no link to its parent"),
             _ if is_starting || signs.has_spoken => None,
             _ if level == Some(0) => Some("has a parent that has no way up"),
-            _ if self.asked_at.is_some_and(|at| now - at >= 3 * self.interval()) => Some(SILENCE),
+            _ if self.asked_at.is_some_and(|at| now - at >= self.allowance.get()) => Some(SILENCE),
             _ => None,
         }
     }
 
     fn keep(&mut self, mut tenure: Tenure, signs: Signs, level: Option<u8>, now: Instant) -> Result<Stage> {
-        let Some(fault) = self.judge(&mut tenure, signs, level, now) else { return Ok(Stage::Keeping(tenure)) };
+        let Some(fault) = self.judge(&mut tenure, signs, level, now) else {
+            return match tenure.lookout.look(self.relay, now, self.timeout)?.filter(|it| self.candidates.includes(it)) {
+                Some(root) => self.rejoin(root, signs, now),
+                None => Ok(Stage::Keeping(tenure)),
+            };
+        };
+        if fault == SILENCE {
+            self.allowance.double(now);
+        }
         if let Some(parent) = self.parent().filter(|_| self.throttle.allows("leave")) {
             log!(Warn, "{}: {fault}, {parent}, and looks for another", self.label);
         }
         // A parent that still answers may have messages that no other has.
         let until = if level.is_some() { now + SOON } else { now };
-        let search = Search {
-            since: now,
-            untried: VecDeque::new(),
-            rounds: 0,
-            until,
-            is_refused: true,
-            is_reprieved: false,
-            left_level: (fault == SILENCE && tenure.has_answered).then(|| self.level()),
-            linked_in: None,
-        };
-        self.search(search, signs, None, now)
+        let left_level = (fault == SILENCE && tenure.has_answered).then(|| self.level());
+        self.search(Search { until, is_alive: level.is_some(), left_level, ..Search::new(now) }, signs, None, now)
+    }
+
+    fn rejoin(&mut self, root: Arc<Candidate>, signs: Signs, now: Instant) -> Result<Stage> {
+        if let Some(parent) = self.parent().filter(|_| self.throttle.allows("split")) {
+            let (label, first) = (&self.label, &root.address);
+            log!(
+                Error,
+                "{label}: the tree has split between the roots {first} and {parent}; it goes back to the first"
+            );
+        }
+        self.search(Search { untried: [root].into(), ..Search::new(now) }, signs, None, now)
     }
 
     fn search(&mut self, mut search: Search, signs: Signs, level: Option<u8>, now: Instant) -> Result<Stage> {
@@ -320,13 +375,11 @@ impl Uplink {
             && let Some(parent) = self.parent.clone()
         {
             self.dial(&parent)?;
-            self.figures[0].store(own.into(), Relaxed);
-            self.asked_at = None;
-            return Ok(Stage::Keeping(Tenure { since: now, was_linked: true, has_answered: true }));
+            return self.adopt(parent, own - 1, true, now);
         }
         let dialled = self.dialled.as_ref().map(|it| it.0.clone()).filter(|it| self.candidates.includes(it));
         match (level, dialled) {
-            (Some(level @ 1..), Some(candidate)) => return Ok(self.adopt(candidate, level, now)),
+            (Some(level @ 1..), Some(candidate)) => return self.adopt(candidate, level, false, now),
             (Some(_), dialled) if !std::mem::replace(&mut search.is_refused, true) => {
                 search.until = now + self.rest_after_refusal(&search, dialled.as_deref(), signs);
             }
@@ -334,6 +387,11 @@ impl Uplink {
         }
         if self.is_catching_up {
             search.until = search.until.max(now + self.interval());
+        }
+        // On a slow link, its reply would be cut off each time.
+        search.is_alive |= level.is_some();
+        if self.awaits_reply && search.is_alive && now >= search.until {
+            search.until = now + SOON;
         }
         if self.has_line() {
             search.linked_in = Some(search.rounds);
@@ -362,7 +420,7 @@ impl Uplink {
         search.until = now + if search.rounds.is_multiple_of(4) { 4 * self.timeout } else { self.timeout / 2 };
         if let Some(candidate) = search.untried.pop_front().filter(|it| self.candidates.includes(it)) {
             self.dial(&candidate)?;
-            (self.next_greeting, search.is_refused, search.is_reprieved) = (now, false, false);
+            (self.next_greeting, search.is_refused, search.is_alive, search.is_reprieved) = (now, false, false, false);
         } else {
             search.until = now + self.interval();
         }
@@ -378,7 +436,9 @@ impl Uplink {
         }
     }
 
-    fn adopt(&mut self, candidate: Arc<Candidate>, level: u8, now: Instant) -> Stage {
+    fn adopt(&mut self, candidate: Arc<Candidate>, level: u8, was_linked: bool, now: Instant) -> Result<Stage> {
+        let rivals = if level == 1 { self.candidates.ahead_of(&candidate.address) } else { &[] };
+        let lookout = Lookout::new(rivals, &self.history.wire, now)?;
         if self.parent() != Some(&candidate.address) {
             log!(Info, "{}: its parent is now {}, at level {level}", self.label, candidate.address);
             self.figures[1].fetch_add((self.parent.is_some()).into(), Relaxed);
@@ -386,7 +446,7 @@ impl Uplink {
         }
         self.figures[0].store(u64::from(level) + 1, Relaxed);
         self.asked_at = None;
-        Stage::Keeping(Tenure { since: now, was_linked: false, has_answered: true })
+        Ok(Stage::Keeping(Tenure { lookout, ..Tenure::new(now, was_linked, true) }))
     }
 
     fn dial(&mut self, candidate: &Arc<Candidate>) -> Result<()> {
