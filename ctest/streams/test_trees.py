@@ -42,8 +42,10 @@ class Tree:
     def under(self, parents: str) -> str:
         return "method=connect,parent=first,address=" + ",".join(self.scheme + it for it in parents.split())
 
-    def relay(self, name: str, parents: str = "", flags: str = "", inlet: str = "in") -> Process:
-        above = f"type=sub,{self.under(parents)}" if parents else f"type=pull,method=bind,address=ipc://{inlet}"
+    def relay(self, name: str, parents: str = "", flags: str = "", inlet: str = "in", properties: str = "") -> Process:
+        above = (
+            f"type=sub,{properties}{self.under(parents)}" if parents else f"type=pull,method=bind,address=ipc://{inlet}"
+        )
         # No test may depend on marks, which are rare.
         below = f"name=data-out,type=pub,method=bind,address={self.scheme}{name},heartbeatMs=0"
         flags += "" if "--leave-timeout" in flags else " --leave-timeout 1"
@@ -307,7 +309,9 @@ def test_the_stream_goes_on_under_a_restarted_root(tree: Tree) -> None:
 def test_a_subtree_that_lagged_behind_a_dead_root_counts_a_gap(programs: Programs, news: str) -> None:
     tree = Tree(programs, "shmem")
     old, _ = tree.relay("old"), tree.relay("new", inlet="new-in")
-    lagging, sink = tree.relay("lagging", "old new"), tree.sink("sink", "lagging", PATIENT)
+    # It must not leave the old root for a stall. A silent new one cannot tell it that its history has nothing.
+    lagging = tree.relay("lagging", "old new", properties="parentTimeoutMs=3000,gapTimeoutMs=1000,")
+    sink = tree.sink("sink", "lagging", PATIENT)
     tree.sampler("old", 20, rate=0).wait()
     sink.expect("Hello 20")
     with caller_of("old") as caller:
@@ -327,6 +331,26 @@ def test_a_subtree_that_lagged_behind_a_dead_root_counts_a_gap(programs: Program
         tree.sampler("new", 21, rate=0).wait()
     sink.expect("Hello 21")
     assert numbers(sink.stdout) == [*range(1, 21), *range(1, 22)]
+
+
+@pytest.mark.parametrize("joins", ["before the news", "after the history has moved on"])
+def test_a_newcomer_under_a_new_root_has_missed_nothing_of_the_old_one(programs: Programs, joins: str) -> None:
+    tree, is_early = Tree(programs, "shmem"), joins == "before the news"
+    tree.relay("root", flags="--history-size 1000")
+    if is_early:
+        sink = tree.sink("sink", "root")
+        wait_for_level(programs, "sink", 2)
+    else:
+        tree.sampler("root", 100, rate=0).wait()
+    with caller_of("root") as old_child:
+        greet(old_child, POSITION.pack(fmq.stream_id("tree"), 1, 30))
+    if is_early:
+        tree.sampler("root", 3, rate=0).wait()
+    else:
+        # Its search hears the root's standing before it reads the history.
+        sink = tree.sink("sink", "dead root")
+    sink.expect("Hello 3" if is_early else "Hello 100")
+    assert "a gap" not in sink.output
 
 
 def test_a_tree_that_has_split_between_two_roots_joins_again(tree: Tree) -> None:
@@ -503,6 +527,7 @@ def test_an_ending_relay_stays_while_a_slow_subscriber_works(programs: Programs,
         # One reply of the history has them all, so it has nothing to ask for meanwhile.
         subscriber = transport.channel("sub", connect="ipc://root", parent="first", replayFrom="start")
         got = [bytes(subscriber.receive(timeout=LONG))]
+        eventually(lambda: channel_of(programs, "root", "data-out[0]")["peers"])
         root.signal(signal.SIGTERM)
         end = time.monotonic() + 2.3
         while time.monotonic() < end:
@@ -522,7 +547,7 @@ def test_a_relay_that_leaves_a_stalled_subscriber_says_so_whoever_else_greets_it
             with contextlib.suppress(zmq.Again):
                 stranger.send(b"FMQT\x04" + bytes(11), zmq.DONTWAIT)
             time.sleep(0.05)
-    root.expect("ERROR.*1 of its 1 children may lack the end")
+    root.expect("WARN.*1 of its 1 children may lack the end")
 
 
 def test_a_stalled_subscriber_soon_learns_of_an_end_that_no_history_has(programs: Programs) -> None:

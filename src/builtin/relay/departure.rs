@@ -27,14 +27,18 @@ impl Departure {
 
     /// The history has given something.
     pub fn note_reply(&mut self) {
-        (self.progressed_at, self.needed_at) = (Instant::now(), Instant::now());
+        self.note_backlog();
         self.idle.clear();
     }
 
-    /// `next` is empty for one that is working through its own queue, which is progress each time.
+    /// A child is working through its own queue.
+    pub fn note_backlog(&mut self) {
+        (self.progressed_at, self.needed_at) = (Instant::now(), Instant::now());
+    }
+
     pub fn note_behind(&mut self, name: &[u8], next: &[Position]) {
         self.idle.remove(name);
-        if self.behind.insert(name.into(), next.into()).is_none_or(|before| before != next || next.is_empty()) {
+        if self.behind.insert(name.into(), next.into()).is_none_or(|before| before != next) {
             self.progressed_at = Instant::now();
         }
     }
@@ -49,14 +53,21 @@ impl Departure {
 
     /// Of so many children, those that have not said that they are done.
     pub fn unfinished(&mut self, children: usize) -> usize {
-        // One that has left must not count for one that stays.
+        // Nothing tells which one has left, so those that stay get time to speak again.
         if std::mem::replace(&mut self.children, children) > children {
             self.idle.clear();
+            self.behind.clear();
+            self.progressed_at = Instant::now();
         }
         children.saturating_sub(self.idle.len())
     }
 
+    /// Whether a child has said that it lacks something. A silent one may have all, and merely be stopped.
+    pub fn knows_of_lack(&self) -> bool {
+        !self.behind.is_empty()
+    }
+
     pub fn is_quiet(&self) -> bool {
-        self.behind.is_empty() && self.needed_at.elapsed() > QUIET
+        !self.knows_of_lack() && self.needed_at.elapsed() > QUIET
     }
 }

@@ -85,7 +85,12 @@ impl Fan {
         if position.stream != own.stream || position.epoch == own.epoch {
             return Ok(());
         }
-        self.pass_end(position)?;
+        if lock(&self.memory).knows(own.stream) {
+            self.pass_end(position)?;
+        } else {
+            // A child that has only ever had this root would take a mark for the first of a stream that it has missed.
+            lock(&self.memory).note_earlier_end(position);
+        }
         if position.epoch > own.epoch {
             self.next = Position { epoch: position.epoch.saturating_add(1), number: 0, ..position };
             // The child has missed what this root has published meanwhile.

@@ -23,6 +23,8 @@ pub struct Memory {
     messages: VecDeque<(Position, Vec<u8>)>,
     first: u64,
     streams: HashMap<u64, Stream>,
+    /// Where the earlier epoch of a stream has ended, if that was learned too late for the history.
+    earlier_ends: HashMap<u64, Position>,
     /// The streams with no message left, by the indices of their last ones.
     emptied: BTreeMap<u64, u64>,
 }
@@ -31,8 +33,6 @@ pub struct Memory {
 struct Stream {
     newest: Position,
     newest_index: u64,
-    /// Where an earlier epoch has ended, if that was learned too late for the history.
-    earlier_end: Option<Position>,
     /// Of the messages that are left, whose positions rise.
     indices: VecDeque<u64>,
 }
@@ -53,9 +53,9 @@ impl Memory {
 
     /// The ends of earlier epochs come first. Those of `others` that it has had nothing of get the number 0.
     pub fn standing(&self, others: &[u64]) -> Vec<Position> {
-        let unseen = others.iter().filter(|stream| !self.streams.contains_key(stream));
+        let unseen = others.iter().chain(self.earlier_ends.keys()).filter(|stream| !self.streams.contains_key(stream));
         let unseen = unseen.map(|&stream| Position { stream, epoch: 0, number: 0 });
-        self.streams.values().filter_map(|stream| stream.earlier_end).chain(self.ends()).chain(unseen).collect()
+        self.earlier_ends.values().copied().chain(self.ends()).chain(unseen).collect()
     }
 
     pub fn is_ahead_of(&self, next: Position) -> bool {
@@ -65,18 +65,24 @@ impl Memory {
     /// There were messages up to `end`, which it may never get. Says whether that is news.
     pub fn note_end(&mut self, end: Position) -> bool {
         let Some(last) = end.number.checked_sub(1).map(|number| Position { number, ..end }) else { return false };
-        match self.streams.get_mut(&end.stream) {
-            Some(stream) if stream.newest >= last => {
-                let is_news = end.epoch < stream.newest.epoch && stream.earlier_end < Some(end);
-                stream.earlier_end = if is_news { Some(end) } else { stream.earlier_end };
-                is_news
-            }
+        match self.streams.get(&end.stream) {
+            Some(stream) if stream.newest >= last => end.epoch < stream.newest.epoch && self.note_earlier_end(end),
             _ => {
                 // With no parts, it tells a reader that the history has nothing more up to there.
                 self.add(last, &[]);
                 true
             }
         }
+    }
+
+    /// Keeps it out of the history, for only the children that have followed that epoch. Says whether it is news.
+    pub fn note_earlier_end(&mut self, end: Position) -> bool {
+        let known = self.earlier_ends.entry(end.stream).or_insert(Position { number: 0, ..end });
+        std::mem::replace(known, end.max(*known)) < end
+    }
+
+    pub fn knows(&self, stream: u64) -> bool {
+        self.streams.contains_key(&stream)
     }
 
     /// The newest message stays even if it is over the limit alone.
@@ -86,12 +92,9 @@ impl Memory {
         let stream = match self.streams.entry(position.stream) {
             Entry::Occupied(known) if known.get().newest < position => known.into_mut(),
             Entry::Occupied(_) => return,
-            Entry::Vacant(new) => new.insert(Stream {
-                newest: position,
-                newest_index: index,
-                earlier_end: None,
-                indices: VecDeque::new(),
-            }),
+            Entry::Vacant(new) => {
+                new.insert(Stream { newest: position, newest_index: index, indices: VecDeque::new() })
+            }
         };
         if stream.indices.is_empty() {
             self.emptied.remove(&stream.newest_index);
@@ -121,6 +124,7 @@ impl Memory {
             self.forget_oldest();
         }
         let (_, stream) = self.emptied.pop_first()?;
+        self.earlier_ends.remove(&stream);
         self.streams.remove(&stream).map(|_| stream)
     }
 

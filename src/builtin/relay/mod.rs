@@ -206,11 +206,15 @@ impl Drop for Relay {
                 break;
             }
             if is_late {
-                log!(
-                    Error,
+                let text = format!(
                     "the relay leaves, though {unfinished} of its {children} children may lack the end of a stream; \
                      they have made no progress within --leave-timeout"
                 );
+                if departure.knows_of_lack() {
+                    log!(Error, "{text}")
+                } else {
+                    log!(Warn, "{text}")
+                }
                 break;
             }
             if !service.answer_one(&mut self.fan).unwrap_or(false) {

@@ -88,7 +88,7 @@ impl Service {
                 Some(Frame::Standing { id, level, has_children, relay: self.identity, ends }.encode())
             }
             Some(Frame::Backlog) => {
-                self.departure.iter_mut().for_each(|it| it.note_behind(child.name(), &[]));
+                self.departure.iter_mut().for_each(Departure::note_backlog);
                 None
             }
             // The producer is about to move, and tries again there.

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::lane::Lane;
 use super::order::Order;
 use super::{Live, Merge, Step};
 use crate::error::Result;
@@ -23,8 +24,22 @@ pub(super) struct Sweep {
     /// Messages by source, and the most of them.
     counts: HashMap<u32, u64>,
     most: u64,
-    /// The streams that have had repeats. Their path has a longer backlog, and is on its way to the hole.
-    catching_up: HashSet<u64>,
+    repeats: Repeats,
+}
+
+/// The streams that have had repeats, and the paths that have brought those. Such a path has a longer backlog.
+#[derive(Default)]
+struct Repeats {
+    streams: HashSet<u64>,
+    sources: HashSet<u32>,
+}
+
+impl Repeats {
+    /// Whether a path is on its way to the lane's hole.
+    fn lead_to(&self, lane: &Lane) -> bool {
+        self.streams.contains(&lane.next.stream)
+            || lane.paths.iter().any(|(source, progress)| *progress <= lane.next && self.sources.contains(source))
+    }
 }
 
 impl Merge {
@@ -63,7 +78,7 @@ impl Merge {
                 }
                 self.forget_departed(&peers);
                 self.note_stalls(now);
-                self.stop_waiting(&peers, now, &HashSet::new());
+                self.stop_waiting(&peers, now, &Repeats::default());
                 (self.watched_at, self.sweep) = (now, None);
                 return Ok(Step::Again);
             }
@@ -97,7 +112,10 @@ impl Merge {
             *count += 1;
             sweep.most = sweep.most.max(*count);
             let is_repeat = |it: &Position| self.order.lane_of(it.stream).is_some_and(|lane| *it < lane.next);
-            sweep.catching_up.extend(first.position.filter(|it| !first.is_mark && is_repeat(it)).map(|it| it.stream));
+            if let Some(repeat) = first.position.filter(|it| !first.is_mark && is_repeat(it)) {
+                sweep.repeats.streams.insert(repeat.stream);
+                sweep.repeats.sources.insert(first.source);
+            }
         }
         let now = live.now();
         if now < self.noted_at + WATCH_INTERVAL {
@@ -108,8 +126,8 @@ impl Merge {
         if !waiting.iter().any(|&at| lanes[at].has_waited(settings.gap_timeout, now)) {
             self.sweep = None;
         } else if self.sweep.is_none() {
-            let (peers, counts, catching_up) = (live.peers().into(), HashMap::new(), HashSet::new());
-            self.sweep = Some(Sweep { began_at: now, peers, counts, most: 0, catching_up });
+            let (peers, counts, repeats) = (live.peers().into(), HashMap::new(), Repeats::default());
+            self.sweep = Some(Sweep { began_at: now, peers, counts, most: 0, repeats });
         }
     }
 
@@ -119,7 +137,7 @@ impl Merge {
         let length = self.order.settings.queue_length;
         let Some(sweep) = self.sweep.take_if(|sweep| sweep.most >= length) else { return Step::Nothing };
         self.note_stalls(live.now());
-        self.stop_waiting(&sweep.peers, sweep.began_at, &sweep.catching_up);
+        self.stop_waiting(&sweep.peers, sweep.began_at, &sweep.repeats);
         Step::Again
     }
 
@@ -144,11 +162,11 @@ impl Merge {
     }
 
     /// Forgets the paths that a hole had waited for in vain by that time. They count again when they speak.
-    fn stop_waiting(&mut self, peers: &Arc<[u32]>, time: Duration, spared: &HashSet<u64>) {
+    fn stop_waiting(&mut self, peers: &Arc<[u32]>, time: Duration, repeats: &Repeats) {
         for &at in &self.order.waiting {
             let lane = &mut self.order.lanes[at];
             let next = lane.next;
-            if !lane.has_waited(self.order.settings.gap_timeout, time) || spared.contains(&next.stream) {
+            if !lane.has_waited(self.order.settings.gap_timeout, time) || repeats.lead_to(lane) {
                 continue;
             }
             lane.paths.retain(|(_, progress)| *progress > next);

@@ -108,11 +108,16 @@ impl Order {
 
     /// Each end shows a hole as a mark does. It may have overtaken live messages, so it says nothing of any path.
     ///
-    /// One with the number 0 only says that its stream has begun.
+    /// One with the number 0 only says that its stream has begun. One that comes ahead of another of its stream is of an
+    /// earlier epoch, which is nothing to a receiver that has had none of the stream.
     pub fn hear_of(&mut self, ends: &[Position]) {
         let current = self.current;
-        self.joined_at.get_or_insert_with(|| ends.iter().map(|&end| (end.stream, end)).collect());
+        let latest: HashMap<_, _> = ends.iter().map(|&end| (end.stream, end)).collect();
+        self.joined_at.get_or_insert_with(|| latest.clone());
         for &end in ends.iter().filter(|end| end.number > 0) {
+            if latest[&end.stream] != end && !self.lane_of(end.stream).is_some_and(|lane| lane.has_begun) {
+                continue;
+            }
             // Earlier live messages may still be on their way, and the first of them begins the lane.
             let is_yet_to_begin = !self.by_stream.contains_key(&end.stream)
                 && self.origin_of(end.stream).is_none()

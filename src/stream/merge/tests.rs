@@ -446,6 +446,19 @@ fn what_waits_unread_in_a_busy_socket_is_no_gap() {
     assert_eq!(it.run(Flooded::QUEUE), (vec![12, 13], 0));
 }
 
+#[test]
+fn what_waits_behind_the_repeats_of_another_stream_is_no_gap() {
+    let mut it = Flooded::new(Settings::default(), None);
+    it.wire.peers.push(3);
+    [(1, 0), (3, 0), (1, 2)].into_iter().for_each(|(source, number)| it.bring(source, at(number)));
+    for number in 0..8 {
+        assert_eq!(it.run(Flooded::QUEUE / 2).1, 0);
+        it.bring(3, Position { number, ..it.flood });
+    }
+    it.bring(3, at(1));
+    assert_eq!(it.run(Flooded::QUEUE), (vec![1, 2], 0));
+}
+
 /// A served recording of stream 1, whose first reads fail.
 struct Distant {
     failures: usize,

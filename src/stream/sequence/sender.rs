@@ -230,7 +230,11 @@ impl Socket for Sender {
     /// Of many, each call sends the next share.
     fn send_marks(&mut self, next: &[Position], is_last: bool) -> Result<()> {
         let most = self.with(|outlet| Ok(outlet.share))?;
-        let marks: Vec<_> = self.given.share(next.len(), most).map(|place| next[place]).collect();
+        let marks: Vec<_> = match next.len() {
+            // They are no part of a longer round that may be under way.
+            count if count <= most => next.into(),
+            count => self.given.share(count, most).map(|place| next[place]).collect(),
+        };
         self.with(|outlet| outlet.socket.send_marks(&marks, is_last))
     }
 

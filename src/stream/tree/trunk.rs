@@ -255,9 +255,10 @@ impl Trunk {
             self.send_tagged(&WATCH_TAG, &Frame::Greeting { id: WATCH_ID, progress: Progress::default() }.encode())?;
         }
         self.ticks = self.ticks.wrapping_add(1);
-        if self.ticks.is_multiple_of(QUIET_TICKS) {
-            let behind: Vec<_> = self.taps.values().filter(|tap| tap.has_worked_nonstop()).map(|tap| tap.tag).collect();
-            behind.iter().try_for_each(|tag| self.send_tagged(tag, &Frame::Backlog.encode()).map(drop))?;
+        // Counted, since asking a tap also begins its next period.
+        if self.ticks.is_multiple_of(QUIET_TICKS) && self.taps.values().filter(|it| it.has_worked_nonstop()).count() > 0
+        {
+            self.send_tagged(&WATCH_TAG, &Frame::Backlog.encode())?;
         }
         Ok(true)
     }
