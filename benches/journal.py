@@ -167,22 +167,26 @@ def used_shm() -> int:
 
 
 def measure_disk_rows(bench: Bench, total: int, sizes: list[int]) -> Figures:
-    disk, figures = bench.disk(total), {}
-    figures["disk, MB/s"] = disk / MB
+    """A disk's speed may halve within seconds, so a row that writes stands against the mean of before and after it."""
+    figures = {}
     for size in sizes:
         name, count = f"{size} B", min(total // size, MOST_MESSAGES)
-        rates = {}
+        rates, disk = {}, [bench.disk(total)]
         rates["swap"], rates["drain"], memory = bench.swap(size, count)
-        bench.check_order(size, count)
+        disk.append(bench.disk(total))
         rates["record"] = bench.record(size, count)
         # A recorder at full speed leaves little in the cache, and a host may take pages back at any time.
         rates["first replay"] = bench.replay(count)[0]
         rates["replay"], uncached = min((bench.replay(count) for _ in range(2)), key=lambda it: it[1])
         figures[f"{name}: replay, % from the cache"] = 100 - 100 * uncached / (size * count)
         shutil.rmtree(bench.folder / "run")
+        disk.append(bench.disk(total))
+        bench.check_order(size, count)
+        figures[f"{name}: disk, MB/s"] = statistics.mean(disk) / MB
         scale, unit = (size / MB, "MB/s") if size >= 1024 else (1e-6, "M/s")
         figures |= {f"{name}: {work}, {unit}": rate * scale for work, rate in rates.items()}
-        figures |= {f"{name}: {work}, % of the disk": 100 * rates[work] * size / disk for work in ("swap", "record")}
+        for work, around in ("swap", disk[:2]), ("record", disk[1:]):
+            figures[f"{name}: {work}, % of the disk"] = 100 * rates[work] * size / statistics.mean(around)
         figures[f"{name}: replay / record"] = rates["replay"] / rates["record"]
         figures[f"{name}: memory while swapping, MB"] = memory / MB
     return figures
