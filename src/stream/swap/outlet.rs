@@ -44,6 +44,8 @@ pub struct Outlet {
     peers: usize,
     /// `sent.messages` when one of those two last changed.
     sent_at_change: u64,
+    /// `sent.messages` when it last had no peer.
+    sent_with_no_peer: u64,
     /// The addresses that it binds, and those that it connects to.
     pub bound: Vec<Address>,
     pub connected: Vec<Address>,
@@ -107,6 +109,7 @@ impl Outlet {
             done: 0,
             peers: 0,
             sent_at_change: 0,
+            sent_with_no_peer: 0,
             bound: Vec::new(),
             connected: Vec::new(),
             flow: Flow::new(),
@@ -163,7 +166,9 @@ impl Outlet {
             }
             sent = self.try_send(parts)?;
         }
-        Ok((sent != Sent::Yes).then_some(Stall::QueueFull))
+        // A peer is counted a moment before the socket can send to it.
+        let stall = if self.sent.messages == self.sent_with_no_peer { Stall::NoPeer } else { Stall::QueueFull };
+        Ok((sent != Sent::Yes).then_some(stall))
     }
 
     /// Like [`Outlet::offer`], but it waits for a peer that has just been dialled, and for a receiver that has lately
@@ -261,6 +266,9 @@ impl Outlet {
     fn look(&mut self) -> Queue {
         let status = (self.gauge)();
         let queue = status.outgoing.unwrap_or_default();
+        if self.peers == 0 {
+            self.sent_with_no_peer = self.sent.messages;
+        }
         let seen = (status.peers, self.sent.messages.saturating_sub(queue.messages));
         if seen != (self.peers, self.done) {
             ((self.peers, self.done), self.sent_at_change) = (seen, self.sent.messages);
@@ -341,5 +349,32 @@ impl Waitable for Offer<'_> {
         let nap = if self.awaited == Stall::NoPeer { SHORTEST_NAP } else { outlet.flow.nap(outlet.high_bytes()) };
         let until = if has_credit { end } else { end.min(Deadline::after(nap)) };
         os::poll(&mut [PollFd::from_borrowed_fd(outlet.socket.descriptor(), PollFlags::IN)], until)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::transport::{Buffers, SocketSpec, SocketType, Status, TransportKind, TransportOptions};
+
+    #[test]
+    fn a_peer_that_is_counted_before_its_link_works_is_no_full_queue() {
+        let transport = Transport::new(TransportKind::Zeromq, &TransportOptions::default()).unwrap();
+        let spec = SocketSpec {
+            socket_type: SocketType::Push,
+            identity: "sender".into(),
+            label: "sender".into(),
+            buffers: Buffers::DEFAULT,
+            sequencing: None,
+            bulletin: Arc::default(),
+            is_expendable: false,
+        };
+        let (socket, speed) = (transport.open_socket(spec).unwrap(), SwapSpeed::on(transport.kind()));
+        let mut outlet = Outlet::new(socket, transport, SwapOptions::default(), speed);
+        outlet.count(7, 700);
+        outlet.gauge = Arc::new(|| Status { peers: 1, ..Status::default() });
+        assert_eq!(outlet.offer(&mut [Message::default()]).unwrap(), Some(Stall::NoPeer));
+        outlet.count(1, 100);
+        assert_eq!(outlet.offer(&mut [Message::default()]).unwrap(), Some(Stall::QueueFull));
     }
 }
