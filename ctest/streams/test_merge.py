@@ -1,6 +1,7 @@
 """Sequencing and replay merge with unchanged programs, and with plain ZeroMQ sockets."""
 
 import shutil
+import signal
 import struct
 import threading
 import time
@@ -181,3 +182,21 @@ def test_each_of_more_streams_than_a_queue_holds_gets_its_mark(
         healthy.close()
         closing.join()
     assert not unmarked
+
+
+@pytest.mark.parametrize("address", ["tcp://127.0.0.1:*", "ipc://live"])
+def test_a_publisher_that_closes_with_empty_queues_sends_its_last_mark(
+    programs: Programs, context: zmq.Context[zmq.Socket[bytes]], address: str
+) -> None:
+    sub = context.socket(zmq.SUB)
+    sub.subscribe(b"")
+    sub.bind(address)
+    channel = f"name=data,type=pub,method=connect,address={sub.getsockopt_string(zmq.LAST_ENDPOINT)},sequence=on"
+    for _ in range(5):
+        command = "fairmq-bsampler --id adc --msg-size 1 --msg-rate 20"
+        sampler = device(programs, command, "zeromq", f"{channel},trustPeers=true,heartbeatMs=0,linger={LONG * 1000}")
+        assert sub.poll(LONG * 1000)
+        sampler.signal(signal.SIGTERM)
+        while len(sub.recv_multipart()) > 1:
+            assert sub.poll(LONG * 1000)
+        assert "ERROR" not in sampler.wait(None).output

@@ -333,6 +333,27 @@ def test_a_subtree_that_lagged_behind_a_dead_root_counts_a_gap(programs: Program
     assert numbers(sink.stdout) == [*range(1, 21), *range(1, 22)]
 
 
+def test_the_end_of_a_dead_roots_epoch_reaches_a_child_that_never_greets(tree: Tree) -> None:
+    """Nor does one whose parent is busy. The news comes before the new root's first message."""
+    tree.relay("root")
+    with fmq.Transport(tree.transport) as own, own.channel("sub", connect="ipc://root", sequence="on") as child:
+        eventually(lambda: child.peer_count)
+        with own.channel("pub", bind="ipc://old", sequence="keep") as old_root:
+            child.attach("+ipc://old")
+            while not child.figure("repeats"):
+                message = own.message(b"old")
+                message.position = fmq.Position(fmq.stream_id("tree"), 1, 19)
+                old_root.send(message)
+                with contextlib.suppress(TimeoutError):
+                    child.receive(0.01)
+        with caller_of("root") as sibling:
+            greet(sibling, POSITION.pack(fmq.stream_id("tree"), 1, 30))
+        tree.sampler("root")
+        for _ in range(20):
+            child.receive(LONG)
+        assert child.figure("lost") == 10
+
+
 @pytest.mark.parametrize("joins", ["before the news", "after the history has moved on"])
 def test_a_newcomer_under_a_new_root_has_missed_nothing_of_the_old_one(programs: Programs, joins: str) -> None:
     tree, is_early = Tree(programs, "shmem"), joins == "before the news"
@@ -548,6 +569,20 @@ def test_a_relay_that_leaves_a_stalled_subscriber_says_so_whoever_else_greets_it
                 stranger.send(b"FMQT\x04" + bytes(11), zmq.DONTWAIT)
             time.sleep(0.05)
     root.expect("WARN.*1 of its 1 children may lack the end")
+
+
+def test_subscribers_that_come_and_go_do_not_keep_an_ending_relay(programs: Programs) -> None:
+    root, _ = stall(programs, 10, "--leave-timeout 1")
+    root.signal(signal.SIGTERM)
+    with fmq.Transport("shmem") as own:
+
+        def visit() -> bool:
+            with own.channel("sub", connect="ipc://root", sequence="on"):
+                time.sleep(0.05)
+            time.sleep(0.05)
+            return not root.is_running
+
+        eventually(visit)
 
 
 def test_a_stalled_subscriber_soon_learns_of_an_end_that_no_history_has(programs: Programs) -> None:

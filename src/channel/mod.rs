@@ -171,8 +171,8 @@ impl Channel {
     }
 
     /// Tells a sequenced publisher's subscribers these next positions, behind all that it has sent.
-    pub fn send_marks(&self, next: &[Position]) -> Result<()> {
-        self.with_open(|open| open.socket.send_marks(next, false))
+    pub fn send_marks(&self, next: &[Position], is_last: bool) -> Result<()> {
+        self.with_open(|open| open.socket.send_marks(next, is_last))
     }
 
     /// See `Socket::forget_stream`.

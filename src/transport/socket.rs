@@ -151,6 +151,8 @@ pub trait Socket: Send {
     fn try_send(&mut self, parts: &mut [Message]) -> Result<Sent>;
     /// On a sequenced pub: tells the subscribers the next position of each stream. A socket that holds messages back does
     /// not, since the marks would overtake them.
+    ///
+    /// `is_last` says that they will not be repeated. They then go to busy subscribers too, and closing waits for them.
     fn send_marks(&mut self, _next: &[Position], _is_last: bool) -> Result<()> {
         Ok(())
     }

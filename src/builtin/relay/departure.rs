@@ -13,6 +13,7 @@ pub struct Departure {
     /// When a child last took something from the history, or may have learned that it must.
     needed_at: Instant,
     children: usize,
+    fewest_children: usize,
     /// The children that have had nothing to read since.
     idle: HashSet<Vec<u8>>,
     /// Those that lack something, and how far they said they had got. Another relay's child may read this history too.
@@ -22,7 +23,14 @@ pub struct Departure {
 impl Departure {
     pub fn new() -> Self {
         let now = Instant::now();
-        Self { progressed_at: now, needed_at: now, children: 0, idle: HashSet::new(), behind: HashMap::new() }
+        Self {
+            progressed_at: now,
+            needed_at: now,
+            children: 0,
+            fewest_children: usize::MAX,
+            idle: HashSet::new(),
+            behind: HashMap::new(),
+        }
     }
 
     /// The history has given something.
@@ -57,8 +65,12 @@ impl Departure {
         if std::mem::replace(&mut self.children, children) > children {
             self.idle.clear();
             self.behind.clear();
-            self.progressed_at = Instant::now();
+            // Children that come and go would otherwise keep it for ever.
+            if children < self.fewest_children {
+                self.progressed_at = Instant::now();
+            }
         }
+        self.fewest_children = self.fewest_children.min(children);
         children.saturating_sub(self.idle.len())
     }
 

@@ -21,12 +21,21 @@ pub struct Fan {
     /// Empty between sends, and kept for its capacity.
     copies: Vec<Message>,
     marked_at: Option<Instant>,
+    /// Of the root before this one. Its mark follows this root's first message, since a busy parent is never greeted.
+    untold_end: Option<Position>,
 }
 
 impl Fan {
     pub fn new(outputs: Vec<Arc<Channel>>, memory: Memory, stream: &str) -> Self {
         let next = Position { stream: Position::stream_named(stream), epoch: 0, number: 0 };
-        Self { outputs, memory: Arc::new(Mutex::new(memory)), next, copies: Vec::new(), marked_at: None }
+        Self {
+            outputs,
+            memory: Arc::new(Mutex::new(memory)),
+            next,
+            copies: Vec::new(),
+            marked_at: None,
+            untold_end: None,
+        }
     }
 
     /// Even after a failure the message is not to be given again, since the children find it in the history.
@@ -39,6 +48,7 @@ impl Fan {
             let next = self.next.next();
             std::mem::replace(&mut self.next, next)
         });
+        let untold_end = self.untold_end.take_if(|end| end.stream == position.stream);
         self.remember(|memory| memory.add(position, parts))?;
         for output in &self.outputs[1..] {
             let share = |part: &Message| part.payload.share().map(|payload| Message { payload, ..*part });
@@ -47,15 +57,20 @@ impl Fan {
             self.copies.clear();
             sent?;
         }
-        self.outputs[0].send(parts, Timeout::Ms(-1)).map(drop)
+        self.outputs[0].send(parts, Timeout::Ms(-1))?;
+        untold_end.map_or(Ok(()), |end| self.mark_end(end))
+    }
+
+    /// Nothing that follows shows where an earlier epoch has ended. The stream's own end then says how far it really is.
+    fn mark_end(&self, end: Position) -> Result<()> {
+        let later = lock(&self.memory).end_of(end.stream).filter(|later| later.epoch > end.epoch);
+        let marks: Vec<_> = std::iter::once(end).chain(later).collect();
+        self.outputs.iter().try_for_each(|output| output.send_marks(&marks, later.is_some()))
     }
 
     /// Tells the children of messages up to `end` that this relay has missed. No later one may come to show them that.
     pub fn pass_end(&self, end: Position) -> Result<()> {
-        if self.remember(|memory| memory.note_end(end))? {
-            self.outputs.iter().try_for_each(|output| output.send_marks(&[end]))?;
-        }
-        Ok(())
+        if self.remember(|memory| memory.note_end(end))? { self.mark_end(end) } else { Ok(()) }
     }
 
     fn remember<T>(&self, change: impl FnOnce(&mut Memory) -> T) -> Result<T> {
@@ -75,7 +90,7 @@ impl Fan {
         }
         self.marked_at = Some(Instant::now());
         let ends: Vec<_> = lock(&self.memory).ends().collect();
-        self.outputs.iter().try_for_each(|output| output.send_marks(&ends))
+        self.outputs.iter().try_for_each(|output| output.send_marks(&ends, false))
     }
 
     /// At the root: a child has got that far. If another root numbered that, this one goes on in a later epoch, whatever
@@ -85,11 +100,12 @@ impl Fan {
         if position.stream != own.stream || position.epoch == own.epoch {
             return Ok(());
         }
-        if lock(&self.memory).knows(own.stream) {
+        if lock(&self.memory).end_of(own.stream).is_some() {
             self.pass_end(position)?;
         } else {
             // A child that has only ever had this root would take a mark for the first of a stream that it has missed.
             lock(&self.memory).note_earlier_end(position);
+            self.untold_end = self.untold_end.max(Some(position));
         }
         if position.epoch > own.epoch {
             self.next = Position { epoch: position.epoch.saturating_add(1), number: 0, ..position };

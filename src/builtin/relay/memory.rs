@@ -81,8 +81,8 @@ impl Memory {
         std::mem::replace(known, end.max(*known)) < end
     }
 
-    pub fn knows(&self, stream: u64) -> bool {
-        self.streams.contains_key(&stream)
+    pub fn end_of(&self, stream: u64) -> Option<Position> {
+        self.streams.get(&stream).map(|stream| stream.newest.next())
     }
 
     /// The newest message stays even if it is over the limit alone.

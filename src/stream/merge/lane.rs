@@ -91,11 +91,17 @@ impl Lane {
             _ if position.epoch < self.next.epoch => self.judge_past(position, is_mark, reporter),
             // A publisher that has sent nothing yet is no reason to give up on the one before it.
             _ if position < self.next || (is_mark && position.number == 0) => Verdict::Spent,
+            // The end of an epoch that was over before its first message came.
+            _ if is_mark && !self.has_begun && self.holds_epoch_after(position.epoch) => Verdict::Spent,
             _ if self.held.get(&position).is_some_and(|parts| is_mark || !parts.is_empty()) => Verdict::Spent,
             _ => Verdict::Early,
         };
         reporter.figures().repeats.add((verdict == Verdict::Spent && !is_mark).into());
         verdict
+    }
+
+    fn holds_epoch_after(&self, epoch: u64) -> bool {
+        self.held.last_key_value().is_some_and(|(last, _)| last.epoch > epoch)
     }
 
     /// The history has brought the next message. Returns its position.

@@ -163,7 +163,10 @@ fn clear_the_way(shared: &Shared, has_moved: bool) -> Result<()> {
 }
 
 fn note_stall(shared: &Shared, stall: Option<Stall>) {
-    if std::mem::replace(&mut lock(&shared.state).stall, stall) != stall {
+    let mut state = lock(&shared.state);
+    if std::mem::replace(&mut state.stall, stall) != stall {
+        // With no peer, more may wait.
+        shared.tell_of_room(&mut state);
         shared.for_spiller.notify_one();
     }
 }

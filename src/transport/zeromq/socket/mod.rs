@@ -52,6 +52,8 @@ pub struct ZeromqSocket {
     outgoing: Vec<Frame>,
     ledger: Arc<Ledger>,
     books: Arc<Books>,
+    /// Closing waits for them, but they are no messages in the books.
+    last_marks: Ledger,
     has_sent: bool,
     /// It has at most one peer, and that is not on `inproc://`.
     has_one_link: bool,
@@ -101,6 +103,7 @@ impl ZeromqSocket {
             outgoing: Vec::new(),
             ledger: books.open_ledger().0,
             books,
+            last_marks: Ledger::new(),
             has_sent: false,
             has_one_link: true,
             sends_since_look: 0,
@@ -302,10 +305,10 @@ impl Socket for ZeromqSocket {
         Ok(sent)
     }
 
-    fn send_marks(&mut self, next: &[Position], _is_last: bool) -> Result<()> {
+    fn send_marks(&mut self, next: &[Position], is_last: bool) -> Result<()> {
         // The news of room may be unread.
         self.events()?;
-        next.iter().try_for_each(|&position| self.send_stamp(&stamp::of_mark(position), false).map(drop))
+        next.iter().try_for_each(|&position| self.send_mark(position, is_last))
     }
 
     fn try_receive(&mut self, into: &mut Message) -> Result<bool> {
@@ -378,7 +381,8 @@ impl Socket for ZeromqSocket {
         }
         // Among other news, this releases the queues of peers that have left.
         let _ = self.raw.events();
-        let is_queue_safe = self.is_queue_safe();
+        let holds_marks = self.last_marks.outstanding() > 0 && self.links.peer_counter()() > 0;
+        let is_queue_safe = self.is_queue_safe() && !holds_marks;
         match self.links.drain(is_queue_safe) {
             Backlog::None if !is_queue_safe => Backlog::Unclaimed,
             backlog => backlog,

@@ -96,7 +96,7 @@ impl ZeromqSocket {
         match parts {
             _ if self.spec.sequencing.is_some() => {
                 let stamp = stamp::of_message(parts);
-                self.send_parts(|socket| socket.send_stamp(&stamp, true), parts)
+                self.send_parts(|socket| socket.send_stamp(&stamp), parts)
             }
             [] => Ok(true),
             [only] => self.send_first(only, false),

@@ -3,13 +3,29 @@
 use super::ZeromqSocket;
 use crate::error::Result;
 use crate::logging::log;
-use crate::message::Message;
+use crate::message::{Message, Position};
 use crate::transport::stamp::{self, Stamp};
-use crate::transport::zeromq::frame::Frame;
+use crate::transport::zeromq::frame::{self, Frame};
 
 impl ZeromqSocket {
-    pub(super) fn send_stamp(&mut self, stamp: &Stamp, more: bool) -> Result<bool> {
-        let mut frame = Frame::inline(stamp);
+    pub(super) fn send_stamp(&mut self, stamp: &Stamp) -> Result<bool> {
+        self.send_lead(Frame::inline(stamp), true)
+    }
+
+    pub(super) fn send_mark(&mut self, next: Position, is_last: bool) -> Result<()> {
+        let mark = stamp::of_mark(next);
+        let frame = if is_last {
+            let mut payload = frame::allocate(mark.len(), 0)?;
+            payload.fill(&mark);
+            Frame::pack(&mut payload, Some(&self.last_marks), true)?
+        } else {
+            Frame::inline(&mark)
+        };
+        self.send_lead(frame, false).map(drop)
+    }
+
+    #[inline(always)]
+    fn send_lead(&mut self, mut frame: Frame, more: bool) -> Result<bool> {
         frame.sender = self.id;
         self.raw.send(&mut frame, more).map_err(|cause| self.explain(cause, "send", "receive"))
     }
