@@ -5,6 +5,7 @@ import os
 import random
 import signal
 import time
+from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 from pathlib import Path
@@ -25,7 +26,7 @@ from journals import (
     small_disk,
     tag_of,
 )
-from numbering import ADDRESS, numbered
+from numbering import ADDRESS, SIZES, numbered
 
 import fmq
 from fmq_testing import LONG, Process, Programs, Word, eventually
@@ -205,7 +206,7 @@ def test_a_full_disk_makes_the_recorder_wait(programs: Programs, transport: str,
 
 @pytest.mark.timeout(120 + 3 * KILLS)
 def test_a_killed_recorder_loses_only_its_last_batch(programs: Programs) -> None:
-    chance, number = random.Random(SEED), 0
+    chance, number, kills_before = random.Random(SEED), 0, Counter()
     with fmq.Transport("shmem") as sender:
         push = sender.channel("push", bind=ADDRESS, sndBufSize=50, linger=0)
         for _ in range(KILLS):
@@ -216,18 +217,18 @@ def test_a_killed_recorder_loses_only_its_last_batch(programs: Programs) -> None
             number += more
             process.signal(signal.SIGKILL)
             process.wait(-signal.SIGKILL)
-            assert all(
-                it["kind"] == "torn tail" for it in programs.run("fmq", "inspect", "--json", "run").json()["damage"]
-            )
+            summary = programs.run("fmq", "inspect", "--json", "run").json()
+            assert all(it["kind"] == "torn tail" for it in summary["damage"])
+            kills_before[summary["last"]["index"] + 1 if summary["last"] else 0] += 1
         recorder(programs, "shmem").expect("Recording in")
         send(push, range(number, number + 1))
         recording, numbers = fmq.Recording("run"), [-1]
         while numbers[-1] < number:
             numbers.append(tag_of(recording.read(LONG).parts)[1])
-    gaps = [range(before + 1, after) for before, after in pairwise(numbers) if after != before + 1]
-    assert len(gaps) <= KILLS and all(gaps)
-    # A batch, and the message in hand.
-    assert all(sum(len(part) for number in gap[:-1] for part in numbered(number)) <= 1 << 20 for gap in gaps)
+    for index, (before, after) in enumerate(pairwise(numbers)):
+        lost = sum(len(part) for number in range(before + 1, after) for part in numbered(number))
+        # A batch and the message in hand, for each kill. Recorders that die before they write share one gap.
+        assert after > before and lost <= kills_before[index] * ((1 << 20) + max(SIZES))
     assert inspect(programs, "run")["damage"] == []
 
 
