@@ -122,6 +122,18 @@ static bool take(struct subscriber *subscriber, const struct note *note) {
     return note->phase == 0 ? is_first : note->index + 1 == note->count;
 }
 
+// The descriptor signals an edge, so a subscriber must be found empty before each sleep, the first one too.
+static void drain(struct subscriber *subscriber, fmq_message *message, const struct subscriber *all, size_t count) {
+    fmq_result result;
+    while ((result = fmq_channel_receive(subscriber->channel, message, 0)) == FMQ_OK) {
+        const struct note *note = fmq_message_data(message);
+        if (take(subscriber, note) && ++phases[note->phase].finished == count)
+            report(&phases[note->phase], all, count);
+    }
+    if (result != FMQ_TIMEOUT)
+        check(result);
+}
+
 // Several lists of addresses, with spaces between them, are taken in turn.
 static void subscribe(size_t count, char *lists, char **properties) {
     struct subscriber *all = calloc(count, sizeof *all);
@@ -131,30 +143,19 @@ static void subscribe(size_t count, char *lists, char **properties) {
         addresses[choices++] = list;
     int set = epoll_create1(0);
     require(all && choices > 0 && set >= 0, "cannot set the subscribers up");
-    for (size_t i = 0; i < count; i++) {
-        int descriptor;
-        uint32_t events;
-        all[i].channel = open_channel("sub", addresses[i % choices], properties);
-        check(fmq_channel_descriptor(all[i].channel, &descriptor));
-        check(fmq_channel_events(all[i].channel, &events));
-        struct epoll_event wish = {.events = EPOLLIN, .data.ptr = &all[i]};
-        require(epoll_ctl(set, EPOLL_CTL_ADD, descriptor, &wish) == 0, "cannot watch a channel");
-    }
     fmq_message *message;
     check(fmq_message_new_empty(&message));
-    for (struct epoll_event ready[BURST];;) {
-        for (int at = epoll_wait(set, ready, BURST, -1) - 1; at >= 0; at--) {
-            struct subscriber *subscriber = ready[at].data.ptr;
-            fmq_result result;
-            while ((result = fmq_channel_receive(subscriber->channel, message, 0)) == FMQ_OK) {
-                const struct note *note = fmq_message_data(message);
-                if (take(subscriber, note) && ++phases[note->phase].finished == count)
-                    report(&phases[note->phase], all, count);
-            }
-            if (result != FMQ_TIMEOUT)
-                check(result);
-        }
+    for (size_t i = 0; i < count; i++) {
+        int descriptor;
+        all[i].channel = open_channel("sub", addresses[i % choices], properties);
+        check(fmq_channel_descriptor(all[i].channel, &descriptor));
+        struct epoll_event wish = {.events = EPOLLIN, .data.ptr = &all[i]};
+        require(epoll_ctl(set, EPOLL_CTL_ADD, descriptor, &wish) == 0, "cannot watch a channel");
+        drain(&all[i], message, all, count);
     }
+    for (struct epoll_event ready[BURST];;)
+        for (int at = epoll_wait(set, ready, BURST, -1) - 1; at >= 0; at--)
+            drain(ready[at].data.ptr, message, all, count);
 }
 
 int main(int argc, char **argv) {
