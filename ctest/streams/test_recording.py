@@ -206,7 +206,8 @@ def test_a_full_disk_makes_the_recorder_wait(programs: Programs, transport: str,
 
 @pytest.mark.timeout(120 + 3 * KILLS)
 def test_a_killed_recorder_loses_only_its_last_batch(programs: Programs) -> None:
-    chance, number, kills_before = random.Random(SEED), 0, Counter()
+    chance, number = random.Random(SEED), 0
+    kills_before: Counter[int] = Counter()
     with fmq.Transport("shmem") as sender:
         push = sender.channel("push", bind=ADDRESS, sndBufSize=50, linger=0)
         for _ in range(KILLS):
